@@ -23,10 +23,20 @@ endif()
 
 set(blas_link ${FFNN_OPENBLAS_LIBRARY} Threads::Threads m)
 if(NOT FFNN_SHARED_BLAS)
+    # Each CPU's kernels have their own copy of these functions, so the archive is asked for them.
+    execute_process(COMMAND ${CMAKE_NM} -g ${FFNN_OPENBLAS_LIBRARY} OUTPUT_VARIABLE symbols
+        ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX MATCHALL " T [sd]gemm_small_matrix_permit[A-Za-z0-9_]*" declined "${symbols}")
+    list(TRANSFORM declined REPLACE "^ T " "")
+    list(TRANSFORM declined REPLACE "(.+)" "DECLINE(\\1)\n" OUTPUT_VARIABLE lines)
+    string(CONCAT lines ${lines})
+    set(generated ${PROJECT_BINARY_DIR}/blas)
+    file(CONFIGURE OUTPUT ${generated}/blas_declined.h CONTENT "${lines}")
+    target_include_directories(ffnn_objects PRIVATE ${generated})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${FFNN_OPENBLAS_LIBRARY})
+
     # src/blas/private.c defines the replacements.
-    set(permit sgemm_small_matrix_permit)
-    foreach(symbol blas_thread_init blas_memory_alloc blas_memory_free
-            ${permit} ${permit}_SKYLAKEX ${permit}_COOPERLAKE ${permit}_SAPPHIRERAPIDS)
+    foreach(symbol blas_thread_init blas_memory_alloc blas_memory_free ${declined})
         list(APPEND blas_link -Wl,--wrap=${symbol})
     endforeach()
 
@@ -37,6 +47,7 @@ if(NOT FFNN_SHARED_BLAS)
             OUTPUT_VARIABLE output
             COMPILE_DEFINITIONS -D_GNU_SOURCE "-I\"${PROJECT_SOURCE_DIR}/include\""
                 "-I\"${PROJECT_SOURCE_DIR}/src\"" "-I\"${FFNN_OPENBLAS_INCLUDE_DIR}\""
+                "-I\"${generated}\""
             LINK_LIBRARIES ${blas_link} -Wl,--gc-sections)
         if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
             set(exit_code 0)

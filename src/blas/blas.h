@@ -7,7 +7,7 @@
 
 #include "ffnn.h"
 
-/* What one thread needs in order to call sgemm. Zeroed is empty. */
+/* What one thread needs in order to call sgemm or dgemm. Zeroed is empty. */
 typedef struct {
     void *buffer;
 } ffnn_blas_workspace;
@@ -20,6 +20,11 @@ void ffnn_blas_workspace_destroy(ffnn_blas_workspace *workspace);
 void ffnn_blas_multiply(const ffnn_blas_workspace *workspace, const float *x, size_t x_stride,
                         size_t rows, const float *weights, size_t inputs, size_t outputs,
                         ffnn_layout layout, float *out, size_t out_stride);
+
+/* The same in double, on cblas_dgemm. */
+void ffnn_blas_multiply_double(const ffnn_blas_workspace *workspace, const double *x,
+                               size_t x_stride, size_t rows, const double *weights, size_t inputs,
+                               size_t outputs, ffnn_layout layout, double *out, size_t out_stride);
 
 /* Floats in the vectors of the kernels that OpenBLAS chose. */
 size_t ffnn_blas_lanes(void);

@@ -19,7 +19,7 @@ extern int blas_cpu_number, blas_num_threads;
 int __wrap_blas_thread_init(void);
 void *__wrap_blas_memory_alloc(int position);
 void __wrap_blas_memory_free(void *buffer);
-int ffnn_blas_no_small_kernel(void);
+int ffnn_blas_decline(void);
 
 /* Start no threads. */
 int __wrap_blas_thread_init(void)
@@ -41,18 +41,14 @@ void __wrap_blas_memory_free(void *buffer)
     (void)buffer;
 }
 
-/* The AVX-512 kernels for small matrices call malloc, so no shape is permitted to use them. */
-int ffnn_blas_no_small_kernel(void)
+/* Kernels for small matrices call malloc, so whatever asks whether to use one is told no. The
+ * generated header has a DECLINE line for each such question in this copy of OpenBLAS. */
+int ffnn_blas_decline(void)
 {
     return 0;
 }
-#define NO_SMALL_KERNEL(suffix)                                                                    \
-    int __wrap_sgemm_small_matrix_permit##suffix(void)                                             \
-        __attribute__((alias("ffnn_blas_no_small_kernel")))
-NO_SMALL_KERNEL();
-NO_SMALL_KERNEL(_SKYLAKEX);
-NO_SMALL_KERNEL(_COOPERLAKE);
-NO_SMALL_KERNEL(_SAPPHIRERAPIDS);
+#define DECLINE(name) int __wrap_##name(void) __attribute__((alias("ffnn_blas_decline")));
+#include "blas_declined.h"
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 ffnn_status ffnn_blas_workspace_create(ffnn_blas_workspace *workspace)

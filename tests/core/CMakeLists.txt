@@ -7,6 +7,7 @@ foreach(subject functions fusion random_graphs)
     ffnn_add_internal_test(test_${subject} test_${subject}.c graph_oracle.c)
 endforeach()
 ffnn_add_internal_test(test_cpus test_cpus.c)
+ffnn_add_internal_test(test_blas test_blas.c)
 
 # The documented examples must print what the docs say that they print.
 set(score_arguments ${PROJECT_SOURCE_DIR}/tests/models/sklearn-dataframe-columns/model.onnx
