@@ -83,3 +83,80 @@ def test_a_convolution_is_refused_by_name():
 def test_a_tensor_with_a_gradient_is_scored(dtype):
     echo = ffnn.Builder().input(2).activation("identity").build()
     assert echo(torch.tensor([[1.5, -2]], dtype=dtype, requires_grad=True)).tolist() == [[1.5, -2]]
+
+
+class Head(nn.Module):
+    """A dense layer, and then any function."""
+
+    def __init__(self, function, first=None):
+        super().__init__()
+        self.first, self.function = first or nn.Linear(3, 4), function
+
+    def forward(self, x):
+        return self.function(self.first(x))
+
+
+MIXERS = {
+    "mean": lambda z: z - z.mean(0),
+    "largest of all": lambda z: z / z.abs().max(),
+    "softmax": lambda z: z.softmax(0),
+    "pooling": lambda z: z.sum(0, keepdim=True),
+    "flip": lambda z: z + z.flip(0),
+    "roll": lambda z: z - z.roll(1, 0),
+    "first row": lambda z: z + z[:1],
+    "attention": lambda z: (z @ z.T).softmax(1) @ z,
+    "batch size": lambda z: z / len(z),
+    "branch on the batch size": lambda z: z if len(z) == 1 else -z,
+    "position": lambda z: z + torch.arange(len(z))[:, None],
+}
+
+
+@pytest.mark.parametrize("function", MIXERS.values(), ids=MIXERS)
+def test_a_module_that_mixes_rows_is_refused_though_one_row_hides_it(function):
+    with pytest.raises(ffnn.UnsupportedError):
+        ffnn.from_torch(Head(function), torch.randn(1, 3))
+
+
+@pytest.mark.parametrize(
+    ("module", "example"),
+    [
+        (Head(MIXERS["mean"]), torch.zeros(1, 3)),
+        (Head(MIXERS["mean"], nn.Embedding(5, 2)), torch.tensor([[4, 2]])),
+        (Head(MIXERS["mean"], nn.Embedding(5, 2)), torch.tensor([[0, 0]])),
+        (Head(MIXERS["batch size"]), torch.ones(20, 3)),
+        (Head(MIXERS["branch on the batch size"]), torch.ones(4, 3)),
+    ],
+)
+def test_mixing_is_found_whatever_the_example(module, example):
+    with pytest.raises(ffnn.UnsupportedError, match="mixes rows"):
+        ffnn.from_torch(module, example)
+
+
+def test_a_module_written_for_one_row_scores_each_row_of_a_batch():
+    module = Head(nn.Linear(4, 2), Head(lambda z: z.view(1, -1)))
+    x = torch.randn(5, 3)
+    expected = torch.cat([module(row[None]) for row in x]).detach().numpy()
+    assert_close(ffnn.from_torch(module, x[:1])(x), expected)
+
+
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [
+        (nn.Linear(3, 2).state_dict(), "state dict"),
+        ("model.pt", "not a str"),
+        (torch.relu, "expected a torch.nn.Module"),
+        (nn.Linear(4, 2), "fails on the example"),
+        (Head(lambda z: z if z.sum() > 0 else -z), "cannot export"),
+        (Head(lambda z: z.sum().item()), "floating-point output"),
+    ],
+)
+def test_what_cannot_be_converted_gets_an_error_that_names_the_cause(module, message):
+    with pytest.raises(ffnn.Error, match=message):
+        ffnn.from_torch(module, torch.randn(2, 3))
+
+
+def test_a_sparse_tensor_is_its_dense_self_and_one_without_data_is_refused():
+    echo = ffnn.Builder().input(2).activation("identity").build()
+    assert echo(torch.tensor([[0, 1.5]]).to_sparse()).tolist() == [[0, 1.5]]
+    with pytest.raises(ffnn.ArgumentError, match="meta"):
+        echo(torch.empty(1, 2, device="meta"))
