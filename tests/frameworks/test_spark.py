@@ -108,6 +108,13 @@ def test_named_columns_stand_in_for_the_models_and_a_null_fails_the_job(spark):
         ffnn.spark.score(frame, MODEL, columns=["c", "y", "z"]).collect()
 
 
+def test_infinity_makes_a_bad_row(spark):
+    model = ffnn.from_weights([[[1]]], [None], ["sigmoid"]).with_columns(["x"])
+    frame = spark.createDataFrame(zip([1.0, np.inf, -1e39]), "x double").coalesce(1)
+    scored = ffnn.spark.score(frame, model, on_bad_row="null")
+    assert [row.prediction for row in scored.collect()] == [1, None, None]
+
+
 @pytest.mark.parametrize(
     ("schema", "options", "message"),
     [

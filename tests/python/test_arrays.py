@@ -1,4 +1,5 @@
 import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -126,6 +127,8 @@ def test_a_wrong_shape_is_named(shape):
         ([["1"] * 6], "holds text"),
         (np.array([[1, 2, 3, 4, 5, "6"]], object), "'6', which is not a number"),
         ([[1] * 6, [1] * 5], "not a rectangular array"),
+        ([10**400] * 6, "float64 cannot"),
+        ([Decimal("sNaN")] * 6, "float64 cannot"),
         (iter([1] * 6), "not a number"),
     ],
 )

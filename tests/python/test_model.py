@@ -5,7 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas as pd
+import polars as pl
 import pytest
+import scipy.sparse
 from networks import CORPUS, Network, assert_close, corpus_case
 
 import ffnn
@@ -126,6 +129,35 @@ def test_predicting_names_a_nan_row(method):
     x[[4, 7], 1] = np.nan
     with pytest.raises(ffnn.ArgumentError, match=r"row 4 \(and 1 more\)"):
         method(x)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.asarray,
+        np.asfortranarray,
+        np.ndarray.tolist,
+        lambda x: np.repeat(x, 2, axis=1)[:, ::2],
+        lambda x: x.astype(">f8"),
+        pd.DataFrame,
+        lambda x: pl.DataFrame(x, orient="row"),
+        lambda x: scipy.sparse.csr_matrix(x.astype(float)),
+    ],
+)
+@pytest.mark.parametrize("value", [np.float32("inf"), np.float16("-inf"), np.inf, 1e39, -1e300])
+@pytest.mark.parametrize("labels", [None, ["no", "yes"]])
+def test_infinity_does_not_saturate_into_an_answer(labels, value, convert):
+    model = ffnn.from_weights([[[1], [1]]], [None], ["sigmoid" if labels else "tanh"])
+    x = np.array([[1, 2], [3, 4], [0, value]], type(value))
+    for method in [model.predict] + [model.predict_proba] * bool(labels):
+        assert len(method(convert(x[:2]))) == 2
+        with pytest.raises(ffnn.ArgumentError, match=r"row 2\b.*(inf|too large)"):
+            method(convert(x))
+
+
+def test_the_largest_float32_is_a_number():
+    model = ffnn.from_weights([[[1]]], [None], ["sigmoid"])
+    assert model.predict(np.finfo(np.float32).max * np.float32([1, -1])).tolist() == [1, 0]
 
 
 def test_trace_and_select_give_inner_values():

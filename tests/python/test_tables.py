@@ -1,5 +1,8 @@
 import datetime
 import io
+import sqlite3
+from collections import deque
+from contextlib import closing
 from decimal import Decimal
 
 import narwhals as nw
@@ -103,7 +106,9 @@ def test_integer_column_names_bind_as_text():
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_without_names_columns_bind_by_position_and_the_count_must_match(make):
     x = NET.rows(3)
-    assert_close(NET.model(make(columns_of(x))), NET.expected(x))
+    with pytest.warns(UserWarning, match="by position: 'age' to 'income'") as caught:
+        assert_close(NET.model(make(columns_of(x))), NET.expected(x))
+    assert caught[0].filename == __file__
     with pytest.raises(ffnn.ArgumentError, match="has 5 columns and the model takes 4"):
         NET.model(make(columns_of(x) | {"id": [1, 2, 3]}))
 
@@ -236,7 +241,22 @@ def test_columns_any_distance_apart_arrive_whole(rows, dtype):
 
 
 SWAPPED = pd.DataFrame({"b": [2.0, 4.0], "a": [1.0, 3.0]})
+
+
+def from_sqlite():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        return database.execute("select 2 as b, 1 as a union all select 4, 3").fetchall()
+
+
 LISTS_OF_ROWS = {
+    "database rows": from_sqlite(),
+    "a deque": deque(SWAPPED.itertuples(index=False)),
+    "lists of one named tuple": [[row] for row in SWAPPED.itertuples(index=False)],
+    "narwhals": [nw.from_native(row, series_only=True) for _, row in SWAPPED.iterrows()],
+    "a categorical index": [
+        row.set_axis(pd.CategoricalIndex(row.index)) for _, row in SWAPPED.iterrows()
+    ],
     "series": [row for _, row in SWAPPED.iterrows()],
     "dicts": SWAPPED.to_dict("records"),
     "named tuples": list(SWAPPED.itertuples()),
@@ -284,3 +304,51 @@ def test_a_matrix_for_each_input_is_not_taken_for_a_row(sequence, rows):
     model = ffnn.Builder().input(2, name="u").input(2, name="v").concatenate(["u", "v"]).build()
     x = NET.rows(rows)
     assert_close(model(sequence([x[:, :2], x[:, 2:]])), x)
+
+
+def test_the_fields_of_a_polars_struct_bind_by_name():
+    frame = pl.from_pandas(SWAPPED)
+    assert ECHO(frame.to_struct()).tolist() == [[1, 2], [3, 4]]
+    first = ffnn.from_weights([[[1], [0]]], [None], ["identity"]).with_columns(["a", "b"])
+    scored = frame.select(pl.struct("b", "a").map_batches(first.predict, pl.Float32))
+    assert scored.to_series().to_list() == [1, 3]
+
+
+UNNAMED = ffnn.Builder().input(2).activation("identity").build()
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        SWAPPED.iloc[0],
+        next(SWAPPED.itertuples(index=False)),
+        from_sqlite()[:1],
+        pl.from_pandas(SWAPPED[:1]).to_struct(),
+        {"input": SWAPPED[:1]},
+    ],
+    ids=lambda x: type(x).__name__,
+)
+def test_names_that_the_model_cannot_use_get_a_warning(x):
+    with pytest.warns(UserWarning, match="bind by position"):
+        assert UNNAMED(x).tolist() == [[2, 1]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_header_that_a_library_made_up_gets_no_warning():
+    x = np.array([[2.0, 1.0]])
+    for table in (pd.DataFrame(x), pl.DataFrame(x, orient="row"), pd.Series(x[0])):
+        assert UNNAMED(table).tolist() == [[2, 1]]
+
+
+@each_library
+@short_and_long
+def test_a_null_among_float16_columns_is_missing(repeats, convert):
+    column = pa.array(np.float16([1, 2] * repeats), mask=np.array([False, True] * repeats))
+    table = pa.table({"a": column, "b": np.float16([3, 4] * repeats)})
+    assert_close(ECHO(convert(table)), [[1, 3], [np.nan, 4]] * repeats)
+
+
+def test_the_widest_integers_of_polars_are_numbers():
+    frame = pl.DataFrame({"a": pl.Series([2**70, None], dtype=pl.Int128), "b": [1, 2]})
+    for x in (frame, frame.to_dict()):
+        assert_close(ECHO(x), [[2.0**70, 1], [np.nan, 2]])

@@ -17,5 +17,7 @@ def declarations(header: str) -> str:
 if __name__ == "__main__":
     ffi = cffi.FFI()
     ffi.cdef(declarations(Path(sys.argv[1]).read_text(encoding="utf-8")))
-    ffi.set_source("ffnn._native", "#include <ffnn.h>", compiler_verbose=False)
+    ffi.cdef("int reaches_float_limit(const void *, size_t, size_t);")
+    source = '#include <ffnn.h>\n#include "helpers.h"'
+    ffi.set_source("ffnn._native", source, compiler_verbose=False)
     ffi.emit_c_code(sys.argv[2])

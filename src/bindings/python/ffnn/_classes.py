@@ -1,6 +1,5 @@
 """Scores as labels and probabilities."""
 
-import math
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
@@ -69,17 +68,6 @@ def operation_of(handle: CData, port: CData) -> str:
     return text(describe("value", handle, port.value).operation)
 
 
-def refuse_nan(scores: Matrix) -> None:
-    # argmax() stops at a NaN, and costs a fraction of isnan().any() on a few rows.
-    if scores.size and math.isnan(scores.item(scores.argmax())):
-        rows = np.flatnonzero(np.isnan(scores).any(axis=1))
-        others = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
-        raise ArgumentError(
-            f"row {rows[0]}{others} scores NaN: it holds a value that is missing, infinite or "
-            "an unknown category"
-        )
-
-
 class Classifier:
     """One output that has a decision rule."""
 
@@ -111,18 +99,11 @@ class Classifier:
         check(lib.ffnn_classify(self._handle, self._index, source, len(scores), target))
         return classes
 
-    def predict(self, scores: Matrix) -> Array:
-        classes = self.classify(scores)
-        if classes.size and classes.item(classes.argmin()) < 0:
-            refuse_nan(scores[:, self.columns])
-        return self.name(classes)
-
     def name(self, classes: NDArray[np.int32]) -> Array:
         return classes.astype(np.int64) if self.is_multilabel else self.labels.take(classes.ravel())
 
     def probabilities(self, scores: Matrix) -> Matrix:
         scores = scores[:, self.columns]
-        refuse_nan(scores)
         if self._operation == "log_softmax":
             return np.exp(scores)
         if self._operation not in ("softmax", "sigmoid") and not self._are_probabilities(scores):

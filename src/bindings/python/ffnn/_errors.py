@@ -1,5 +1,8 @@
 """The exceptions that ffnn raises. Each is also the built-in exception that fits."""
 
+import sys
+import warnings
+
 
 class Error(Exception):
     """The base of ffnn's exceptions."""
@@ -19,3 +22,11 @@ class FormatError(Error, ValueError):
 
 class UnsupportedError(Error, ValueError):
     """A valid model that ffnn cannot run, or one past a documented limit."""
+
+
+def warn(message: str) -> None:
+    """Issue a UserWarning that points at the caller of the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

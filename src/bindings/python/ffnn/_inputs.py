@@ -1,13 +1,15 @@
 """What callers pass, as matrices with the model's columns in the model's order."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from ._errors import ArgumentError
+from ._errors import ArgumentError, warn
 from ._library import Array, CData, Port, c_strings, check, column_names, ffi, lib, new_model, ports
 from ._numbers import TimeTypes, as_numbers
 from ._tables import Reader, reader_for
@@ -40,36 +42,43 @@ class Inputs:
             return self._mapping(x)
         if isinstance(x, (np.ndarray, np.void)) and x.dtype.names:
             return self._mapping({name: x[name] for name in x.dtype.names})
-        if isinstance(x, (list, tuple)):
-            # A named tuple, or a Spark row.
-            fields = getattr(x, "_fields", None) or getattr(x, "__fields__", None)
-            if fields and self.has_names:
-                return self._columns(tuple(fields), x)
+        if kind is not list and kind is not tuple:
+            if hasattr(kind, "to_native"):
+                return self.read(x.to_native())
+            if (fields := _struct_fields(x)) is not None:
+                return self.read(fields)
+            if names := _field_names(x):
+                if self.has_names:
+                    return self._columns(names, list(x))
+                _warn_of_unused(names)
+        if isinstance(x, (list, tuple, deque)):
             # A matrix for each input, as PyTorch and Keras take them.
             if len(x) == len(self._ports) > 1 and all(getattr(m, "ndim", 0) > 1 for m in x):
                 return _side_by_side(list(map(self._input, self._ports, x)))
-            if any(map(_has_labels_or_mask, set(map(type, x)))):
+            if _holds_labels_or_masks(x):
                 return self._rows(x)
-        if hasattr(x, "tocsr") and x.ndim == 2:
-            return self._sparse(x.tocsr())
+        if hasattr(x, "tocsr"):
+            return self._sparse(x.tocsr()) if x.ndim == 2 else self.read(x.toarray())
         return as_rows(as_numbers(self._labelled_row(x), "the input"), self.width)
 
     def bind(self, header: Sequence[object]) -> list[int] | None:
         """Where each of the model's columns is in a header; None if the header is just those."""
+        if not self.has_names:
+            if len(header) != self.width:
+                raise ArgumentError(
+                    f"the table has {len(header)} columns and the model takes {self.width}. The "
+                    "model has no column names: pass just its columns, in order, or use "
+                    "with_columns()"
+                )
+            _warn_of_unused(header)
+            return None
         try:
             return self._bindings[header]
         except KeyError:
             pass
-        positions = list(range(self.width))
-        if self.has_names:
-            found = ffi.new("size_t[]", self.width)
-            check(lib.ffnn_model_bind_columns(self._handle, c_strings(header), len(header), found))
-            positions = list(found)
-        elif len(header) != self.width:
-            raise ArgumentError(
-                f"the table has {len(header)} columns and the model takes {self.width}. The model "
-                "has no column names: pass just its columns, in order, or use with_columns()"
-            )
+        found = ffi.new("size_t[]", self.width)
+        check(lib.ffnn_model_bind_columns(self._handle, c_strings(header), len(header), found))
+        positions = list(found)
         if len(self._bindings) >= _REMEMBERED_HEADERS:
             self._bindings.clear()
         binding = None if positions == list(range(len(header))) else positions
@@ -122,9 +131,13 @@ class Inputs:
 
     def _labelled_row(self, x: Any) -> Any:
         """A pandas Series whose index holds column names is a row; anything else is as it was."""
-        if not (self.has_names and hasattr(x, "iloc")):
+        if not hasattr(x, "iloc"):
             return x
-        is_text = x.index.inferred_type in ("string", "mixed", "mixed-integer")
+        is_text = x.index.inferred_type in ("string", "mixed", "mixed-integer", "categorical")
+        if not self.has_names:
+            if is_text and self.width > 1:
+                _warn_of_unused(tuple(x.index))
+            return x
         if self.width == 1 and not is_text:
             return x
         try:
@@ -152,7 +165,7 @@ class Inputs:
     def _input(self, port: Port, values: Any) -> _Part:
         what = f"input {port.name!r}"
         kind: type = type(values)
-        if port.width > 1 and self.has_names and kind is not np.ndarray:
+        if port.width > 1 and (kind is not np.ndarray or values.dtype.names):
             try:
                 return what, values, self._inputs_of_ports[port]._matrix(values)
             except ArgumentError as error:
@@ -163,13 +176,15 @@ class Inputs:
     @cached_property
     def _inputs_of_ports(self) -> dict[Port, "Inputs"]:
         """What binds a table to one input's share of the named columns."""
-        names, result = column_names(self._handle), {}
+        names, result = column_names(self._handle) if self.has_names else None, {}
         for port in self._ports:
             created = ffi.new("ffnn_builder **")
             check(lib.ffnn_builder_create(created))
             with ffi.gc(created[0], lib.ffnn_builder_free) as builder:
                 check(lib.ffnn_builder_input(builder, ffi.NULL, port.width))
-                check(lib.ffnn_builder_columns(builder, c_strings(names[port.columns]), port.width))
+                if names:
+                    own = c_strings(names[port.columns])
+                    check(lib.ffnn_builder_columns(builder, own, port.width))
                 times = {column - port.offset: kind for column, kind in self.time_types.items()}
                 result[port] = Inputs(new_model(lib.ffnn_builder_build, builder), times)
         return result
@@ -183,7 +198,8 @@ class Inputs:
     def _in_order(self, names: Iterable[object], values: Sequence[Any]) -> Array:
         """From a number or a sequence for each of the model's columns."""
         if {float, int, bool}.issuperset(map(type, values)):
-            return np.array([values], np.float64)
+            with suppress(OverflowError):
+                return np.array([values], np.float64)
         parts = []
         for index, (name, column) in enumerate(zip(names, values, strict=True)):
             what = f"column {name!r}"
@@ -192,11 +208,47 @@ class Inputs:
         return _side_by_side(parts)
 
 
+def _struct_fields(x: Any) -> Any:
+    """The table in a polars Series of structs; None for anything else."""
+    return x.struct.unnest() if hasattr(getattr(x, "dtype", None), "to_schema") else None
+
+
+def _field_names(row: Any) -> tuple[object, ...]:
+    """Of a named tuple, or a row from Spark or a database; empty for anything else."""
+    names = getattr(row, "_fields", None) or getattr(row, "__fields__", None)
+    if names is None and hasattr(type(row), "keys") and not hasattr(row, "iloc"):
+        names = row.keys()
+    return tuple(names) if names and hasattr(row, "__getitem__") else ()
+
+
+def _holds_labels_or_masks(items: Sequence[Any]) -> bool:
+    """Whether NumPy would drop something in making an array of a list."""
+    if any(map(_has_labels_or_mask, set(map(type, items)))):
+        return True
+    first = items[0] if items else None
+    return isinstance(first, list) and _holds_labels_or_masks(first[:1])
+
+
 @lru_cache(maxsize=64)
 def _has_labels_or_mask(kind: type) -> bool:
-    is_record = issubclass(kind, (Mapping, np.void, tuple)) and kind is not tuple
-    is_table = hasattr(kind, "iloc") or hasattr(kind, "columns")
-    return is_record or is_table or kind.__name__ == "MaskedArray"
+    is_record = issubclass(kind, (np.void, tuple)) and kind is not tuple
+    has_labels = any(hasattr(kind, name) for name in ("keys", "_fields", "columns", "to_native"))
+    return is_record or has_labels or kind.__name__ == "MaskedArray"
+
+
+def _warn_of_unused(header: Sequence[object]) -> None:
+    """For a model without column names, unless the header is what a library makes up."""
+    if not _is_default_header(header):
+        warn(
+            f"the model has no column names, so columns bind by position: {header[0]!r} to "
+            f"{header[-1]!r}. Name them with with_columns(), or pass an array"
+        )
+
+
+@lru_cache(maxsize=_REMEMBERED_HEADERS)
+def _is_default_header(header: Sequence[object]) -> bool:
+    names = enumerate(map(str, header))
+    return all(name in (f"{i}", f"column_{i}", f"field_{i}", f"f{i}") for i, name in names)
 
 
 def _side_by_side(parts: list[_Part]) -> Array:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ._classes import RULES, Classifier, Rule, c_labels, operation_of, refuse_nan
+from ._bad_rows import find_bad_rows
+from ._classes import RULES, Classifier, Rule, c_labels, operation_of
 from ._errors import ArgumentError
 from ._inputs import Inputs, as_rows
 from ._library import (
@@ -113,13 +114,12 @@ class Model:
         """As in scikit-learn: a label for each row, a 0/1 matrix if the model is multilabel, or a
         regressor's values. Of several outputs, the first that has classes decides.
 
-        Raises ArgumentError, naming the row, if a row scores NaN.
+        Raises ArgumentError, naming the row, if a row scores NaN or holds an infinity.
         """
-        scores = self(x)
+        scores = self._score_or_raise(x)
         if self._classifier is None:
-            refuse_nan(scores)
             return scores[:, 0] if scores.shape[1] == 1 else scores
-        return self._classifier.predict(scores)
+        return self._classifier.name(self._classifier.classify(scores))
 
     def predict_proba(self, x: Any) -> Matrix:
         """A column of probabilities for each of `classes_`; two for a single sigmoid."""
@@ -128,7 +128,35 @@ class Model:
                 "this model has no classes, as it does not end in a softmax or one sigmoid; "
                 "call the model itself to get its outputs"
             )
-        return self._classifier.probabilities(self(x))
+        return self._classifier.probabilities(self._score_or_raise(x))
+
+    def _score_or_raise(self, x: Any) -> Matrix:
+        scores, is_bad = self._score_and_flag(x)
+        if is_bad is not None:
+            rows = np.flatnonzero(is_bad)
+            others = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
+            raise ArgumentError(
+                f"row {rows[0]}{others} has no score: it holds a value that is missing, infinite, "
+                "too large for float32 or an unknown category"
+            )
+        return scores
+
+    def _score_and_flag(self, x: Any) -> tuple[Matrix, Array | None]:
+        """The output matrix, and a flag for each row if any is bad."""
+        is_matrix = type(x) is _ndarray and x.dtype.kind in "biuf"
+        data = as_rows(x, self._width) if is_matrix else self._inputs.read(x)
+        columns = slice(None) if self._classifier is None else self._classifier.columns
+        if not isinstance(data, tuple):
+            scores = self(data)
+            return scores, find_bad_rows(data, scores[:, columns])
+        scores = np.empty((data[0], self.output_width), FLOAT32)
+        is_bad, start = np.zeros(data[0], bool), 0
+        for slab in data[1]:
+            rows = slice(start, start := start + len(slab))
+            self._runner.run(slab, scores[rows], True)
+            if (flags := find_bad_rows(slab, scores[rows, columns])) is not None:
+                is_bad[rows] = flags
+        return scores, is_bad if is_bad.any() else None
 
     def trace(self, x: Any) -> dict[str, Matrix]:
         """Each dense layer before and after its activation: "z1", "a1", "z2"..."""

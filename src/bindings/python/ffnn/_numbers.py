@@ -26,21 +26,11 @@ def as_numbers(values: Any, what: str, time_type: str | None = None) -> Array:
     need not be the one the model was trained on. If that is known, as a `time_type` such as
     "datetime64[us]", times of any unit are counted in it.
     """
-    # pyarrow would fill the nulls of a dictionary-encoded column with other rows' values.
-    if hasattr(values, "chunks") and hasattr(getattr(values, "type", None), "index_type"):
-        values = values.cast(values.type.value_type)
     # pandas would hand NumPy its own objects for a single time, or for times with a zone.
     if time_type is not None:
         has_zone = hasattr(getattr(values, "dtype", None), "tz")
         values = values.to_numpy(values.dtype.base) if has_zone else getattr(values, "asm8", values)
-    # PyTorch will not hand over a tensor that has a gradient, or a type that NumPy lacks.
-    if hasattr(type(values), "detach"):
-        values = values.detach().cpu()
-        values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
-    try:
-        array: Array = np.asarray(values)
-    except ValueError as error:
-        raise ArgumentError(f"{what} is not a rectangular array: {error}") from None
+    array = _as_array(values, what)
     kind = array.dtype.kind
     if kind == "O":
         array = _unbox(array, what)
@@ -57,12 +47,37 @@ def as_numbers(values: Any, what: str, time_type: str | None = None) -> Array:
     return array
 
 
+def _as_array(values: Any, what: str) -> Array:
+    try:
+        # pyarrow would fill the nulls of a dictionary-encoded column with other rows' values.
+        if hasattr(values, "chunks") and hasattr(getattr(values, "type", None), "index_type"):
+            values = values.cast(values.type.value_type)
+        # NumPy has no integers as wide as polars' widest.
+        elif hasattr(values, "to_physical") and str(values.dtype).endswith("Int128"):
+            values = np.array(values.to_list(), object)
+        # PyTorch will not hand over a tensor that has a gradient, or a type that NumPy lacks.
+        elif hasattr(type(values), "detach"):
+            values = values.detach().cpu().to_dense()
+            if values.is_floating_point() and values.itemsize < 4:
+                values = values.float()
+        return np.asarray(values)
+    except MemoryError:
+        raise
+    except ValueError as error:
+        raise ArgumentError(f"{what} is not a rectangular array: {error}") from None
+    except Exception as error:
+        raise ArgumentError(f"{what} cannot be read as an array: {error}") from error
+
+
 def _unbox(array: Array, what: str) -> Array:
     for kind in set(map(type, array.flat)):
         if kind is not np.timedelta64 and issubclass(kind, (Real, Decimal, np.bool_, NoneType)):
             continue
         found = np.array([type(value) is kind for value in array.flat]).reshape(array.shape)
-        if kind.__name__ != "NAType":
+        if kind.__name__ not in ("NAType", "MaskedConstant"):
             raise ArgumentError(f"{what} holds {array[found][0]!r:.60}, which is not a number")
         array = np.where(found, np.nan, array)
-    return array.astype(np.float64)
+    try:
+        return array.astype(np.float64)
+    except (OverflowError, ValueError) as error:
+        raise ArgumentError(f"{what} holds a number that float64 cannot: {error}") from None

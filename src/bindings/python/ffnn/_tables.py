@@ -47,7 +47,8 @@ class Reader:
         for index, column in enumerate(frame.iter_columns()):
             # With nulls, booleans would come out as Python objects; so would any decimal.
             plain = column.cast(nw.Float64) if column.dtype in (nw.Boolean, nw.Decimal) else column
-            values = plain.to_native() if plain.dtype == nw.Categorical else plain.to_numpy()
+            is_native = plain.dtype in (nw.Categorical, nw.Int128, nw.UInt128)
+            values = plain.to_native() if is_native else plain.to_numpy()
             values = as_numbers(values, f"column {column.name!r}", time_types.get(index))
             if values.ndim != 1:
                 raise ArgumentError(f"column {column.name!r} holds arrays, not single numbers")
@@ -57,7 +58,10 @@ class Reader:
     def _wrap(self, table: Any) -> Any:
         import narwhals.stable.v2 as nw
 
-        return nw.from_native(table, eager_only=True)
+        try:
+            return nw.from_native(table, eager_only=True)
+        except TypeError as error:
+            raise ArgumentError(f"a {type(table).__name__} cannot be read as a table") from error
 
 
 class _PandasReader(Reader):
@@ -162,7 +166,8 @@ class _ArrowReader(Reader):
             matrix: Array = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         except (TypeError, ValueError, NotImplementedError, AttributeError):
             return super().matrix(table)
-        return matrix
+        # Some versions write 0 for a null in a tensor of float16.
+        return super().matrix(table) if matrix.dtype == np.float16 else matrix
 
     def _wrap(self, table: Any) -> Any:
         return super()._wrap(self._pyarrow.table(table))

@@ -61,8 +61,10 @@ def score(
                 x = _unpack(x.column(0), input_names[0], task_model.input_width)
             elif model_names is not None:
                 x = x.rename_columns(list(model_names))
-            outputs = task_model(x)
-            is_bad = np.isnan(outputs).any(axis=1)
+            elif columns is not None:
+                x = x.rename_columns(list(map(str, range(len(positions)))))
+            outputs, flags = task_model._score_and_flag(x)
+            is_bad = np.isnan(outputs).any(axis=1) | (False if flags is None else flags)
             if on_bad_row == "fail" and is_bad.any():
                 row = [batch.column(p)[int(is_bad.argmax())].as_py() for p in positions]
                 raise _bad_row(dict(zip(input_names, row, strict=True)))
@@ -134,7 +136,7 @@ def _bad_row(row: dict[str, Any]) -> ArgumentError:
     missing = [name for name, value in row.items() if value is None or value != value]
     cause = f"it lacks {missing}" if missing else f"{row!r:.300}"
     return ArgumentError(
-        f"a row scores NaN: {cause}. To go on past such rows, pass on_bad_row='null'"
+        f"a row has no score: {cause}. To go on past such rows, pass on_bad_row='null'"
     )
 
 
