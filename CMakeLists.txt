@@ -63,6 +63,10 @@ if(NOT APPLE)
     set_target_properties(ffnn PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/ffnn.map)
 endif()
 
+# The library and the command each compile these.
+set(ffnn_files_sources
+    ${PROJECT_SOURCE_DIR}/src/files/permissions.c ${PROJECT_SOURCE_DIR}/src/files/replacement.c)
+
 include(cmake/OpenBLAS.cmake)
 include(cmake/Kernels.cmake)
 add_subdirectory(src/formats)

@@ -15,9 +15,10 @@ add_library(ffnn_cli_objects OBJECT
     input/csv_split.c input/npy_header.c input/npy_reader.c input/reader.c input/source.c
     output/csv_text.c output/npy_writer.c output/output_file.c output/progress.c output/table.c
     score/pipeline.c score/worker.c
-    util/buffer.c util/escape.c util/files.c util/names.c util/numbers.cpp util/report.c)
+    util/buffer.c util/escape.c util/files.c util/names.c util/numbers.cpp util/report.c
+    ${ffnn_files_sources})
 target_compile_features(ffnn_cli_objects PRIVATE cxx_std_17)
-target_include_directories(ffnn_cli_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(ffnn_cli_objects PUBLIC . .. ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ffnn_cli_objects SYSTEM PRIVATE ${FFNN_FAST_FLOAT_DIR})
 target_link_libraries(ffnn_cli_objects PUBLIC Threads::Threads m PRIVATE ffnn_warnings)
 find_package(Iconv REQUIRED)

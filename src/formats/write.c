@@ -1,15 +1,10 @@
 /* Saving to memory, and to a file that appears whole or not at all. */
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/blob.h"
+#include "files/replacement.h"
 #include "formats/formats.h"
 #include "formats/onnx/onnx.h"
 
@@ -29,77 +24,64 @@ ffnn_status ffnn_write_memory(const ffnn_graph *graph, void **data, size_t *leng
     return status;
 }
 
+/* protobuf-c hands over a few bytes at a time, so they are gathered into blocks. */
 typedef struct {
     ProtobufCBuffer base;
-    FILE *file;
+    ffnn_replacement file;
     int error;
+    size_t length;
+    uint8_t block[1 << 16];
 } file_buffer;
+
+static void write_bytes(file_buffer *buffer, const uint8_t *data, size_t length)
+{
+    if (!buffer->error && !ffnn_write_all(buffer->file.descriptor, data, length))
+        buffer->error = errno;
+}
 
 static void append_to_file(ProtobufCBuffer *base, size_t length, const uint8_t *data)
 {
     file_buffer *buffer = (file_buffer *)base;
-    if (!buffer->error && length && fwrite(data, 1, length, buffer->file) != length)
-        buffer->error = errno;
-}
-
-/* Closes the descriptor. Returns an errno value, or 0. */
-static int write_message(const ProtobufCMessage *message, int descriptor)
-{
-    file_buffer buffer = {{append_to_file}, fdopen(descriptor, "wb"), 0};
-    if (!buffer.file) {
-        buffer.error = errno;
-        close(descriptor);
-        return buffer.error;
+    if (length > sizeof buffer->block - buffer->length) {
+        write_bytes(buffer, buffer->block, buffer->length);
+        write_bytes(buffer, data, length);
+        buffer->length = 0;
+    } else if (length) {
+        memcpy(buffer->block + buffer->length, data, length);
+        buffer->length += length;
     }
-    protobuf_c_message_pack_to_buffer(message, &buffer.base);
-    if (!buffer.error && (fflush(buffer.file) != 0 || fsync(descriptor) != 0))
-        buffer.error = errno;
-    if (fclose(buffer.file) != 0 && !buffer.error)
-        buffer.error = errno;
-    return buffer.error;
 }
 
-/* Unlike mkstemp(), this leaves a new file's permissions to the umask. */
-static int create_beside(const char *path, mode_t mode, char *name, size_t capacity)
+static bool write_message(const ProtobufCMessage *message, file_buffer *buffer)
 {
-    static atomic_uint counter;
-    const char *slash = strrchr(path, '/');
-    int descriptor = -1;
-    do {
-        (void)snprintf(name, capacity, "%.*s.ffnn-%ld-%u.tmp", slash ? (int)(slash + 1 - path) : 0,
-                       path, (long)getpid(), atomic_fetch_add(&counter, 1));
-        descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    } while (descriptor < 0 && errno == EEXIST);
-    return descriptor;
+    buffer->base.append = append_to_file;
+    protobuf_c_message_pack_to_buffer(message, &buffer->base);
+    write_bytes(buffer, buffer->block, buffer->length);
+    errno = buffer->error;
+    return !buffer->error;
+}
+
+static ffnn_status explain_failure(const char *path)
+{
+    if (errno == ESPIPE)
+        return ffnn_fail(FFNN_ERR_IO, "cannot write '%s': it is not a regular file", path);
+    return errno == ENOMEM ? ffnn_no_memory("saving") : ffnn_system_failure("write", path);
 }
 
 static ffnn_status replace_file(const ProtobufCMessage *message, const char *path)
 {
-    /* An existing file keeps its permissions, and a link to it stays a link. */
-    char resolved[PATH_MAX];
-    char temporary[PATH_MAX + 64];
-    struct stat earlier;
-    const bool exists = stat(path, &earlier) == 0;
-    if (exists && !S_ISREG(earlier.st_mode))
-        return ffnn_fail(FFNN_ERR_IO, "cannot write '%s': it is %s", path,
-                         S_ISDIR(earlier.st_mode) ? "a directory" : "not a regular file");
-    if (exists ? !realpath(path, resolved) || access(path, W_OK) != 0 : errno != ENOENT)
-        return ffnn_system_failure("write", path);
-    const char *target = exists ? resolved : path;
-
-    const int descriptor = create_beside(target, exists ? 0600 : 0666, temporary, sizeof temporary);
-    if (descriptor < 0)
-        return ffnn_system_failure("write", path);
-    if (exists)
-        (void)fchmod(descriptor, earlier.st_mode & 0777);
-    int error = write_message(message, descriptor);
-    if (!error && rename(temporary, target) != 0)
-        error = errno;
-    if (!error)
-        return FFNN_OK;
-    unlink(temporary);
-    errno = error;
-    return error == ENOMEM ? ffnn_no_memory("saving") : ffnn_system_failure("write", path);
+    file_buffer *buffer = calloc(1, sizeof *buffer);
+    if (!buffer)
+        return ffnn_no_memory("saving");
+    ffnn_replacement *file = &buffer->file;
+    ffnn_status status = FFNN_OK;
+    /* A pipe could block the host program, or end it with SIGPIPE. */
+    if (!ffnn_replacement_open(file, path, false) || !write_message(message, buffer) ||
+        !ffnn_replacement_sync(file) || !ffnn_replacement_publish(file))
+        status = explain_failure(path);
+    ffnn_replacement_close(file);
+    free(buffer);
+    return status;
 }
 
 ffnn_status ffnn_write_file(const ffnn_graph *graph, const char *path)

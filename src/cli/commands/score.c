@@ -64,7 +64,7 @@ static csv_style style_for(const options *given, output_format format, const out
 {
     return (csv_style){.separator = format == FORMAT_TSV ? '\t' : ',',
                        .is_verbatim = given->verbatim,
-                       .is_terminal = isatty(file->descriptor)};
+                       .is_terminal = isatty(file->target.descriptor)};
 }
 
 static status begin_results(scoring *self, const options *given, output_format format)
@@ -102,7 +102,7 @@ static status begin_rejects(scoring *self, const options *given)
     status result = output_open(&self->rejects, path_or_null(given->rejects_path));
     if (result)
         return result;
-    if (output_is_same(&self->rejects, &self->results))
+    if (ffnn_replacement_has_same_target(&self->rejects.target, &self->results.target))
         return FAIL(STATUS_USAGE, "the rejects need a file of their own");
     work->rejects = &self->rejects;
     work->reject_style = style_for(given, format_of(given->rejects_path), &self->rejects);
@@ -184,8 +184,8 @@ status command_score(const options *given, const ffnn_model *model)
     if (!result) {
         /* Rows that go to the terminal, or down a pipe that may end there, would tear the bar. */
         work->bar.is_wanted = !given->quiet && isatty(STDERR_FILENO) &&
-                              lseek(self.results.descriptor, 0, SEEK_CUR) >= 0 &&
-                              !isatty(self.results.descriptor);
+                              lseek(self.results.target.descriptor, 0, SEEK_CUR) >= 0 &&
+                              !isatty(self.results.target.descriptor);
         result = run_pipeline(work, chosen_threads(given));
         progress_erase(&work->bar);
     }

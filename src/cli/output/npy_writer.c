@@ -26,18 +26,18 @@ status npy_begin(npy_writer *self, output_file *file, size_t width, const uint64
 {
     self->file = self->body = file;
     self->width = width;
-    if (rows || file->is_draft)
+    if (rows || file->target.is_draft)
         return write_header(self, rows ? *rows : 0);
     self->body = &self->spool;
     self->spool.name = "a temporary file";
-    const status result = open_scratch_file(&self->spool.descriptor);
-    self->spool.owns_descriptor = !result;
+    const status result = open_scratch_file(&self->spool.target.descriptor);
+    self->spool.target.owns_descriptor = !result;
     return result;
 }
 
 status npy_finish(npy_writer *self, uint64_t rows)
 {
-    if (self->file->is_draft) {
+    if (self->file->target.is_draft) {
         const status rewound = output_rewind(self->file);
         return rewound ? rewound : write_header(self, rows);
     }
@@ -48,7 +48,8 @@ status npy_finish(npy_writer *self, uint64_t rows)
     char block[1 << 16];
     for (uint64_t done = 0; !result && done < self->spool.written; done += sizeof block) {
         const size_t count = smaller(sizeof block, self->spool.written - done);
-        if (!(result = read_at(self->spool.descriptor, self->spool.name, block, count, done)))
+        if (!(result =
+                  read_at(self->spool.target.descriptor, self->spool.name, block, count, done)))
             result = output_write(self->file, block, count);
     }
     return result;

@@ -9,16 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "files/replacement.h"
+
 status write_all(int descriptor, const char *name, const void *data, size_t count)
 {
-    for (size_t done = 0; done < count;) {
-        const ssize_t written = write(descriptor, (const char *)data + done, count - done);
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno != EINTR)
-            return fail_errno("write", name);
-    }
-    return STATUS_OK;
+    return ffnn_write_all(descriptor, data, count) ? STATUS_OK : fail_errno("write", name);
 }
 
 status read_at(int descriptor, const char *name, void *data, size_t count, uint64_t offset)
