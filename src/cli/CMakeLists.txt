@@ -11,8 +11,9 @@ add_library(ffnn_cli_objects OBJECT
     commands/bench.c commands/convert.c commands/dispatch.c commands/draw_graph.c
     commands/draw_neurons.c commands/inspect.c commands/model.c commands/options.c
     commands/overwrite.c commands/score.c commands/trace.c
-    input/cell.c input/csv_columns.c input/csv_header.c input/csv_reader.c input/csv_sample.c
-    input/csv_split.c input/npy_header.c input/npy_reader.c input/reader.c input/source.c
+    input/cell.c input/csv_columns.c input/csv_doubts.c input/csv_header.c input/csv_layout.c
+    input/csv_reader.c input/csv_sample.c input/csv_split.c input/foreign.c
+    input/npy_header.c input/npy_reader.c input/reader.c input/source.c
     output/csv_text.c output/npy_writer.c output/output_file.c output/progress.c output/table.c
     score/pipeline.c score/worker.c
     util/buffer.c util/escape.c util/files.c util/names.c util/numbers.cpp util/report.c

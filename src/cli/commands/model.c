@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "input/csv_columns.h"
-
 ffnn_port_info input_info(const ffnn_model *model, size_t index)
 {
     ffnn_port_info info = FFNN_PORT_INFO_INIT;
@@ -87,12 +85,15 @@ static status set_columns(const names *columns, ffnn_model **model)
         return FAIL_MEMORY();
     const bool has_all =
         ffnn_model_bind_columns(*model, columns->items, columns->count, places) == FFNN_OK;
-    status result = STATUS_OK;
+    name_index sorted = {0};
+    status result = name_index_create(&sorted, columns);
     for (size_t i = 0; !result && i < width; i++) {
         const char *own = ffnn_model_column_name(*model, i);
-        if (own && (has_all || find_column(columns, own, &places[i]) == 1))
+        if (own &&
+            (has_all || name_index_find(&sorted, span_of(own), MATCH_FORGIVING, &places[i]) == 1))
             result = refuse_move("--columns", own, i, places[i]);
     }
+    name_index_free(&sorted);
     free(places);
     ffnn_model *made = NULL;
     return result ? result
@@ -128,14 +129,18 @@ static status set_classes(const options *given, ffnn_model **model)
     if (!given->rule && !info.rule)
         rule = FFNN_RULE_LARGEST;
 
-    status result = STATUS_OK;
+    name_index sorted = {0};
+    status result = name_index_create(&sorted, &given->labels);
     names own = {0};
     const bool keeps_labels = given->labels.count == 0 && rule != FFNN_RULE_NONE;
     for (size_t i = 0; !result && keeps_labels && i < info.label_count; i++)
         result = names_add(&own, span_of(ffnn_model_label(*model, output, i)));
-    for (size_t i = 0, place; !result && i < info.label_count; i++)
-        if (find_column(&given->labels, ffnn_model_label(*model, output, i), &place) == 1)
-            result = refuse_move("--labels", ffnn_model_label(*model, output, i), i, place);
+    for (size_t i = 0, place; !result && i < info.label_count; i++) {
+        const char *label = ffnn_model_label(*model, output, i);
+        if (name_index_find(&sorted, span_of(label), MATCH_FORGIVING, &place) == 1)
+            result = refuse_move("--labels", label, i, place);
+    }
+    name_index_free(&sorted);
     const names *labels = keeps_labels ? &own : &given->labels;
     ffnn_label_type type = are_integers(labels) ? FFNN_LABELS_INTEGER : FFNN_LABELS_STRING;
     if (given->label_type || keeps_labels)

@@ -9,7 +9,8 @@
 enum { ALL = SCORE | INSPECT | TRACE | BENCH | CONVERT, READERS = SCORE | TRACE | BENCH };
 enum { MOST_THREADS = 1024, FIRST_LONG_CODE = 256, HELP_COLUMN = 24 };
 
-typedef enum { FLAG, TEXT, LIST, COUNT, POSITIVE, CHOICE, SEPARATOR } option_kind;
+/* YES and NO are the two flags that settle a `presence`. */
+typedef enum { FLAG, YES, NO, TEXT, LIST, COUNT, POSITIVE, CHOICE, SEPARATOR } option_kind;
 
 typedef struct {
     const char *name;
@@ -53,8 +54,16 @@ static const option_spec specs[] = {
     {"separator", 0, READERS, SEPARATOR, AT(input.separator), "CHAR",
      "one character, or tab; default: detected"},
     {"decimal", 0, READERS, CHOICE, AT(decimal), "point|comma", "default: detected"},
-    {"header", 0, READERS, FLAG, AT(header), "", "the first line names the columns"},
-    {"no-header", 0, READERS, FLAG, AT(no_header), "", "the first line is a row"},
+    {"header", 0, READERS, YES, AT(input.header), "", "the first line names the columns"},
+    {"no-header", 0, READERS, NO, AT(input.header), "", "the first line is a row"},
+    {"row-names", 0, READERS, YES, AT(input.row_names), "",
+     "rows start with a field that the header lacks"},
+    {"no-row-names", 0, READERS, NO, AT(input.row_names), "",
+     "rows start under the header's first name"},
+    {"multiline", 0, READERS, YES, AT(input.multiline), "",
+     "lines between quotes are always one field"},
+    {"no-multiline", 0, READERS, NO, AT(input.multiline), "",
+     "each line is a row; a loose quote is text"},
     {"skip-lines", 0, READERS, COUNT, AT(input.skip_lines), "N", "pass over the first N lines"},
     {"score-total", 0, READERS, FLAG, AT(input.scores_total), "",
      "score a last row that starts with \"Total\""},
@@ -110,6 +119,16 @@ static bool parse_separator(const char *text, char *separator)
     return strlen(text) == 1 && !strchr("\"\r\n.+-0123456789", *text);
 }
 
+static status set_presence(const option_spec *spec, presence *field)
+{
+    const presence said = spec->kind == YES ? PRESENT : ABSENT;
+    const char *feature = spec->name + (spec->kind == NO ? strlen("no-") : 0);
+    if (*field != DETECT && *field != said)
+        return FAIL(STATUS_USAGE, "give --%s or --no-%s, not both", feature, feature);
+    *field = said;
+    return STATUS_OK;
+}
+
 static status set_option(const option_spec *spec, const char *text, options *parsed)
 {
     void *field = (char *)parsed + spec->offset;
@@ -118,6 +137,9 @@ static status set_option(const option_spec *spec, const char *text, options *par
     case FLAG:
         *(bool *)field = true;
         return STATUS_OK;
+    case YES:
+    case NO:
+        return set_presence(spec, field);
     case TEXT:
         *(const char **)field = text;
         return STATUS_OK;
@@ -187,14 +209,10 @@ static status settle(const char *name, options *parsed)
 {
     if (!parsed->model_path && !parsed->help)
         return FAIL(STATUS_USAGE, "%s needs a MODEL; see 'ffnn %s --help'", name, name);
-    if (parsed->header && parsed->no_header)
-        return FAIL(STATUS_USAGE, "give --header or --no-header, not both");
     if (parsed->json && parsed->dot)
         return FAIL(STATUS_USAGE, "give --json or --dot, not both");
     if (parsed->threads > MOST_THREADS)
         return FAIL(STATUS_USAGE, "--threads takes at most %d", MOST_THREADS);
-    if (parsed->header || parsed->no_header)
-        parsed->input.header = parsed->header ? HEADER_PRESENT : HEADER_ABSENT;
     parsed->input.decimal_mark = "\0.,"[parsed->decimal];
     parsed->input.columns_were_typed = parsed->columns.count > 0;
     return STATUS_OK;
@@ -205,7 +223,7 @@ status parse_options(int command, const char *name, int count, char **arguments,
     struct option long_options[SPEC_COUNT + 1] = {{0}};
     char letters[2 * SPEC_COUNT + 3] = "-:";
     for (size_t i = 0, length = strlen(letters); i < SPEC_COUNT; i++) {
-        const bool has_value = specs[i].kind != FLAG;
+        const bool has_value = *specs[i].value != '\0';
         long_options[i] = (struct option){specs[i].name, has_value, NULL, code_of(&specs[i])};
         if (specs[i].letter)
             letters[length++] = specs[i].letter;

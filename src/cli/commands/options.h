@@ -20,7 +20,7 @@ typedef struct {
     const char *output_path, *rejects_path, *row;
     int format, on_bad_row, route, decimal;
     size_t top, threads;
-    bool verbatim, quiet, json, dot, help, header, no_header;
+    bool verbatim, quiet, json, dot, help;
 } options;
 
 /* `arguments` start with the command's name. Free `parsed` even after a failure. */

@@ -189,6 +189,9 @@ status command_score(const options *given, const ffnn_model *model)
         result = run_pipeline(work, chosen_threads(given));
         progress_erase(&work->bar);
     }
+    /* Threads read an array's chunks where they lie, and never meet its end. */
+    if (!result && work->input.knows_rows)
+        result = source_check_unchanged(&work->input.input);
     if (!result && !(result = publish(&self)))
         report(&self);
 

@@ -5,29 +5,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "input/cell.h"
 #include "util/escape.h"
 
 status csv_header_names(const csv_record *record, names *header)
 {
+    const size_t first = header->count;
     const status result = csv_add_names(record, header);
-    if (!result && strncmp(header->items[0], "# ", 2) == 0)
-        memmove((char *)header->items[0], header->items[0] + 2, strlen(header->items[0]) - 1);
-    return result;
-}
-
-size_t find_column(const names *header, const char *name, size_t *position)
-{
-    const char *const words[] = {name, NULL};
-    size_t count = 0;
-    for (int forgive = 0; forgive < 2 && count == 0; forgive++)
-        for (size_t i = 0; i < header->count; i++)
-            if (forgive ? is_one_of(trim_spaces(span_of(header->items[i])), words)
-                        : strcmp(header->items[i], name) == 0) {
-                *position = i;
-                count++;
-            }
-    return count;
+    if (result || !starts_with(record->text, "# "))
+        return result;
+    const char **items = header->items + first;
+    if (strncmp(*items, "# ", 2) == 0) {
+        memmove((char *)*items, *items + 2, strlen(*items) - 1);
+    } else if (record->field_count > 1 && record->ends[0] == 1) {
+        /* Spaces separate the fields, so the mark has one of its own. */
+        free((void *)*items);
+        memmove((void *)items, (const void *)(items + 1),
+                (--header->count - first) * sizeof *items);
+    }
+    return STATUS_OK;
 }
 
 /* What may have hidden a column that is there. */
@@ -44,7 +39,9 @@ static const char *layout_hint(const reader *self)
 static status bind_kept(reader *self, const char *name, size_t *position)
 {
     const char *file = self->input.name;
-    const size_t count = self->has_header ? find_column(&self->header, name, position) : 0;
+    const size_t count = self->has_header ? name_index_find(&self->header_index, span_of(name),
+                                                            MATCH_FORGIVING, position)
+                                          : 0;
     if (count == 1)
         return names_add(&self->kept_names, span_of(name));
     if (count > 1)
@@ -94,14 +91,16 @@ static status bind_by_position(reader *self, const size_t *kept_positions)
     while (begin < end && is_unnamed(header->items[end - 1]))
         end--;
 
+    bool *is_kept = calloc(header->count + 1, sizeof *is_kept);
+    if (!is_kept)
+        return FAIL_MEMORY();
+    for (size_t i = 0; i < self->kept_names.count; i++)
+        is_kept[kept_positions[i]] = true;
     size_t count = 0;
-    for (size_t i = begin; i < end; i++) {
-        bool is_kept = false;
-        for (size_t k = 0; k < self->kept_names.count; k++)
-            is_kept |= kept_positions[k] == i;
-        if (!is_kept && count++ < self->width)
+    for (size_t i = begin; i < end; i++)
+        if (!is_kept[i] && count++ < self->width)
             self->positions[count - 1] = i;
-    }
+    free(is_kept);
     if (count != self->width)
         return FAIL(STATUS_DATA,
                     "%s has %zu column%s%s, but the model takes %zu; name its inputs with "
@@ -110,7 +109,7 @@ static status bind_by_position(reader *self, const size_t *kept_positions)
                     self->kept_names.count ? " besides those kept" : "", self->width,
                     count > self->width ? ", or set the others aside with --keep"
                                         : layout_hint(self));
-    if (self->has_header && self->options->header == HEADER_DETECT && !inputs_look_named(self))
+    if (self->has_header && self->options->header == DETECT && !inputs_look_named(self))
         return FAIL(STATUS_DATA,
                     "%s starts with column names, or a row with no numbers; pass --header or "
                     "--no-header",
@@ -121,26 +120,25 @@ static status bind_by_position(reader *self, const size_t *kept_positions)
              header->items[self->positions[0]], header->items[self->positions[count - 1]]);
     else
         note("%s has no header%s, so columns bind by position", self->input.name,
-             self->options->header == HEADER_DETECT ? " (if it has, pass --header)" : "");
+             self->options->header == DETECT ? " (if it has, pass --header)" : "");
     return STATUS_OK;
 }
 
 status csv_bind_columns(reader *self, size_t *kept_positions)
 {
     const input_options *options = self->options;
-    for (size_t i = 0; i < options->keep.count; i++) {
-        const status result = bind_kept(self, options->keep.items[i], &kept_positions[i]);
-        if (result)
-            return result;
-    }
+    status result = name_index_create(&self->header_index, &self->header);
+    for (size_t i = 0; !result && i < options->keep.count; i++)
+        result = bind_kept(self, options->keep.items[i], &kept_positions[i]);
+    if (result)
+        return result;
     if (!ffnn_model_column_name(self->model, 0) ||
         (!self->has_header && !options->columns_were_typed))
         return bind_by_position(self, kept_positions);
 
-    const status result =
-        check_library(ffnn_model_bind_columns(self->model, self->header.items, self->header.count,
-                                              self->positions),
-                      STATUS_DATA);
+    result = check_library(ffnn_model_bind_columns(self->model, self->header.items,
+                                                   self->header.count, self->positions),
+                           STATUS_DATA);
     if (!result)
         return STATUS_OK;
     return FAIL(result, "%s: %s%s", self->input.name, failure_message(),

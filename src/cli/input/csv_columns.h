@@ -4,13 +4,11 @@
 
 #include "input/reader.h"
 
-/* The names in a header, less the "# " that numpy.savetxt puts first. */
+/* Add the names in a header, less the "# " that numpy.savetxt puts first. */
 status csv_header_names(const csv_record *record, names *header);
 
-/* How many columns answer to `name`: exactly or, if none does, in any case and spacing. */
-size_t find_column(const names *header, const char *name, size_t *position);
-
-/* From the reader's `header`, set its `positions` and `kept_names`, and each kept position. */
+/* From the reader's `header`, set its `header_index`, `positions` and `kept_names`, and each kept
+ * position. */
 status csv_bind_columns(reader *self, size_t *kept_positions);
 
 #endif

@@ -23,6 +23,7 @@ static status holds_names(const reader *self, csv_sample *sample, size_t index, 
 {
     const names *keep = &self->options->keep;
     names cells = {0};
+    name_index sorted = {0};
     size_t position;
     status result = csv_header_names(csv_sample_split(sample, index), &cells);
     if (!result && ffnn_model_column_name(self->model, 0)) {
@@ -30,10 +31,11 @@ static status holds_names(const reader *self, csv_sample *sample, size_t index, 
             ffnn_model_bind_columns(self->model, cells.items, cells.count, self->positions);
         *holds = bound == FFNN_OK;
         result = bound == FFNN_ERR_MEMORY ? FAIL_MEMORY() : STATUS_OK;
-    } else if (!result) {
-        *holds = keep->count > 0 && *keep->items[0] && !is_number(keep->items[0]) &&
-                 cells.count >= self->width && find_column(&cells, keep->items[0], &position) > 0;
+    } else if (!result && keep->count > 0 && *keep->items[0] && !is_number(keep->items[0]) &&
+               cells.count >= self->width && !(result = name_index_create(&sorted, &cells))) {
+        *holds = name_index_find(&sorted, span_of(keep->items[0]), MATCH_FORGIVING, &position) > 0;
     }
+    name_index_free(&sorted);
     names_free(&cells);
     return result;
 }
@@ -52,12 +54,13 @@ static bool counts_from_zero(const csv_record *split, bool *has_index)
     return true;
 }
 
-/* Whether a record's numbers are five or more in equal steps, as years or wavelengths are. */
+/* Whether a record's numbers are in equal steps: five or more, as wavelengths are, or years. */
 static bool rises_evenly(const csv_record *split)
 {
     size_t count = 0;
     double last = 0;
     double step = 0;
+    bool are_years = true;
     for (size_t i = 0; i < split->field_count; i++) {
         double value;
         if (cell_parse(csv_field(split, i), '.', &value) != CELL_NUMBER)
@@ -66,9 +69,10 @@ static bool rises_evenly(const csv_record *split)
             step = value - last;
         if (count > 2 && !(fabs(value - last - step) < 1e-6 * fabs(step)))
             return false;
+        are_years &= value >= 1900 && value <= 2100 && value == floor(value);
         last = value;
     }
-    return count >= 5;
+    return count >= 5 || (count >= 2 && are_years && step != 0);
 }
 
 /* The first row of a table may be a header of numbers. */
@@ -106,8 +110,8 @@ static status judge_numbers(const reader *self, csv_sample *sample, size_t index
 status csv_find_header(const reader *self, csv_sample *sample, size_t *first, bool *has_header)
 {
     *first = 0;
-    *has_header = self->options->header != HEADER_ABSENT;
-    if (self->options->header != HEADER_DETECT)
+    *has_header = self->options->header != ABSENT;
+    if (self->options->header != DETECT)
         return STATUS_OK;
 
     size_t data = 0;

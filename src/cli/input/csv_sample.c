@@ -9,7 +9,7 @@ enum { FIRST_SAMPLE_BYTES = 1 << 18, ENOUGH_RECORDS = 4, FIELD_LIMIT = 1 << 24 }
 const csv_record *csv_sample_split(csv_sample *sample, size_t index)
 {
     span rest = {sample->records[index].begin, sample->text.end};
-    csv_split(&rest, sample->separator, &sample->split);
+    csv_split(&rest, sample->dialect, &sample->split);
     return &sample->split;
 }
 
@@ -49,15 +49,15 @@ static size_t find_usual_fields(csv_sample *sample)
 static status split_sample(const reader *self, span text, bool is_all, char separator,
                            csv_sample *sample)
 {
+    sample->dialect = (csv_dialect){separator, self->options->multiline == ABSENT};
     if (!is_all)
-        text.end = text.begin + csv_whole_records(text, separator);
+        text.end = text.begin + csv_whole_records(text, sample->dialect);
     sample->text = text;
-    sample->separator = separator;
     sample->count = 0;
     csv_record *split = &sample->split;
     status result = csv_record_reserve(split, 1);
     for (size_t line = 0; !result && text.begin < text.end && sample->count < SAMPLE_RECORDS;) {
-        csv_split(&text, separator, split);
+        csv_split(&text, sample->dialect, split);
         const size_t first_line = line;
         line += split->line_count;
         if (csv_is_blank(split->text, separator))
@@ -86,7 +86,7 @@ static size_t rate_separator(const reader *self, csv_sample *sample)
     for (size_t i = 0; i < sample->count; i++)
         if (sample->records[i].fields == sample->usual_fields)
             numbers += smaller(sample->records[i].numbers, self->width);
-    if (sample->usual_fields < 2 || (sample->separator == ' ' && numbers == 0))
+    if (sample->usual_fields < 2 || (sample->dialect.separator == ' ' && numbers == 0))
         return 0;
     return (numbers * (SAMPLE_RECORDS + 1) + alike) * 2 + (sample->usual_fields >= self->width);
 }
@@ -139,7 +139,7 @@ static status skip_preamble(reader *self, char *separator)
     span start;
     bool at_end = false;
     status result = source_peek(&self->input, 3, &start);
-    if (!result && span_length(start) == 3 && memcmp(start.begin, "\xef\xbb\xbf", 3) == 0)
+    if (!result && starts_with(start, UTF8_MARK))
         source_skip(&self->input, 3);
     for (size_t i = 0; !result && !at_end && i < self->options->skip_lines; i++)
         result = skip_line(self, &at_end);

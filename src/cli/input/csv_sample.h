@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     span text; /* whole records; valid until the source is read again */
-    char separator;
+    csv_dialect dialect;
     sample_record records[SAMPLE_RECORDS]; /* those that are not blank */
     size_t count;
     size_t usual_fields;

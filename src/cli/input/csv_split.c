@@ -56,6 +56,22 @@ static const char *next_quoted_field(const char *open, const char *end, char sep
                : NULL;
 }
 
+static bool ends_field(const char *close, char separator)
+{
+    const char *after = close + 1;
+    while (*after == ' ' && separator != ' ')
+        after++;
+    return *after == separator || is_line_end(*after);
+}
+
+static bool closes_on_its_line(const char *open, char separator)
+{
+    for (const char *next = open + 1; !is_line_end(*next); next++)
+        if (*next == '"' && *++next != '"')
+            return ends_field(next - 1, separator);
+    return false;
+}
+
 /* Where scanning goes on after the field that opens at `quote`. */
 static const char *pass_quote(span text, const char *quote, char separator, csv_record *record)
 {
@@ -68,11 +84,7 @@ static const char *pass_quote(span text, const char *quote, char separator, csv_
     for (const char *byte = quote; byte < close; byte++)
         breaks += *byte == '\n' || (*byte == '\r' && byte[1] != '\n');
     record->line_count += breaks;
-
-    const char *after = close + 1;
-    while (*after == ' ' && separator != ' ')
-        after++;
-    record->has_stray_quote |= breaks > 0 && *after != separator && !is_line_end(*after);
+    record->has_stray_quote |= breaks > 0 && !ends_field(close, separator);
     return close + 1;
 }
 
@@ -91,8 +103,9 @@ static size_t store_offsets(uint32_t *offsets, uint32_t base, uint64_t bits)
     return count;
 }
 
-void csv_split(span *text, char separator, csv_record *record)
+void csv_split(span *text, csv_dialect dialect, csv_record *record)
 {
+    const char separator = dialect.separator;
     const char *next = text->begin;
     size_t count = 0;
     record->line_count = 1;
@@ -116,11 +129,14 @@ void csv_split(span *text, char separator, csv_record *record)
         next += __builtin_ctzll(stops);
         if (*next != '"')
             break;
-        if (!opens_field(text->begin, next, separator)) {
+        if (!opens_field(text->begin, next, separator) ||
+            (dialect.is_single_line && !closes_on_its_line(next, separator))) {
             next++;
             continue;
         }
-        for (const char *open; (open = next_quoted_field(next, text->end, separator)); next = open)
+        for (const char *open;
+             !dialect.is_single_line && (open = next_quoted_field(next, text->end, separator));
+             next = open)
             record->ends[smaller(count++, record->capacity)] = (uint32_t)(open - 1 - text->begin);
         next = pass_quote(*text, next, separator, record);
     }
@@ -136,14 +152,16 @@ void csv_split(span *text, char separator, csv_record *record)
     text->begin = next < text->end ? next + 1 : text->end;
 }
 
-size_t csv_whole_records(span text, char separator)
+size_t csv_whole_records(span text, csv_dialect dialect)
 {
+    const char separator = dialect.separator;
     /* A closing CR may be half of a CRLF. */
     if (text.begin < text.end && text.end[-1] == '\r')
         text.end--;
     const char *whole = text.begin;
     for (const char *next = text.begin; next;) {
-        const char *quote = memchr(next, '"', (size_t)(text.end - next));
+        const char *quote =
+            dialect.is_single_line ? NULL : memchr(next, '"', (size_t)(text.end - next));
         const char *last = quote ? quote : text.end;
         while (last > next && !is_line_end(last[-1]))
             last--;
@@ -159,26 +177,12 @@ size_t csv_whole_records(span text, char separator)
     return (size_t)(whole - text.begin);
 }
 
-static bool is_space(char byte)
-{
-    return byte == ' ' || byte == '\t';
-}
-
 bool csv_is_blank(span text, char separator)
 {
     for (const char *byte = text.begin; byte < text.end; byte++)
         if (!is_space(*byte) && !is_line_end(*byte) && *byte != separator)
             return false;
     return true;
-}
-
-span trim_spaces(span text)
-{
-    while (text.begin < text.end && is_space(*text.begin))
-        text.begin++;
-    while (text.begin < text.end && is_space(text.end[-1]))
-        text.end--;
-    return text;
 }
 
 span csv_unquote(span field, buffer *scratch)
@@ -216,7 +220,7 @@ status csv_parse_list(const char *text, names *list)
     span rest = buffer_span(&lines);
     status result = lines.failed ? FAIL_MEMORY() : csv_record_reserve(&record, lines.length);
     while (!result && rest.begin < rest.end) {
-        csv_split(&rest, ',', &record);
+        csv_split(&rest, (csv_dialect){.separator = ','}, &record);
         if (record.has_stray_quote)
             result = FAIL(STATUS_USAGE, "a quote does not close in the list %s", text);
         else if (span_length(record.text) > 0)

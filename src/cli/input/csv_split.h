@@ -7,6 +7,13 @@
 
 #define CSV_RECORD_LIMIT ((size_t)64 << 20)
 
+#define UTF8_MARK "\xef\xbb\xbf"
+
+typedef struct {
+    char separator;
+    bool is_single_line; /* a quote that does not close its field on its own line is plain text */
+} csv_dialect;
+
 typedef struct {
     span text; /* without its line end */
     size_t field_count;
@@ -27,7 +34,7 @@ void csv_record_free(csv_record *record);
 
 /* Take the first record off `text`, which is not empty, lies in a buffer, and either ends with a
  * line end or has a '\n' after it. */
-void csv_split(span *text, char separator, csv_record *record);
+void csv_split(span *text, csv_dialect dialect, csv_record *record);
 
 /* A field as it is written, with any quotes. */
 static inline span csv_field(const csv_record *record, size_t index)
@@ -37,11 +44,10 @@ static inline span csv_field(const csv_record *record, size_t index)
 }
 
 /* The length of the whole records at the start of `text`, which lies in a buffer. */
-size_t csv_whole_records(span text, char separator);
+size_t csv_whole_records(span text, csv_dialect dialect);
 
 /* Whether `text` holds nothing but white space and separators. */
 bool csv_is_blank(span text, char separator);
-span trim_spaces(span text);
 /* A field's text: itself, or what is between its quotes. Doubled quotes become single in
  * `scratch`, unless that is NULL. */
 span csv_unquote(span field, buffer *scratch);

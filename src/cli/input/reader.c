@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "input/cell.h"
+#include "input/foreign.h"
 #include "input/formats.h"
 #include "input/npy_header.h"
 #include "util/escape.h"
@@ -11,34 +12,13 @@
 
 enum { BATCH_ROWS = 384, BATCH_BYTES = 4 << 20 };
 
-static bool starts_with(span bytes, const char *magic)
-{
-    return span_length(bytes) >= strlen(magic) && memcmp(bytes.begin, magic, strlen(magic)) == 0;
-}
-
-/* Files that would otherwise be called a CSV with odd columns. */
-static status refuse_foreign(const reader *self, span start)
-{
-    static const char utf16[] = "is UTF-16 text; pass --encoding utf-16";
-    static const char *const kinds[][2] = {
-        {"\xff\xfe", utf16},
-        {"\xfe\xff", utf16},
-        {"\x1f\x8b", "is compressed; pipe it through zcat, and give - as the input"},
-        {"PK\x03\x04", "is a zip archive, such as .xlsx or .npz; save it as CSV or .npy"},
-        {"PAR1\x15", "is a Parquet file; save it as CSV or .npy"},
-    };
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (starts_with(start, kinds[i][0]))
-            return FAIL(STATUS_DATA, "%s %s", self->input.name, kinds[i][1]);
-    return STATUS_OK;
-}
-
 status reader_open(reader *self, const ffnn_model *model, const input_options *options)
 {
     self->options = options;
     self->model = model;
     self->width = ffnn_model_input_width(model);
-    const size_t row_bytes = 8 * self->width + 16 * ffnn_model_output_width(model);
+    const size_t row_bytes =
+        8 * self->width + 16 * (ffnn_model_output_width(model) + options->keep.count);
     self->batch_rows = smaller(BATCH_ROWS, larger(BATCH_BYTES / row_bytes, 1));
     self->is_imputed = calloc(self->width, sizeof *self->is_imputed);
     if (!self->is_imputed)
@@ -54,8 +34,10 @@ status reader_open(reader *self, const ffnn_model *model, const input_options *o
         return npy_open(self);
     if (has_extension(options->path, ".npy"))
         return FAIL(STATUS_DATA, "%s does not start as a .npy file does", options->path);
-    result = options->encoding ? source_decode(&self->input, options->encoding)
-                               : refuse_foreign(self, start);
+    if (options->encoding)
+        result = source_decode(&self->input, options->encoding);
+    if (!result)
+        result = refuse_foreign(&self->input);
     return result ? result : csv_open(self);
 }
 
@@ -63,6 +45,7 @@ void reader_close(reader *self)
 {
     free(self->state);
     source_close(&self->input);
+    name_index_free(&self->header_index);
     names_free(&self->header);
     names_free(&self->kept_names);
     free(self->positions);
@@ -88,6 +71,7 @@ void chunk_free(chunk *part)
 {
     buffer_free(&part->bytes);
     csv_record_free(&part->record);
+    csv_record_free(&part->inner_line);
 }
 
 static void describe_cell(const reader *self, const row_info *row, buffer *out)
@@ -127,14 +111,21 @@ void reader_describe(const reader *self, const row_info *row, buffer *out)
 {
     switch (row->fault) {
     case FAULT_RAGGED:
+    case FAULT_UNNAMED_FIELD:
         buffer_printf(out, "the row has %zu field%s where the table has %zu: ", row->column,
                       plural(row->column), self->header.count);
         append_excerpt(out, row->record);
-        if (self->header.count == 1 && self->separator == ',')
+        if (self->header.count == 1 && self->dialect.separator == ',')
             buffer_append_text(out, "; for decimal commas, pass --decimal comma");
-        else if (self->has_header && row->column == self->header.count + 1 &&
-                 *row->record.begin == '"')
-            buffer_append_text(out, "; if R wrote row names, save with row.names=FALSE");
+        else if (row->fault == FAULT_UNNAMED_FIELD)
+            buffer_append_text(out,
+                               "; if rows start with a name, as R writes them without "
+                               "row.names=FALSE, pass --row-names, and otherwise --no-row-names");
+        break;
+    case FAULT_NEW_HEADER:
+        buffer_append_text(out, "a second header has the columns in other places; give each table "
+                                "as an INPUT of its own: ");
+        append_excerpt(out, row->record);
         break;
     case FAULT_TOTAL:
         buffer_append_text(out, "the last row looks like a total (--score-total scores it): ");

@@ -6,13 +6,14 @@
 #include "input/csv_split.h"
 #include "input/source.h"
 
-typedef enum { HEADER_DETECT, HEADER_PRESENT, HEADER_ABSENT } header_choice;
+/* Whether a file has some feature. */
+typedef enum { DETECT, PRESENT, ABSENT } presence;
 
 typedef struct {
     const char *path; /* NULL for standard input */
     const char *encoding;
     char separator, decimal_mark; /* 0 to detect them */
-    header_choice header;
+    presence header, row_names, multiline;
     size_t skip_lines;
     bool scores_total;
     bool keeps_every_place;  /* bad rows are left blank */
@@ -24,13 +25,21 @@ typedef enum {
     FAULT_NONE,
     FAULT_MISSING,
     FAULT_TEXT,
-    FAULT_AMBIGUOUS,
     FAULT_INFINITE,
     FAULT_TOO_LARGE,
     FAULT_RAGGED,
     FAULT_TOTAL,
-    FAULT_NAN_RESULT
+    FAULT_NAN_RESULT,
+    /* These put the reading of other rows in doubt, so they stop any job. */
+    FAULT_AMBIGUOUS,
+    FAULT_UNNAMED_FIELD,
+    FAULT_NEW_HEADER
 } fault;
+
+static inline bool stops_any_job(fault kind)
+{
+    return kind >= FAULT_AMBIGUOUS;
+}
 
 typedef struct {
     uint32_t line; /* within its chunk, from 0 */
@@ -46,7 +55,7 @@ typedef struct {
     size_t tail;        /* CSV only: where the input's last value ends, if that is in this chunk */
     uint32_t lines;     /* decoded so far */
     size_t empty_rows;  /* passed over so far */
-    csv_record record;
+    csv_record record, inner_line;
 } chunk;
 
 /* A faulty row keeps its place; its numbers mean nothing. Spans point into the chunk. */
@@ -75,8 +84,10 @@ struct reader {
     /* Empty or 0 for .npy. */
     bool has_header; /* if not, `header` holds "1", "2"... */
     names header, kept_names;
+    name_index header_index;
     size_t *positions; /* of the model's columns in `header` */
-    char separator, decimal_mark;
+    csv_dialect dialect;
+    char decimal_mark;
 
     void *state; /* the format's own, in one allocation */
     status (*take)(reader *self, chunk *part);

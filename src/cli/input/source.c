@@ -10,7 +10,7 @@
 
 #include "util/files.h"
 
-enum { BLOCK_BYTES = 1 << 16, PIPE_BYTES = 1 << 20, CANCEL_CHECK_MS = 100 };
+enum { HEAD_BYTES = 4096, BLOCK_BYTES = 1 << 16, PIPE_BYTES = 1 << 20, CANCEL_CHECK_MS = 100 };
 
 status source_open(source *input, const char *path)
 {
@@ -26,6 +26,11 @@ status source_open(source *input, const char *path)
     if (input->is_file) {
         input->start = (uint64_t)start;
         input->size = (uint64_t)(info.st_size - start);
+        input->modified = info.st_mtim;
+        if (!buffer_room(&input->head, HEAD_BYTES))
+            return FAIL_MEMORY();
+        const ssize_t got = pread(input->descriptor, input->head.data, HEAD_BYTES, start);
+        input->head.length = got > 0 ? (size_t)got : 0;
     }
 #ifdef F_SETPIPE_SZ
     /* A pipe that holds a few chunks lets its writer go on while all threads are busy. */
@@ -41,8 +46,33 @@ void source_close(source *input)
         close(input->descriptor);
     if (input->encoding)
         iconv_close(input->converter);
+    buffer_free(&input->head);
     buffer_free(&input->ahead);
     buffer_free(&input->undecoded);
+}
+
+status source_check_unchanged(const source *input)
+{
+    struct stat info;
+    if (input->head.length == 0)
+        return STATUS_OK;
+    if (fstat(input->descriptor, &info) != 0)
+        return fail_errno("read", input->name);
+    const uint64_t end = input->start + input->size;
+    if ((uint64_t)info.st_size == end && info.st_mtim.tv_sec == input->modified.tv_sec &&
+        info.st_mtim.tv_nsec == input->modified.tv_nsec)
+        return STATUS_OK;
+    if ((uint64_t)info.st_size < larger(end, input->start + input->taken) ||
+        (input->at_end && input->taken < input->size))
+        return FAIL(STATUS_IO, "%s shrank while it was being read", input->name);
+
+    char head[HEAD_BYTES];
+    const status result =
+        read_at(input->descriptor, input->name, head, input->head.length, input->start);
+    if (result ||
+        ((uint64_t)info.st_size > end && memcmp(head, input->head.data, input->head.length) == 0))
+        return result;
+    return FAIL(STATUS_IO, "%s changed while it was being read", input->name);
 }
 
 static status read_descriptor(source *input, size_t count, buffer *out)
@@ -64,6 +94,8 @@ static status read_descriptor(source *input, size_t count, buffer *out)
             out->length += (size_t)got;
             count -= (size_t)got;
         }
+        if (input->at_end)
+            return source_check_unchanged(input);
     }
     return STATUS_OK;
 }

@@ -5,6 +5,7 @@
 
 #include <iconv.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #include "util/report.h"
 
@@ -17,6 +18,8 @@ typedef struct {
     _Atomic uint64_t taken; /* bytes read from the descriptor */
     atomic_bool cancelled;  /* set it to end a wait on a pipe */
     bool at_end;
+    struct timespec modified; /* a file's, when it was opened */
+    buffer head;              /* its first bytes, then */
 
     buffer ahead; /* read, but from `ahead_start` on not yet handed out */
     size_t ahead_start;
@@ -29,6 +32,9 @@ typedef struct {
 /* NULL is standard input. Close it even after a failure. */
 status source_open(source *input, const char *path);
 void source_close(source *input);
+
+/* Once a file has been read: fail if it was cut or written over meanwhile. It may have grown. */
+status source_check_unchanged(const source *input);
 
 /* Convert all that has not been handed out from `encoding` to UTF-8. */
 status source_decode(source *input, const char *encoding);

@@ -86,11 +86,14 @@ span predicted_label(const ffnn_model *model, size_t output, const ffnn_port_inf
 /* ---- The header ---- */
 
 /* Write the name that `scratch` holds, set apart from any kept column, such as the true label. */
-static void append_result_name(table *self, const names *kept, table_scratch *scratch, buffer *out)
+static void append_result_name(table *self, const name_index *kept, table_scratch *scratch,
+                               buffer *out)
 {
+    size_t position;
     static const char prefix[] = "predicted_";
     buffer *name = &scratch->text;
-    while (names_contain(kept, buffer_text(name)) && buffer_room(name, strlen(prefix))) {
+    while (name_index_find(kept, buffer_span(name), MATCH_EXACTLY, &position) &&
+           buffer_room(name, strlen(prefix))) {
         memmove(name->data + strlen(prefix), name->data, name->length);
         memcpy(name->data, prefix, sizeof prefix - 1);
         name->length += strlen(prefix);
@@ -100,7 +103,7 @@ static void append_result_name(table *self, const names *kept, table_scratch *sc
     self->result_count++;
 }
 
-static void append_output_names(table *self, size_t output, const names *kept,
+static void append_output_names(table *self, size_t output, const name_index *kept,
                                 table_scratch *scratch, buffer *out)
 {
     const ffnn_port_info *info = &self->outputs[output];
@@ -120,6 +123,9 @@ static void append_output_names(table *self, size_t output, const names *kept,
 status table_append_header(table *self, const names *kept, table_scratch *scratch, buffer *out)
 {
     const size_t start = out->length;
+    name_index taken = {0};
+    if (name_index_create(&taken, kept))
+        return STATUS_MEMORY;
     self->kept_count = kept->count;
     for (size_t i = 0; i < kept->count; i++)
         scratch->guarded += csv_append_text(out, &self->style, span_of(kept->items[i]));
@@ -129,18 +135,19 @@ status table_append_header(table *self, const names *kept, table_scratch *scratc
         buffer_append_text(&scratch->text, i % 2 ? "score" : "label");
         if (i >= 2)
             buffer_printf(&scratch->text, "_%zu", i / 2 + 1);
-        append_result_name(self, kept, scratch, out);
+        append_result_name(self, &taken, scratch, out);
     }
     for (size_t i = 0; i < self->output_count; i++)
         if (self->outputs[i].rule && i != self->ranked_output) {
             buffer_append_text(&scratch->text, "label");
             if (self->result_count > 0)
                 buffer_printf(&scratch->text, "_%s", self->outputs[i].name);
-            append_result_name(self, kept, scratch, out);
+            append_result_name(self, &taken, scratch, out);
         }
     for (size_t i = 0; i < self->output_count; i++)
         if (i != self->ranked_output)
-            append_output_names(self, i, kept, scratch, out);
+            append_output_names(self, i, &taken, scratch, out);
+    name_index_free(&taken);
     csv_end_row(out, start);
     return out->failed || scratch->text.failed ? FAIL_MEMORY() : STATUS_OK;
 }

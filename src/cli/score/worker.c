@@ -87,7 +87,7 @@ static void append_reject(const job *work, worker *self, const row_info *row, bu
             out->failed = true;
             return;
         }
-        csv_split(&rest, work->input.separator, record);
+        csv_split(&rest, work->input.dialect, record);
         for (size_t i = 0; i < record->field_count; i++)
             append_field(&work->reject_style, csv_field(record, i), &self->scratch, out);
     }
@@ -99,12 +99,15 @@ static void append_reject(const job *work, worker *self, const row_info *row, bu
 
 static void note_bad_row(const job *work, worker *self, const row_info *row, piece *out)
 {
-    if (out->counts.bad_rows++ == 0) {
+    if (out->counts.bad_rows++ == 0 || stops_any_job(row->fault)) {
+        out->message.length = 0;
         reader_describe(&work->input, row, &out->message);
         out->has_line = true;
         out->line = row->line;
     }
-    if (work->on_bad_row == BAD_ROW_STOP) {
+    if (stops_any_job(row->fault)) {
+        out->failure = STATUS_DATA;
+    } else if (work->on_bad_row == BAD_ROW_STOP) {
         buffer_append_text(&out->message, "; --on-bad-row skip or blank carries on");
         out->failure = STATUS_DATA;
     } else if (work->rejects) {
@@ -127,7 +130,7 @@ static void append_rows(const job *work, worker *self, piece *out)
         out->counts.scored_rows += !is_bad;
         if (is_bad) {
             note_bad_row(work, self, &rows->info[i], out);
-            if (work->on_bad_row != BAD_ROW_BLANK)
+            if (work->on_bad_row != BAD_ROW_BLANK || out->failure)
                 continue;
             for (size_t column = 0; column < width; column++)
                 scores[column] = NAN;

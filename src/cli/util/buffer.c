@@ -11,6 +11,20 @@ span span_of(const char *text)
     return (span){text, text + strlen(text)};
 }
 
+span trim_spaces(span text)
+{
+    while (text.begin < text.end && is_space(*text.begin))
+        text.begin++;
+    while (text.begin < text.end && is_space(text.end[-1]))
+        text.end--;
+    return text;
+}
+
+bool starts_with(span bytes, const char *prefix)
+{
+    return span_length(bytes) >= strlen(prefix) && memcmp(bytes.begin, prefix, strlen(prefix)) == 0;
+}
+
 static bool grow(buffer *bytes, size_t count)
 {
     if (count > SIZE_MAX / 4 - bytes->length)

@@ -34,7 +34,14 @@ static inline size_t larger(size_t a, size_t b)
     return a > b ? a : b;
 }
 
+static inline bool is_space(char byte)
+{
+    return byte == ' ' || byte == '\t';
+}
+
 span span_of(const char *text);
+span trim_spaces(span text);
+bool starts_with(span bytes, const char *prefix);
 
 /* Where `count` more bytes may be written, or NULL. The caller then adds to `length`. */
 char *buffer_room(buffer *bytes, size_t count);

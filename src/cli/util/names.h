@@ -10,7 +10,21 @@ typedef struct {
 } names;
 
 status names_add(names *list, span text);
-bool names_contain(const names *list, const char *text);
 void names_free(names *list);
+
+/* A list's names in sorted order, for finding many of them. Zeroed is empty. */
+typedef struct {
+    struct name_entry *entries;
+    size_t count;
+} name_index;
+
+typedef enum { MATCH_EXACTLY, MATCH_FORGIVING } name_match;
+
+/* The index borrows the list's strings. */
+status name_index_create(name_index *index, const names *list);
+/* How many names equal `name`. Failing that, a forgiving match takes any case and outer spaces.
+ * `position` is set to one of them. */
+size_t name_index_find(const name_index *index, span name, name_match match, size_t *position);
+void name_index_free(name_index *index);
 
 #endif
