@@ -14,7 +14,7 @@
 
 void ffnn_model_free(ffnn_model *model)
 {
-    if (!model)
+    if (!model || model->other_references-- > 0)
         return;
     ffnn_graph_clear(&model->graph);
     ffnn_plan_release(model->plan);

@@ -11,7 +11,15 @@ struct ffnn_model {
     ffnn_made_up_name *made_up_names; /* for each value that has no name of its own */
     uint32_t *output_offsets;
     uint64_t parameter_count;
+    _Atomic size_t other_references; /* besides the first */
 };
+
+/* One more reference, for ffnn_model_free() to give up. */
+static inline ffnn_model *ffnn_model_retain(const ffnn_model *model)
+{
+    ((ffnn_model *)model)->other_references++;
+    return (ffnn_model *)model;
+}
 
 /* Takes over `graph`, on failure too. `status` is that of making the graph, so that callers need
  * no cleanup of their own. `parent` is NULL, or a model with the same nodes. */
