@@ -42,6 +42,8 @@ typedef struct ffnn_model ffnn_model;
 typedef struct ffnn_session ffnn_session;
 /** A network under construction; one caller at a time. */
 typedef struct ffnn_builder ffnn_builder;
+/** A table's columns, bound to a session's model; one caller at a time. */
+typedef struct ffnn_table ffnn_table;
 
 /* ---- Errors and versions ------------------------------------------------ */
 
@@ -125,7 +127,7 @@ FFNN_API ffnn_status ffnn_model_save(const ffnn_model *model, const char *path);
 /** As ffnn_model_save(), to a new buffer. Release it with ffnn_buffer_free(). */
 FFNN_API ffnn_status ffnn_model_save_memory(const ffnn_model *model, void **data, size_t *length);
 
-/** Release a buffer from ffnn_model_save_memory(). Accepts NULL. */
+/** Release a buffer from ffnn_model_save_memory() or ffnn_result_columns(). Accepts NULL. */
 FFNN_API void ffnn_buffer_free(void *data);
 
 /** Give up a model. Its sessions, and models made from it, keep working. Accepts NULL. */
@@ -166,7 +168,7 @@ FFNN_API ffnn_status ffnn_session_create(const ffnn_model *model,
                                          const ffnn_session_options *options,
                                          ffnn_session **session);
 
-/** Stop the workers and release the session. Accepts NULL. */
+/** Give up a session. Its workers stop once its tables are freed too. Accepts NULL. */
 FFNN_API void ffnn_session_free(ffnn_session *session);
 
 /** How many threads the session runs on, the caller included. */
@@ -204,6 +206,116 @@ FFNN_API ffnn_status ffnn_run_double(ffnn_session *session, const double *input,
                                      size_t input_stride, size_t rows, float *output,
                                      size_t output_stride);
 
+/* ---- Tables ------------------------------------------------------------- */
+
+/* Apache Arrow's C data interface, which any other header may declare too. */
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format;
+    const char *name;
+    const char *metadata;
+    int64_t flags;
+    int64_t n_children;
+    struct ArrowSchema **children;
+    struct ArrowSchema *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length;
+    int64_t null_count;
+    int64_t offset;
+    int64_t n_buffers;
+    int64_t n_children;
+    const void **buffers;
+    struct ArrowArray **children;
+    struct ArrowArray *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+
+#endif /* ARROW_C_DATA_INTERFACE */
+
+/**
+ * Find the model's input in a table, once for any number of batches. The table
+ * keeps `session` alive, and runs on its threads.
+ *
+ * A numeric column takes integers, floats, decimals and booleans; a text column
+ * takes strings. Either may be encoded as a dictionary or as runs. A null is a
+ * missing value. One list column of numbers may stand for the whole row.
+ *
+ * @param schema     A struct ("+s"). Needed only during the call, and not released.
+ * @param positions  For each input column, its index among the struct's children;
+ *                   or just that of a list column. If NULL, with `count` 0, columns
+ *                   are found as by ffnn_model_bind_columns() or, if the model has
+ *                   no names or the table is one list column, taken in order.
+ */
+FFNN_API ffnn_status ffnn_table_bind(ffnn_session *session, const struct ArrowSchema *schema,
+                                     const size_t *positions, size_t count, ffnn_table **table);
+
+/** Accepts NULL. */
+FFNN_API void ffnn_table_free(ffnn_table *table);
+
+/**
+ * Score a batch, as if its columns were copied to a matrix for ffnn_run_double().
+ * Allocates nothing, unless it fails.
+ *
+ * @param batch   An array of the bound schema. It is only read, and not released.
+ * @param scores  batch->length x output width floats.
+ * @param is_bad  NULL, or batch->length flags, set as by ffnn_find_bad_rows().
+ * @return FFNN_OK, even if rows are bad; FFNN_ERR_BUSY; or FFNN_ERR_ARGUMENT for a
+ *         malformed batch or a list of the wrong length, with `scores` partly written.
+ */
+FFNN_API ffnn_status ffnn_table_run(ffnn_table *table, const struct ArrowArray *batch,
+                                    float *scores, uint8_t *is_bad);
+
+/* ---- Bad rows ----------------------------------------------------------- */
+
+/** What an input matrix holds. */
+typedef enum ffnn_matrix_type {
+    FFNN_MATRIX_FLOAT = 0,
+    FFNN_MATRIX_DOUBLE = 1,
+    FFNN_MATRIX_INT64 = 2
+} ffnn_matrix_type;
+
+/**
+ * Flag the rows whose scores should not be used: those with a NaN score, an
+ * input that is infinite or too large for float32, or a missing value in a
+ * column that the model does not impute. Allocates nothing.
+ *
+ * @param input   What was run, with its stride, or 0 for packed rows.
+ * @param scores  The whole output matrix, packed.
+ * @param is_bad  `rows` flags: 1 for a bad row, else 0.
+ */
+FFNN_API ffnn_status ffnn_find_bad_rows(const ffnn_model *model, const void *input,
+                                        ffnn_matrix_type type, size_t input_stride, size_t rows,
+                                        const float *scores, uint8_t *is_bad);
+
+/**
+ * Say why a flagged row is bad, as in "column 'city' holds 'Rome', which the
+ * model does not know". If no column is at fault: "the model's result is NaN".
+ *
+ * @param row     The row's input width numbers.
+ * @param cells   NULL, or each column's text to quote in place of its number or
+ *                code. Any entry may be NULL.
+ * @param reason  Valid until the session explains another row, or is freed.
+ * @param column  NULL, or gets the input column at fault; SIZE_MAX if none is.
+ */
+FFNN_API ffnn_status ffnn_explain_row(ffnn_session *session, const void *row, ffnn_matrix_type type,
+                                      const char *const *cells, const char **reason,
+                                      size_t *column);
+
+/** As ffnn_explain_row(), for a row of a batch, with the table's names and values. */
+FFNN_API ffnn_status ffnn_table_explain_row(ffnn_table *table, const struct ArrowArray *batch,
+                                            size_t row, const char **reason, size_t *column);
+
 /* ---- Classes ------------------------------------------------------------ */
 
 /** How an output's scores become class indices. */
@@ -238,6 +350,50 @@ FFNN_API ffnn_status ffnn_classify(const ffnn_model *model, size_t output, const
  * model has no labels: the index then stands for itself.
  */
 FFNN_API const char *ffnn_model_label(const ffnn_model *model, size_t output, size_t index);
+
+/**
+ * Rank one output's columns: the class that ffnn_classify() chooses, if it
+ * chooses one, then the others from the largest score down; the first on a tie.
+ * Allocates nothing.
+ *
+ * @param scores   The whole output matrix, packed.
+ * @param top      From 1 to the output's width, which must be at least 2.
+ * @param classes  rows x `top` indices among that output's columns. They are -1
+ *                 for a row in which it holds a NaN.
+ */
+FFNN_API ffnn_status ffnn_top_classes(const ffnn_model *model, size_t output, const float *scores,
+                                      size_t rows, size_t top, int32_t *classes);
+
+/* ---- Results as a table ------------------------------------------------- */
+
+typedef enum ffnn_result_kind {
+    FFNN_RESULT_LABEL = 0,     /**< What ffnn_classify() gives for `output`. */
+    FFNN_RESULT_SCORE = 1,     /**< Column `index` of the output matrix. */
+    FFNN_RESULT_TOP_LABEL = 2, /**< The class at `index` from ffnn_top_classes(). */
+    FFNN_RESULT_TOP_SCORE = 3  /**< That class's score. */
+} ffnn_result_kind;
+
+typedef struct ffnn_result_column {
+    const char *name;
+    uint32_t kind; /**< An ffnn_result_kind. */
+    uint32_t output;
+    size_t index;
+} ffnn_result_column;
+
+/**
+ * Name the columns of a table of results: each classifier's label, then every
+ * score, as in "label", "probabilities_cat", "probabilities_dog". Names are
+ * distinct, and one that is among `kept` gets "predicted_" before it.
+ *
+ * @param top      If not 0, "label", "score", "label_2", "score_2"... come first, for at
+ *                 most that many classes. They replace the columns of the first
+ *                 classifier with several columns or, failing that, the first such output.
+ * @param kept     The names of the columns that the caller puts beside these.
+ * @param columns  A new array, with its names. Release it with ffnn_buffer_free().
+ */
+FFNN_API ffnn_status ffnn_result_columns(const ffnn_model *model, size_t top,
+                                         const char *const *kept, size_t kept_count,
+                                         ffnn_result_column **columns, size_t *count);
 
 /* ---- Models made from models -------------------------------------------- */
 

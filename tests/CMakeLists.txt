@@ -3,7 +3,8 @@ if(NOT CMOCKA_LIBRARY)
     message(FATAL_ERROR "The tests need CMocka. On Debian or Ubuntu, install libcmocka-dev.")
 endif()
 
-add_library(ffnn_test_support STATIC support/network.c support/reference.c support/support.c)
+add_library(ffnn_test_support STATIC
+    support/arrow.c support/network.c support/reference.c support/support.c)
 target_include_directories(ffnn_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ffnn_test_support PUBLIC ${CMOCKA_LIBRARY} Threads::Threads m ffnn_warnings)
 

@@ -13,20 +13,16 @@
 
 typedef struct {
     ffnn_session *session;
-    ffnn_rows all;
-    size_t tile_rows, tiles_an_item;
+    ffnn_tile_task *task;
+    void *context;
+    size_t rows, tile_rows, tiles_an_item;
 } job;
 
 static void run_tiles(const job *j, size_t thread, size_t first, size_t count, bool shares_columns)
 {
-    const size_t element = j->all.input.is_double ? sizeof(double) : sizeof(float);
-    for (size_t row = first * j->tile_rows; count-- && row < j->all.rows; row += j->tile_rows) {
-        ffnn_rows tile = j->all;
-        tile.input.data = (const char *)tile.input.data + row * tile.input.stride * element;
-        tile.output += row * tile.output_stride;
-        tile.rows = ffnn_min(j->tile_rows, j->all.rows - row);
-        ffnn_run_tile(j->session, thread, &tile, shares_columns);
-    }
+    for (size_t row = first * j->tile_rows; count-- && row < j->rows; row += j->tile_rows)
+        j->task(j->context, j->session, thread, row, ffnn_min(j->tile_rows, j->rows - row),
+                shares_columns);
 }
 
 static void run_item(void *context, size_t thread, size_t item)
@@ -62,31 +58,57 @@ static bool should_share_columns(const ffnn_plan *plan, size_t rows, size_t thre
     return plan->weight_floats >= FFNN_SHARED_WEIGHTS && rows < (is_wide ? 32 : 2) * threads;
 }
 
-static void run_rows(ffnn_session *session, const ffnn_rows *all)
+/* Inlined, so that a lone tile of a matrix goes straight to its steps. */
+static inline __attribute__((always_inline)) void
+share_out(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *context, size_t task_cost)
 {
     const ffnn_plan *plan = session->plan;
     const size_t threads = session->threads;
     size_t cost = 0;
-    if (!ffnn_multiply_fits(all->rows, plan->cost, &cost))
+    if (!ffnn_multiply_fits(rows, plan->cost + task_cost, &cost))
         cost = SIZE_MAX;
-    const bool shares_columns = threads > 1 && should_share_columns(plan, all->rows, threads);
-    const bool shares_rows =
-        threads > 1 && !shares_columns && all->rows > 1 && cost >= WORTH_SHARING;
+    const bool shares_columns = threads > 1 && should_share_columns(plan, rows, threads);
+    const bool shares_rows = threads > 1 && !shares_columns && rows > 1 && cost >= WORTH_SHARING;
     session->threads_in_last_run = shares_rows ? threads : 1;
     for (size_t i = 0; i < session->threads_in_last_run; i++)
         forget_routes(session, i);
-    if (!shares_rows && all->rows <= plan->tile_rows) {
-        ffnn_run_tile(session, 0, all, shares_columns);
+    if (!shares_rows && rows <= plan->tile_rows) {
+        task(context, session, 0, 0, rows, shares_columns);
         return;
     }
-    job j = {session, *all, even_tile_rows(plan, all->rows, shares_rows ? threads : 1), 0};
-    const size_t tiles = ffnn_divide_up(all->rows, j.tile_rows);
+    job j = {session, task, context, rows, even_tile_rows(plan, rows, shares_rows ? threads : 1),
+             0};
+    const size_t tiles = ffnn_divide_up(rows, j.tile_rows);
     j.tiles_an_item = ffnn_divide_up(tiles, MAX_ITEMS);
     if (shares_rows)
         ffnn_pool_run(session->pool, run_item, &j, ffnn_divide_up(tiles, j.tiles_an_item),
                       cost < WORTH_WAKING);
     else
         run_tiles(&j, 0, 0, tiles, shares_columns);
+}
+
+void ffnn_run_tiles(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *context,
+                    size_t task_cost)
+{
+    share_out(session, rows, task, context, task_cost);
+}
+
+/* ---- Matrices ---- */
+
+static inline void run_matrix_tile(void *context, ffnn_session *session, size_t thread,
+                                   size_t first_row, size_t rows, bool shares_columns)
+{
+    const ffnn_rows *all = context;
+    if (rows == all->rows) {
+        ffnn_run_tile(session, thread, all, shares_columns);
+        return;
+    }
+    const size_t element = all->input.is_double ? sizeof(double) : sizeof(float);
+    ffnn_rows tile = *all;
+    tile.input.data = (const char *)tile.input.data + first_row * tile.input.stride * element;
+    tile.output += first_row * tile.output_stride;
+    tile.rows = rows;
+    ffnn_run_tile(session, thread, &tile, shares_columns);
 }
 
 typedef struct {
@@ -148,15 +170,13 @@ static inline ffnn_status run(ffnn_session *session, ffnn_rows *all)
     all->input.stride = all->input.stride ? all->input.stride : plan->input_width;
     all->output_stride = all->output_stride ? all->output_stride : plan->output_width;
     FFNN_TRY(check(plan, all));
-    if (atomic_exchange_explicit(&session->is_busy, true, memory_order_acquire))
-        return ffnn_fail(FFNN_ERR_BUSY, "the session is in use by another thread; give each "
-                                        "thread a session of its own");
+    FFNN_TRY(ffnn_session_enter(session));
 
     ffnn_float_mode callers;
     ffnn_enter_float_mode(&callers);
-    run_rows(session, all);
+    share_out(session, all->rows, run_matrix_tile, all, 0);
     ffnn_leave_float_mode(&callers);
-    atomic_store_explicit(&session->is_busy, false, memory_order_release);
+    ffnn_session_leave(session);
     return FFNN_OK;
 }
 

@@ -62,7 +62,8 @@ ffnn_status ffnn_session_create(const ffnn_model *model, const ffnn_session_opti
     ffnn_session *made = calloc(1, sizeof *made + threads * sizeof(ffnn_scratch));
     if (!made)
         return ffnn_no_memory("a session");
-    made->plan = ffnn_plan_retain(model->plan);
+    made->model = ffnn_model_retain(model);
+    made->plan = model->plan;
     made->route = whole.route;
     made->threads = threads;
     const ffnn_status status = equip(made);
@@ -75,14 +76,16 @@ ffnn_status ffnn_session_create(const ffnn_model *model, const ffnn_session_opti
 
 void ffnn_session_free(ffnn_session *session)
 {
-    if (!session)
+    if (!session || session->other_references-- > 0)
         return;
+    ffnn_session_free(session->probe);
+    free(session->reason);
     ffnn_pool_free(session->pool);
     for (size_t i = 0; i < session->threads; i++) {
         ffnn_blob_release(session->scratch[i].values);
         ffnn_blas_workspace_destroy(&session->scratch[i].blas);
     }
-    ffnn_plan_release(session->plan);
+    ffnn_model_free(session->model);
     free(session);
 }
 

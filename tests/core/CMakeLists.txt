@@ -1,6 +1,9 @@
 foreach(subject api builder dense reference_networks)
     ffnn_add_test(test_${subject} test_${subject}.c)
 endforeach()
+foreach(subject table table_errors results)
+    ffnn_add_test(test_${subject} test_${subject}.c table_support.c)
+endforeach()
 target_compile_definitions(test_dense
     PRIVATE $<$<BOOL:${FFNN_PORTABLE_16_LANES}>:FFNN_PORTABLE_16_LANES>)
 foreach(subject functions fusion random_graphs)

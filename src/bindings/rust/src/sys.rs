@@ -41,6 +41,17 @@ pub type ffnn_layout = c_uint;
 pub const FFNN_INPUTS_BY_OUTPUTS: ffnn_layout = 0;
 pub const FFNN_OUTPUTS_BY_INPUTS: ffnn_layout = 1;
 
+pub type ffnn_matrix_type = c_uint;
+pub const FFNN_MATRIX_FLOAT: ffnn_matrix_type = 0;
+pub const FFNN_MATRIX_DOUBLE: ffnn_matrix_type = 1;
+pub const FFNN_MATRIX_INT64: ffnn_matrix_type = 2;
+
+pub type ffnn_result_kind = c_uint;
+pub const FFNN_RESULT_LABEL: ffnn_result_kind = 0;
+pub const FFNN_RESULT_SCORE: ffnn_result_kind = 1;
+pub const FFNN_RESULT_TOP_LABEL: ffnn_result_kind = 2;
+pub const FFNN_RESULT_TOP_SCORE: ffnn_result_kind = 3;
+
 #[repr(C)]
 pub struct ffnn_model {
     _opaque: [u8; 0],
@@ -54,6 +65,49 @@ pub struct ffnn_session {
 #[repr(C)]
 pub struct ffnn_builder {
     _opaque: [u8; 0],
+}
+
+#[repr(C)]
+pub struct ffnn_table {
+    _opaque: [u8; 0],
+}
+
+#[repr(C)]
+#[derive(Debug)]
+pub struct ArrowSchema {
+    pub format: *const c_char,
+    pub name: *const c_char,
+    pub metadata: *const c_char,
+    pub flags: i64,
+    pub n_children: i64,
+    pub children: *mut *mut ArrowSchema,
+    pub dictionary: *mut ArrowSchema,
+    pub release: Option<unsafe extern "C" fn(*mut ArrowSchema)>,
+    pub private_data: *mut c_void,
+}
+
+#[repr(C)]
+#[derive(Debug)]
+pub struct ArrowArray {
+    pub length: i64,
+    pub null_count: i64,
+    pub offset: i64,
+    pub n_buffers: i64,
+    pub n_children: i64,
+    pub buffers: *mut *const c_void,
+    pub children: *mut *mut ArrowArray,
+    pub dictionary: *mut ArrowArray,
+    pub release: Option<unsafe extern "C" fn(*mut ArrowArray)>,
+    pub private_data: *mut c_void,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ffnn_result_column {
+    pub name: *const c_char,
+    pub kind: u32,
+    pub output: u32,
+    pub index: usize,
 }
 
 #[repr(C)]
@@ -183,6 +237,60 @@ extern "C" {
     ) -> ffnn_status;
     pub fn ffnn_model_label(model: *const ffnn_model, output: usize, index: usize)
         -> *const c_char;
+    pub fn ffnn_table_bind(
+        session: *mut ffnn_session,
+        schema: *const ArrowSchema,
+        positions: *const usize,
+        count: usize,
+        table: *mut *mut ffnn_table,
+    ) -> ffnn_status;
+    pub fn ffnn_table_free(table: *mut ffnn_table);
+    pub fn ffnn_table_run(
+        table: *mut ffnn_table,
+        batch: *const ArrowArray,
+        scores: *mut f32,
+        is_bad: *mut u8,
+    ) -> ffnn_status;
+    pub fn ffnn_find_bad_rows(
+        model: *const ffnn_model,
+        input: *const c_void,
+        input_type: ffnn_matrix_type,
+        input_stride: usize,
+        rows: usize,
+        scores: *const f32,
+        is_bad: *mut u8,
+    ) -> ffnn_status;
+    pub fn ffnn_explain_row(
+        session: *mut ffnn_session,
+        row: *const c_void,
+        row_type: ffnn_matrix_type,
+        cells: *const *const c_char,
+        reason: *mut *const c_char,
+        column: *mut usize,
+    ) -> ffnn_status;
+    pub fn ffnn_table_explain_row(
+        table: *mut ffnn_table,
+        batch: *const ArrowArray,
+        row: usize,
+        reason: *mut *const c_char,
+        column: *mut usize,
+    ) -> ffnn_status;
+    pub fn ffnn_top_classes(
+        model: *const ffnn_model,
+        output: usize,
+        scores: *const f32,
+        rows: usize,
+        top: usize,
+        classes: *mut i32,
+    ) -> ffnn_status;
+    pub fn ffnn_result_columns(
+        model: *const ffnn_model,
+        top: usize,
+        kept: *const *const c_char,
+        kept_count: usize,
+        columns: *mut *mut ffnn_result_column,
+        count: *mut usize,
+    ) -> ffnn_status;
     pub fn ffnn_model_select(
         model: *const ffnn_model,
         names: *const *const c_char,

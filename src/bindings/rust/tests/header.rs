@@ -14,6 +14,10 @@ fn c_type(rust: &str) -> String {
     if let Some(target) = rust.strip_prefix("*mut ") {
         return format!("{} *", c_type(target));
     }
+    if let Some(parameter) = rust.strip_prefix("Option<unsafe extern \"C\" fn(") {
+        let parameter = c_type(parameter.trim_end_matches(")>"));
+        return format!("__typeof__(void (*)({parameter}))");
+    }
     let plain = match rust {
         "" | "c_void" => "void",
         "c_char" => "char",
@@ -22,6 +26,8 @@ fn c_type(rust: &str) -> String {
         "f32" => "float",
         "f64" => "double",
         "i32" => "int32_t",
+        "i64" => "int64_t",
+        "u8" => "uint8_t",
         "u32" => "uint32_t",
         "u64" => "uint64_t",
         "usize" => "size_t",
@@ -44,6 +50,7 @@ fn fields(list: &str) -> impl Iterator<Item = (&str, String)> {
 
 fn as_c(sys: &str) -> String {
     let mut c = String::from("#include <ffnn.h>\n");
+    c += "typedef struct ArrowSchema ArrowSchema; typedef struct ArrowArray ArrowArray;\n";
     let mut claims = Vec::new();
     let same = |left: &str, right: &str| format!("__builtin_types_compatible_p({left}, {right})");
     for item in items(sys, "pub type ", ';') {

@@ -1,0 +1,110 @@
+/* The bad-row policy. It looks at bits, so it springs none of the host's floating-point traps. */
+#include "table/bad_rows.h"
+
+#include "runtime/model.h"
+
+#define FLOAT_INFINITY UINT32_C(0x7F800000)
+#define DOUBLE_INFINITY UINT64_C(0x7FF0000000000000)
+#define DOUBLE_OVERFLOWS_FLOAT UINT64_C(0x47EFFFFFF0000000) /* the least that rounds to infinity   \
+                                                             */
+
+static uint32_t float_magnitude(const float *number)
+{
+    uint32_t bits;
+    memcpy(&bits, number, sizeof bits);
+    return bits & INT32_MAX;
+}
+
+static uint64_t double_magnitude(const double *number)
+{
+    uint64_t bits;
+    memcpy(&bits, number, sizeof bits);
+    return bits & INT64_MAX;
+}
+
+/* Whether any magnitude is `limit` or more. Such a one carries into the sign bit. */
+static bool floats_reach(const float *numbers, size_t count, uint32_t limit)
+{
+    uint32_t sums = 0;
+    for (size_t i = 0; i < count; i++)
+        sums |= float_magnitude(numbers + i) + (INT32_MAX - limit + 1);
+    return sums > INT32_MAX;
+}
+
+static bool doubles_reach(const double *numbers, size_t count, uint64_t limit)
+{
+    uint64_t sums = 0;
+    for (size_t i = 0; i < count; i++)
+        sums |= double_magnitude(numbers + i) + (INT64_MAX - limit + 1);
+    return sums > INT64_MAX;
+}
+
+static ffnn_cause check_value(const ffnn_input *input, size_t at)
+{
+    if (!input->is_double) {
+        const uint32_t bits = float_magnitude((const float *)input->data + at);
+        return bits < FLOAT_INFINITY    ? FFNN_CAUSE_NONE
+               : bits == FLOAT_INFINITY ? FFNN_CAUSE_INFINITE
+                                        : FFNN_CAUSE_MISSING;
+    }
+    const uint64_t bits = double_magnitude((const double *)input->data + at);
+    return bits < DOUBLE_OVERFLOWS_FLOAT ? FFNN_CAUSE_NONE
+           : bits < DOUBLE_INFINITY      ? FFNN_CAUSE_TOO_LARGE
+           : bits == DOUBLE_INFINITY     ? FFNN_CAUSE_INFINITE
+                                         : FFNN_CAUSE_MISSING;
+}
+
+static bool is_ordinary(const ffnn_input *input, size_t start, size_t count)
+{
+    if (input->is_double)
+        return !doubles_reach((const double *)input->data + start, count, DOUBLE_OVERFLOWS_FLOAT);
+    return !floats_reach((const float *)input->data + start, count, FLOAT_INFINITY);
+}
+
+ffnn_blame ffnn_check_inputs(const ffnn_model *model, const ffnn_input *input, size_t row)
+{
+    const size_t width = model->graph.input_width, start = row * input->stride;
+    for (size_t j = is_ordinary(input, start, width) ? width : 0; j < width; j++) {
+        const ffnn_cause cause = check_value(input, start + j);
+        if (cause && (cause != FFNN_CAUSE_MISSING || !ffnn_model_column_is_imputed(model, j)))
+            return (ffnn_blame){cause, j};
+    }
+    return (ffnn_blame){FFNN_CAUSE_NONE, SIZE_MAX};
+}
+
+void ffnn_flag_bad_rows(const ffnn_model *model, const ffnn_rows *rows, uint8_t *is_bad)
+{
+    const size_t width = model->graph.output_width;
+    const bool any_nan = floats_reach(rows->output, rows->rows * width, FLOAT_INFINITY + 1);
+    for (size_t row = 0; row < rows->rows; row++)
+        is_bad[row] =
+            (any_nan && floats_reach(rows->output + row * width, width, FLOAT_INFINITY + 1)) ||
+            ffnn_check_inputs(model, &rows->input, row).cause;
+}
+
+ffnn_status ffnn_matrix_input(const ffnn_model *model, const void *data, ffnn_matrix_type type,
+                              size_t stride, ffnn_input *input)
+{
+    if (type != FFNN_MATRIX_FLOAT && type != FFNN_MATRIX_DOUBLE)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "unknown matrix type");
+    if (stride && stride < model->graph.input_width)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "the input stride is less than the input width");
+    *input =
+        (ffnn_input){data, stride ? stride : model->graph.input_width, type == FFNN_MATRIX_DOUBLE};
+    return FFNN_OK;
+}
+
+ffnn_status ffnn_find_bad_rows(const ffnn_model *model, const void *input, ffnn_matrix_type type,
+                               size_t input_stride, size_t rows, const float *scores,
+                               uint8_t *is_bad)
+{
+    if (!model || (rows && (!input || !scores || !is_bad)))
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "model, input, scores or is_bad is NULL");
+    ffnn_rows all = {.output = (float *)scores, .rows = rows};
+    FFNN_TRY(ffnn_matrix_input(model, input, type, input_stride, &all.input));
+    if (rows > PTRDIFF_MAX / sizeof(double) / all.input.stride ||
+        rows > PTRDIFF_MAX / sizeof(float) / model->graph.output_width)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "that many rows overflow the address space");
+    ffnn_flag_bad_rows(model, &all, is_bad);
+    return FFNN_OK;
+}
