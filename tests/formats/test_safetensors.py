@@ -15,6 +15,12 @@ W = numbers(4, 4, seed=1)
 A, B, MEAN = numbers(3, 4, seed=2)
 VARIANCE = A * A
 CENTRED = X - X.mean(1, keepdims=True)
+FLAX_BATCH_NORM = {
+    "params/BatchNorm_0/scale": A,
+    "params/BatchNorm_0/bias": B,
+    "batch_stats/BatchNorm_0/mean": MEAN,
+    "batch_stats/BatchNorm_0/var": VARIANCE,
+}
 
 LISTS = {
     "weight": ({"weight": W, "bias": B}, X @ W.T + B),
@@ -32,6 +38,17 @@ LISTS = {
         CENTRED / np.sqrt(X.var(1, keepdims=True) + 1e-5) * A + B,
     ),
     "n=rms_norm:0.5": ({"n.weight": A}, X / np.sqrt((X * X).mean(1, keepdims=True) + 0.5) * A),
+    "Dense_0": ({"Dense_0/kernel": W, "Dense_0/bias": B}, X @ W + B),
+    "params/mlp/Dense_0": ({"params/mlp/Dense_0/kernel": W}, X @ W),
+    "Dense_0,LayerNorm_0": (
+        {
+            "params.Dense_0.kernel": np.eye(4, dtype=np.float32) / 512,
+            "params.LayerNorm_0.scale": A,
+            "params.LayerNorm_0.bias": B,
+        },
+        CENTRED / np.sqrt(X.var(1, keepdims=True) + 1e-6 * 512**2) * A + B,
+    ),
+    "params/BatchNorm_0": (FLAX_BATCH_NORM, (X - MEAN) / np.sqrt(VARIANCE + 1e-5) * A + B),
     "fc,act=prelu": (
         {"fc.weight": np.eye(4, dtype=np.float16), "act.weight": A[:1]},
         np.where(X > 0, X, X * A[0]),
@@ -70,6 +87,16 @@ FILE = save({"10.weight": W[:2].copy(), "2.weight": W, "2.bias": B, "3.weight": 
 def test_a_wrong_list_is_explained(layers, message):
     with pytest.raises(ffnn.ArgumentError, match=message):
         ffnn.load(FILE, layers=layers)
+
+
+def test_flax_layers_are_each_listed_once():
+    with pytest.raises(ffnn.ArgumentError, match='list "params/BatchNorm_0,params/Dense_0"'):
+        ffnn.load(save({**FLAX_BATCH_NORM, "params/Dense_0/kernel": W, "params/Dense_0/bias": B}))
+
+
+def test_metadata_may_hold_any_character():
+    file = save({r"\u0000.weight": W}, metadata={"a\0b": "\0\\\0", "\U0001f600": "\\"})
+    np.testing.assert_allclose(ffnn.load(file, layers=r"\u0000")(X), X @ W.T, 1e-5, 1e-5)
 
 
 def test_a_layer_is_selected_by_its_prefix():

@@ -130,6 +130,15 @@ static ffnn_status list_tensors(tensor_file *file, json_t *root, size_t data_sta
     return FFNN_OK;
 }
 
+/* Metadata may hold any character, and Jansson takes no NUL in a key. U+FFFD stands in for it. */
+static void replace_escaped_nuls(char *text, size_t length)
+{
+    static const char nul[] = {'u', '0', '0', '0', '0'}, stand_in[] = {'u', 'f', 'f', 'f', 'd'};
+    for (size_t i = 0; i + sizeof nul < length; i += text[i] == '\\' ? 2 : 1)
+        if (text[i] == '\\' && memcmp(text + i + 1, nul, sizeof nul) == 0)
+            memcpy(text + i + 1, stand_in, sizeof stand_in);
+}
+
 ffnn_status tensor_file_open(tensor_file *file)
 {
     uint64_t length = 0;
@@ -145,6 +154,7 @@ ffnn_status tensor_file_open(tensor_file *file)
     if (!text)
         return ffnn_memory_failure(&file->pool);
     FFNN_TRY(ffnn_source_read(file->source, sizeof length, length, text));
+    replace_escaped_nuls(text, length);
     json_t *root = NULL;
     FFNN_TRY(ffnn_json_parse(&file->pool, text, length, "the safetensors header", &root));
     const ffnn_status status = list_tensors(file, root, sizeof length + length);

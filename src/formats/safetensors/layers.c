@@ -16,6 +16,7 @@ enum { LIST_CAPACITY = 700 };
 typedef struct {
     stored_tensor *weight, *bias, *mean, *variance;
     ffnn_layout layout;
+    float layer_norm_epsilon; /* the default of the framework that names them so */
 } layer;
 
 typedef struct {
@@ -24,31 +25,78 @@ typedef struct {
     ffnn_value latest;
 } chain;
 
-static ffnn_status find_part(tensor_file *file, const char *prefix, const char *part,
-                             stored_tensor **tensor)
+/* PyTorch joins a name's parts with dots, and Flax with either. */
+static const char separators[] = "./";
+
+/* Flax keeps a layer's weights under "params", and its statistics under "batch_stats". */
+static const char *without_collection(const char *prefix)
 {
-    const char *name = ffnn_memory_print(&file->pool, "%s%s%s", prefix, *prefix ? "." : "", part);
+    static const char *const collections[] = {"params", "batch_stats"};
+    for (size_t i = 0; i < FFNN_COUNT(collections); i++) {
+        const size_t length = strlen(collections[i]);
+        if (strcspn(prefix, separators) == length && strncmp(prefix, collections[i], length) == 0)
+            return prefix + length + (prefix[length] != '\0');
+    }
+    return prefix;
+}
+
+typedef struct {
+    tensor_file *file;
+    const char *prefix;
+    char *name; /* room to spell one out */
+    size_t capacity;
+} search;
+
+static stored_tensor *find_spelled(const search *s, const char *collection, const char *prefix,
+                                   const char *part)
+{
     size_t index = 0;
-    if (!name)
-        return ffnn_memory_failure(&file->pool);
-    *tensor = ffnn_name_map_get(&file->by_name, name, &index) ? &file->tensors[index] : NULL;
-    return FFNN_OK;
+    for (const char *separator = separators; *separator; separator++) {
+        (void)snprintf(s->name, s->capacity, "%s%.*s%s%.*s%s", collection, *collection != 0,
+                       separator, prefix, *prefix != 0, separator, part);
+        if (ffnn_name_map_get(&s->file->by_name, s->name, &index))
+            return &s->file->tensors[index];
+    }
+    return NULL;
+}
+
+/* Under the prefix as it is, or else in one of Flax's collections. */
+static stored_tensor *find_part(const search *s, const char *collection, const char *part)
+{
+    stored_tensor *plain = find_spelled(s, "", s->prefix, part);
+    return plain ? plain : find_spelled(s, collection, without_collection(s->prefix), part);
 }
 
 /* A lone layer's tensors have no prefix; the list calls it "weight". */
 static ffnn_status find_layer(tensor_file *file, const char *prefix, layer *found)
 {
-    if (strcmp(prefix, "weight") == 0)
-        prefix = "";
-    *found = (layer){.layout = FFNN_OUTPUTS_BY_INPUTS};
-    FFNN_TRY(find_part(file, prefix, "weight", &found->weight));
-    if (!found->weight) {
-        found->layout = FFNN_INPUTS_BY_OUTPUTS;
-        FFNN_TRY(find_part(file, prefix, "kernel", &found->weight));
+    static const struct {
+        const char *weight, *mean, *variance;
+        ffnn_layout layout;
+        float layer_norm_epsilon;
+    } conventions[] = {
+        {"weight", "running_mean", "running_var", FFNN_OUTPUTS_BY_INPUTS, 1e-5f},
+        {"kernel", "running_mean", "running_var", FFNN_INPUTS_BY_OUTPUTS, 1e-5f},
+        {"scale", "mean", "var", FFNN_INPUTS_BY_OUTPUTS, 1e-6f},
+    };
+    const size_t capacity = strlen(prefix) + sizeof "batch_stats//running_mean";
+    const search s = {file, strcmp(prefix, "weight") == 0 ? "" : prefix,
+                      ffnn_memory_new(&file->pool, capacity, 1), capacity};
+    if (!s.name)
+        return ffnn_memory_failure(&file->pool);
+    *found = (layer){.bias = find_part(&s, "params", "bias")};
+    for (size_t i = 0; i < FFNN_COUNT(conventions); i++) {
+        if (!found->weight) {
+            found->weight = find_part(&s, "params", conventions[i].weight);
+            found->layout = conventions[i].layout;
+            found->layer_norm_epsilon = conventions[i].layer_norm_epsilon;
+        }
+        if (!found->mean) {
+            found->mean = find_part(&s, "batch_stats", conventions[i].mean);
+            found->variance = find_part(&s, "batch_stats", conventions[i].variance);
+        }
     }
-    FFNN_TRY(find_part(file, prefix, "bias", &found->bias));
-    FFNN_TRY(find_part(file, prefix, "running_mean", &found->mean));
-    return find_part(file, prefix, "running_var", &found->variance);
+    return FFNN_OK;
 }
 
 /* NULL if the tensors do not tell. */
@@ -138,7 +186,7 @@ static ffnn_status add_batch_norm(chain *c, const layer *found, float epsilon)
 static ffnn_status add_layer(chain *c, const layer *found, const char *kind, const char *item)
 {
     const bool is_rms = strcmp(kind, "rms_norm") == 0;
-    float epsilon = 1e-5f;
+    float epsilon = strcmp(kind, "layer_norm") == 0 ? found->layer_norm_epsilon : 1e-5f;
     FFNN_TRY(ffnn_parse_parameters(item, &epsilon, strstr(kind, "_norm") != NULL));
     if (strcmp(kind, "batch_norm") == 0)
         return add_batch_norm(c, found, epsilon);
@@ -215,20 +263,20 @@ static ffnn_status show_layers(tensor_file *file, const char *problem)
 {
     char described[LIST_CAPACITY] = "";
     char example[LIST_CAPACITY] = "";
-    const char *previous = "";
     for (size_t i = 0; i < file->count; i++) {
-        const char *dot = strrchr(file->tensors[i].name, '.');
+        const char *name = file->tensors[i].name;
+        size_t end = strlen(name);
+        while (end && !strchr(separators, name[end - 1]))
+            end--;
         const char *prefix =
-            dot ? ffnn_memory_print(&file->pool, "%.*s", (int)(dot - file->tensors[i].name),
-                                    file->tensors[i].name)
-                : "weight";
+            end ? ffnn_memory_print(&file->pool, "%.*s", (int)end - 1, name) : "weight";
         layer found;
         if (!prefix)
             return ffnn_memory_failure(&file->pool);
         FFNN_TRY(find_layer(file, prefix, &found));
-        if (strcmp(prefix, previous) == 0 || (!found.weight && !found.mean))
+        /* Once for each layer. */
+        if (&file->tensors[i] != (found.weight ? found.weight : found.mean))
             continue;
-        previous = prefix;
         const char *kind = evident_kind(&found);
         const size_t inputs = layer_inputs(&found);
         char text[LIST_CAPACITY];
