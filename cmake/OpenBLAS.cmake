@@ -23,10 +23,11 @@ endif()
 
 set(blas_link ${FFNN_OPENBLAS_LIBRARY} Threads::Threads m)
 if(NOT FFNN_SHARED_BLAS)
-    # Each CPU's kernels have their own copy of these functions, so the archive is asked for them.
+    # The functions that choose kernels which allocate. Each CPU has its own, so the archive is asked.
     execute_process(COMMAND ${CMAKE_NM} -g ${FFNN_OPENBLAS_LIBRARY} OUTPUT_VARIABLE symbols
         ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)
-    string(REGEX MATCHALL " T [sd]gemm_small_matrix_permit[A-Za-z0-9_]*" declined "${symbols}")
+    set(questions "[sd]gemm_small_matrix_permit|sgemm_direct_performant|support_sme")
+    string(REGEX MATCHALL " T (${questions})[A-Za-z0-9_]*" declined "${symbols}")
     list(TRANSFORM declined REPLACE "^ T " "")
     list(TRANSFORM declined REPLACE "(.+)" "DECLINE(\\1)\n" OUTPUT_VARIABLE lines)
     string(CONCAT lines ${lines})
@@ -36,7 +37,8 @@ if(NOT FFNN_SHARED_BLAS)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${FFNN_OPENBLAS_LIBRARY})
 
     # src/blas/private.c defines the replacements.
-    foreach(symbol blas_thread_init blas_memory_alloc blas_memory_free ${declined})
+    foreach(symbol blas_thread_init blas_memory_alloc blas_memory_free gotoblas_corename
+            ${declined})
         list(APPEND blas_link -Wl,--wrap=${symbol})
     endforeach()
 
@@ -45,7 +47,7 @@ if(NOT FFNN_SHARED_BLAS)
     if(NOT FFNN_OPENBLAS_PROBED STREQUAL "${FFNN_OPENBLAS_LIBRARY} ${modified}")
         set(probe ${PROJECT_BINARY_DIR}/probe ${CMAKE_CURRENT_LIST_DIR}/OpenBLASProbe.c
             OUTPUT_VARIABLE output
-            COMPILE_DEFINITIONS -D_GNU_SOURCE "-I\"${PROJECT_SOURCE_DIR}/include\""
+            COMPILE_DEFINITIONS -D_GNU_SOURCE -fno-lto "-I\"${PROJECT_SOURCE_DIR}/include\""
                 "-I\"${PROJECT_SOURCE_DIR}/src\"" "-I\"${FFNN_OPENBLAS_INCLUDE_DIR}\""
                 "-I\"${generated}\""
             LINK_LIBRARIES ${blas_link} -Wl,--gc-sections)

@@ -48,18 +48,23 @@ void ffnn_blas_multiply_double(const ffnn_blas_workspace *workspace, const doubl
     multiply(workspace, true, x, x_stride, rows, weights, inputs, outputs, layout, out, out_stride);
 }
 
-size_t ffnn_blas_lanes(void)
+size_t ffnn_blas_lanes_of(const char *core)
 {
-    /* Naming the older kernels lets any newer one count as the widest. */
+    /* Any other counts as narrow, and then ffnn's own kernels take the work. */
     static const struct {
         const char *core;
         size_t lanes;
-    } narrow[] = {{"Prescott", 4},    {"Core2", 4},   {"Nehalem", 4}, {"Barcelona", 4},
-                  {"Sandybridge", 4}, {"Haswell", 8}, {"Zen", 8}};
-    for (size_t i = 0; i < FFNN_COUNT(narrow); i++)
-        if (strcasecmp(openblas_get_corename(), narrow[i].core) == 0)
-            return narrow[i].lanes;
-    return SIZE_MAX;
+    } wide[] = {
+        {"Haswell", 8}, {"Zen", 8}, {"SkylakeX", 16}, {"Cooperlake", 16}, {"SapphireRapids", 16}};
+    for (size_t i = 0; i < FFNN_COUNT(wide); i++)
+        if (strcasecmp(core, wide[i].core) == 0)
+            return wide[i].lanes;
+    return 4;
+}
+
+size_t ffnn_blas_lanes(void)
+{
+    return ffnn_blas_lanes_of(openblas_get_corename());
 }
 
 static char description[128];

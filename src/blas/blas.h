@@ -26,8 +26,9 @@ void ffnn_blas_multiply_double(const ffnn_blas_workspace *workspace, const doubl
                                size_t x_stride, size_t rows, const double *weights, size_t inputs,
                                size_t outputs, ffnn_layout layout, double *out, size_t out_stride);
 
-/* Floats in the vectors of the kernels that OpenBLAS chose. */
+/* Floats in the vectors of the kernels that OpenBLAS chose, or in those of a named core. */
 size_t ffnn_blas_lanes(void);
+size_t ffnn_blas_lanes_of(const char *core);
 
 /* Supplied by private.c or shared.c. */
 extern const char ffnn_blas_linkage[];

@@ -19,6 +19,8 @@ extern int blas_cpu_number, blas_num_threads;
 int __wrap_blas_thread_init(void);
 void *__wrap_blas_memory_alloc(int position);
 void __wrap_blas_memory_free(void *buffer);
+const char *__wrap_gotoblas_corename(void);
+const char *__real_gotoblas_corename(void) __attribute__((weak)); /* not in a build for one CPU */
 int ffnn_blas_decline(void);
 
 /* Start no threads. */
@@ -41,14 +43,21 @@ void __wrap_blas_memory_free(void *buffer)
     (void)buffer;
 }
 
-/* Kernels for small matrices call malloc, so whatever asks whether to use one is told no. The
- * generated header has a DECLINE line for each such question in this copy of OpenBLAS. */
+/* The small-matrix kernels for AVX-512 and SVE, and the direct ones for SME, call malloc, so
+ * whatever asks whether to use one is told no. The generated header has a DECLINE line for each
+ * such question in this copy of OpenBLAS. */
 int ffnn_blas_decline(void)
 {
     return 0;
 }
 #define DECLINE(name) int __wrap_##name(void) __attribute__((alias("ffnn_blas_decline")));
 #include "blas_declined.h"
+
+/* Newer versions turn to the SME kernels by the core's name, so during a product it has none. */
+const char *__wrap_gotoblas_corename(void)
+{
+    return current_buffer ? "" : __real_gotoblas_corename();
+}
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 ffnn_status ffnn_blas_workspace_create(ffnn_blas_workspace *workspace)

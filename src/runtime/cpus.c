@@ -14,10 +14,12 @@
 
 static size_t affinity_cpus(void)
 {
-#ifdef CPU_COUNT
-    cpu_set_t set;
-    if (sched_getaffinity(0, sizeof set, &set) == 0)
-        return (size_t)CPU_COUNT(&set);
+#ifdef CPU_COUNT_S
+    /* The call fails unless the mask has room for every CPU that the kernel could have. Linux
+     * stops at 8,192; this is four times that, and needs no allocation that could fail. */
+    cpu_set_t sets[32];
+    if (sched_getaffinity(0, sizeof sets, sets) == 0)
+        return (size_t)CPU_COUNT_S(sizeof sets, sets);
 #endif
     const long online = sysconf(_SC_NPROCESSORS_ONLN);
     return online > 0 ? (size_t)online : 1;

@@ -11,6 +11,8 @@ foreach(subject functions fusion random_graphs)
 endforeach()
 ffnn_add_internal_test(test_cpus test_cpus.c)
 ffnn_add_internal_test(test_blas test_blas.c)
+target_link_options(test_blas PRIVATE LINKER:--wrap=malloc)
+target_link_options(test_cpus PRIVATE LINKER:--wrap=sched_getaffinity)
 
 # The documented examples must print what the docs say that they print.
 set(score_arguments ${PROJECT_SOURCE_DIR}/tests/models/sklearn-dataframe-columns/model.onnx

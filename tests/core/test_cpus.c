@@ -1,6 +1,8 @@
-/* The cgroup quota, read from a made-up hierarchy in a temporary folder. */
+/* The allowed CPUs, on a made-up machine with its cgroups in a temporary folder. */
+#include <errno.h>
 #include <ftw.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -102,6 +104,29 @@ static void test_missing_or_damaged_files_set_no_quota(void **state)
     assert_int_equal(cpus_of("\nnonsense\n0:\n0::/empty\n0::/zero\n0::/absent"), SIZE_MAX);
 }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name */
+int __wrap_sched_getaffinity(pid_t process, size_t bytes, cpu_set_t *mask);
+
+/* A machine of 8,192 CPUs, of which this process may use the last. */
+int __wrap_sched_getaffinity(pid_t process, size_t bytes, cpu_set_t *mask)
+{
+    (void)process;
+    if (bytes < 8192 / CHAR_BIT) {
+        errno = EINVAL;
+        return -1;
+    }
+    CPU_ZERO_S(bytes, mask);
+    CPU_SET_S(8191, bytes, mask);
+    return 0;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void test_the_affinity_mask_counts_on_a_very_large_machine(void **state)
+{
+    (void)state;
+    assert_int_equal(ffnn_allowed_cpus(), 1);
+}
+
 #define IN_NEW_ROOT(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
 
 int main(void)
@@ -111,6 +136,7 @@ int main(void)
         IN_NEW_ROOT(test_version_1_finds_the_cpu_controller_in_any_list),
         IN_NEW_ROOT(test_a_container_sees_its_own_group_as_the_root),
         IN_NEW_ROOT(test_missing_or_damaged_files_set_no_quota),
+        cmocka_unit_test(test_the_affinity_mask_counts_on_a_very_large_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
