@@ -28,6 +28,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 add_compile_definitions(_GNU_SOURCE)
 include(GNUInstallDirs)
+include(cmake/FloatingPoint.cmake)
 
 add_library(ffnn_warnings INTERFACE)
 target_compile_options(ffnn_warnings INTERFACE
@@ -83,3 +84,4 @@ if(FFNN_BUILD_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()
+ffnn_enforce_floating_point(${PROJECT_SOURCE_DIR})

@@ -9,10 +9,9 @@ function(ffnn_add_kernels isa)
     add_library(ffnn_kernels_${isa} OBJECT ${sources})
     target_include_directories(ffnn_kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
     target_compile_definitions(ffnn_kernels_${isa} PRIVATE FFNN_ISA_HEADER="kernels/isa/${isa}.h")
-    # Only an explicit vec_fma may fuse, so that bits do not depend on the compiler's choices.
     # The kernels are unrolled by hand, and rely on the optimiser even in a debug build.
-    target_compile_options(ffnn_kernels_${isa} PRIVATE -O2 -ffp-contract=off -fno-math-errno
-        -falign-loops=32 $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed> ${ARGN})
+    target_compile_options(ffnn_kernels_${isa} PRIVATE -O2 -falign-loops=32
+        $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed> ${ARGN})
     target_link_libraries(ffnn_kernels_${isa} PRIVATE ffnn_warnings)
     target_link_libraries(ffnn_dependencies INTERFACE $<TARGET_OBJECTS:ffnn_kernels_${isa}>)
     add_dependencies(ffnn_dependencies ffnn_kernels_${isa})
@@ -24,9 +23,6 @@ else()
     ffnn_add_kernels(baseline)
 endif()
 
-include(CheckSymbolExists)
-check_symbol_exists(__x86_64__ "" FFNN_X86_64)
-check_symbol_exists(__aarch64__ "" FFNN_AARCH64)
 if(FFNN_X86_64)
     set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mlzcnt -mpopcnt)
     ffnn_add_kernels(avx2 ${avx2})

@@ -4,7 +4,7 @@ if(CMAKE_CROSSCOMPILING OR CMAKE_C_FLAGS MATCHES "-fsanitize|-fprofile" OR NOT F
     return()
 endif()
 
-foreach(way installed TGZ DEB embedded)
+foreach(way installed TGZ DEB embedded fast-math)
     add_test(NAME package_${way}
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/use_package.sh ${way} ${PROJECT_BINARY_DIR})
     set_tests_properties(package_${way} PROPERTIES LABELS package RESOURCE_LOCK install_manifest)

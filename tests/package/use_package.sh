@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Uses ffnn as a user would, in a folder outside the checkout.
-# Usage: use_package.sh installed|TGZ|DEB|embedded BUILD-DIRECTORY
+# Usage: use_package.sh installed|TGZ|DEB|embedded|fast-math BUILD-DIRECTORY
 set -euo pipefail
 
 source_dir=$(realpath "$(dirname "$0")/../..")
@@ -60,6 +60,45 @@ pack() {
     cpack --config "$build_dir/CPackConfig.cmake" -G "$1" -B packages
 }
 
+build_with_fast_math() {
+    local compiler
+    compiler=$(sed -n 's/^CMAKE_C_COMPILER:[A-Z]*=//p' "$build_dir/CMakeCache.txt")
+    cmake -G Ninja -S "$source_dir/tests/package/fast_math" -B fast -DFFNN_SOURCE="$source_dir" \
+        -DCMAKE_C_COMPILER="$compiler" "$@"
+    cmake --build fast --parallel "$(nproc)"
+}
+
+# Everything that the library in folder $1 and the command $2 compute.
+print_results() {
+    local isa models=("$source_dir"/tests/models/{keras,sklearn,torch}-*/model.onnx)
+    for isa in baseline ""; do
+        env ${isa:+FFNN_ISA=$isa} LD_LIBRARY_PATH="$1" ./print_bits "${models[@]}" \
+            identity cos sin exp log erf tanh gelu softplus mish softmax log_softmax
+    done
+    printf '%s\n' 0.1,1e-42,NA,3 1e39,1,2,3 1,inf,2,3 |
+        "$2" score "$source_dir/tests/models/sklearn-dataframe-columns/model.onnx" - \
+            --no-header --on-bad-row blank --rejects rejects.csv
+    cat rejects.csv
+    "$2" score "$source_dir"/docs/examples/digits/digits.{onnx,csv}
+}
+
+resist_fast_math() {
+    build_with_fast_math
+    cc "$source_dir/tests/package/fast_math/print_bits.c" -I"$source_dir/include" \
+        -L"$build_dir/lib" -lffnn -o print_bits
+    print_results "$build_dir/lib" "$build_dir/bin/ffnn" >usual.txt
+    print_results fast/ffnn fast/ffnn/src/cli/ffnn >fast.txt
+    diff usual.txt fast.txt | head || fail "the host's flags changed results"
+
+    # A compiler's wrapper can still have the last word.
+    printf '#!/bin/sh\nexec "$@" -ffinite-math-only\n' >wrapper
+    chmod +x wrapper
+    if build_with_fast_math -DCMAKE_C_COMPILER_LAUNCHER="$work/wrapper" >log.txt 2>&1; then
+        fail "the build went on with fast-math"
+    fi
+    grep -q "ffnn needs IEEE arithmetic" log.txt || fail "the build did not say why it stopped"
+}
+
 case $1 in
 installed)
     cmake --install "$build_dir" --prefix "$work/prefix"
@@ -86,5 +125,6 @@ embedded)
         [[ ! -e consumer-build/CPackConfig.cmake ]] || fail "$way took over CPack"
     done
     ;;
+fast-math) resist_fast_math ;;
 *) fail "no such way to use ffnn: $1" ;;
 esac
