@@ -178,8 +178,10 @@ static bool has_right_buffer_count(const ffnn_field *field, int64_t count)
                : field->type == FFNN_ARROW_STRING_VIEW && count > field->buffer_count;
 }
 
-/* Whatever lies beyond the bitmap and `data`. */
-static const char *attach_rest(ffnn_field *field, const struct ArrowArray *array)
+/* Whatever lies beyond the bitmap and `data`. Apart, so that a plain column takes no stack frame.
+ */
+static __attribute__((noinline)) const char *attach_rest(ffnn_field *field,
+                                                         const struct ArrowArray *array)
 {
     size_t needed = 0;
     switch (field->type) {

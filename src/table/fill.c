@@ -28,6 +28,14 @@ static const ffnn_field *numbers_of(const ffnn_table *table, const ffnn_table_co
     return ffnn_field_decoded(table->is_list ? column->field.values : &column->field);
 }
 
+/* Whole vectors. A long row takes an odd number of cache lines, or else the rows of a tile would
+ * compete for a few of the cache's sets: 1,024 columns then fill three times as slowly. */
+static size_t padded_row_bytes(size_t bytes)
+{
+    const size_t lines = ffnn_divide_up(bytes, LINE);
+    return lines < 4 ? ffnn_round_up(bytes, VECTOR) : (lines | 1) * LINE;
+}
+
 ffnn_status ffnn_table_create_tiles(ffnn_table *table)
 {
     enum { STRING_COST = 48 };
@@ -45,7 +53,7 @@ ffnn_status ffnn_table_create_tiles(ffnn_table *table)
     for (size_t i = 0; i < table->column_count; i++)
         table->columns[i].needs_integers &= has_integers;
 
-    table->stride = ffnn_round_up(plan->input_width, VECTOR / element_size(table));
+    table->stride = padded_row_bytes(plan->input_width * element_size(table)) / element_size(table);
     const size_t bytes = ffnn_round_up(plan->tile_rows * table->stride * element_size(table), LINE);
     for (size_t i = 0; i < table->session->threads; i++) {
         char *block = ffnn_blob_new(bytes * (1 + has_integers) + sizeof(staging), 1);
@@ -120,21 +128,42 @@ static inline void transpose_square(const char *const *columns, size_t at, size_
     }
 }
 
-/* Writes whole vectors, for which the tile's stride leaves room. */
-static inline void transpose(const char **columns, size_t count, size_t rows, size_t size,
-                             char *out, size_t row_bytes)
+/* Writes whole vectors, for which the tile's stride leaves room. A tile takes too little of each
+ * column for the CPU to see the next group coming, so `upcoming` is fetched meanwhile. */
+static inline __attribute__((always_inline)) void transpose(const char **columns,
+                                                            const char *const *upcoming,
+                                                            size_t count, size_t rows, size_t size,
+                                                            char *out, size_t row_bytes)
 {
     const size_t lanes = VECTOR / size;
     size_t row = 0;
     for (size_t j = count; j % lanes; j++)
         columns[j] = columns[0];
-    for (; row + lanes <= rows; row += lanes)
+    for (; row + lanes <= rows; row += lanes) {
         for (size_t j = 0; j < count; j += lanes)
             transpose_square(columns + j, row * size, size, out + row * row_bytes + j * size,
                              row_bytes);
+        const size_t line = row * size / LINE * LINE, share = row % (LINE / size);
+        for (size_t j = share; upcoming && j < share + lanes; j++)
+            __builtin_prefetch(upcoming[j] + line);
+    }
     for (; row < rows; row++)
         for (size_t j = 0; j < count; j++)
             memcpy(out + row * row_bytes + j * size, columns[j] + row * size, size);
+}
+
+/* Where a group's entries are, or false if they are not all of the tile's size. */
+static inline bool locate_group(const ffnn_table *table, size_t start, size_t size, size_t first,
+                                const char **entries)
+{
+    for (size_t j = 0; j < LINE / size; j++) {
+        const ffnn_field *field =
+            &table->columns[ffnn_min(start + j, table->column_count - 1)].field;
+        if (start >= table->column_count || field->type != FFNN_ARROW_NUMBER || field->size != size)
+            return false;
+        entries[j] = field->data + (field->offset + first) * size;
+    }
+    return true;
 }
 
 /* Fills `rows` rows of the tile, from its row `at` on, with the columns' entries from `first`. */
@@ -147,7 +176,7 @@ static inline __attribute__((always_inline)) ffnn_table_fault fill_block(const f
     staging *stage = tile->staging;
     for (size_t start = 0; start < table->column_count; start += group) {
         const size_t count = ffnn_min(group, table->column_count - start);
-        const char *sources[LINE / sizeof(float)];
+        const char *sources[LINE / sizeof(float)], *upcoming[LINE / sizeof(float)];
         for (size_t j = 0; j < count; j++) {
             const ffnn_table_column *column = &table->columns[start + j];
             int64_t *integers = column->needs_integers ? stage->integers : NULL;
@@ -162,8 +191,30 @@ static inline __attribute__((always_inline)) ffnn_table_fault fill_block(const f
             for (size_t row = 0; integers && row < rows; row++)
                 tile->integers[(at + row) * stride + start + j] = integers[row];
         }
-        transpose(sources, count, rows, size, (char *)tile->numbers + (at * stride + start) * size,
-                  stride * size);
+        const bool fetches =
+            rows >= group && locate_group(table, start + group, size, first, upcoming);
+        transpose(sources, fetches ? upcoming : NULL, count, rows, size,
+                  (char *)tile->numbers + (at * stride + start) * size, stride * size);
+    }
+    return (ffnn_table_fault){0};
+}
+
+/* A lone row needs no transposing. */
+static inline __attribute__((always_inline)) ffnn_table_fault
+fill_row(const ffnn_table *table, ffnn_table_tile *tile, size_t size, size_t first)
+{
+    char *out = tile->numbers;
+    const ffnn_table_column *columns = table->columns;
+    for (size_t j = 0, count = table->column_count; j < count; j++, out += size) {
+        int64_t *integer = columns[j].needs_integers ? tile->integers + j : NULL;
+        const char *ready = integer ? NULL : in_place(&columns[j].field, size, first);
+        if (ready) {
+            memcpy(out, ready, size);
+            continue;
+        }
+        const char *fault = convert(&columns[j].field, size, first, 1, tile->staging, out, integer);
+        if (fault)
+            return (ffnn_table_fault){.column = &columns[j], .what = fault};
     }
     return (ffnn_table_fault){0};
 }
@@ -175,8 +226,12 @@ static ffnn_table_fault fill_from_columns(const ffnn_table *table, ffnn_table_ti
     for (size_t at = 0; at < rows && !fault.column; at += STAGED_ROWS) {
         const size_t first = table->rows.offset + first_row + at;
         const size_t count = ffnn_min(rows - at, STAGED_ROWS);
-        fault = table->is_double ? fill_block(table, tile, sizeof(double), first, at, count)
-                                 : fill_block(table, tile, sizeof(float), first, at, count);
+        if (rows == 1)
+            fault = table->is_double ? fill_row(table, tile, sizeof(double), first)
+                                     : fill_row(table, tile, sizeof(float), first);
+        else
+            fault = table->is_double ? fill_block(table, tile, sizeof(double), first, at, count)
+                                     : fill_block(table, tile, sizeof(float), first, at, count);
     }
     for (size_t row = 0; table->rows.validity && row < rows; row++)
         if (ffnn_field_is_null(&table->rows, first_row + row))
