@@ -26,12 +26,14 @@ mod inspect;
 mod model;
 mod session;
 pub mod sys;
+mod table;
 
 pub use builder::{Builder, Layout};
 pub use error::{Error, ErrorKind, Result};
 pub use inspect::{LabelType, Layer, Port, Rule};
 pub use model::{LoadOptions, Model};
 pub use session::{Route, Session, SessionOptions, Threads};
+pub use table::{Column, Table};
 
 /// The version of the C library, such as "0.1.0".
 pub fn version() -> String {

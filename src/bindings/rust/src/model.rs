@@ -237,6 +237,30 @@ impl Model {
         })
     }
 
+    /// For each row of a run's whole output matrix, the `top` best columns of one output, best
+    /// first. They are -1 if the row holds a NaN. Allocates nothing.
+    ///
+    /// ```
+    /// let model = ffnn::Builder::new()?.input(3)?.activation("softmax")?.build()?;
+    /// let mut classes = [0; 2];
+    /// model.top_classes(0, &[0.1, 0.6, 0.3], 2, &mut classes)?;
+    /// assert_eq!(classes, [1, 2]);
+    /// # Ok::<(), ffnn::Error>(())
+    /// ```
+    pub fn top_classes(
+        &self,
+        output: usize,
+        scores: &[f32],
+        top: usize,
+        classes: &mut [i32],
+    ) -> Result<()> {
+        let rows = count_rows("scores", scores.len(), self.output_width())?;
+        check_length("classes", classes.len(), rows, top)?;
+        let (scores, classes) = (scores.as_ptr(), classes.as_mut_ptr());
+        // SAFETY: both lengths were just checked.
+        check(unsafe { sys::ffnn_top_classes(self.as_ptr(), output, scores, rows, top, classes) })
+    }
+
     /// The C handle, for use with [`sys`]. It is valid while this model or a clone lives.
     pub fn as_ptr(&self) -> *const sys::ffnn_model {
         self.0 .0

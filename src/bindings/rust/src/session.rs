@@ -61,7 +61,7 @@ pub struct SessionOptions {
 pub struct Session {
     handle: *mut sys::ffnn_session,
     input_width: usize,
-    output_width: usize,
+    pub(crate) output_width: usize,
 }
 
 // SAFETY: a session is tied to no thread, and `&mut self` gives it one caller at a time.
