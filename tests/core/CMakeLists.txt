@@ -15,9 +15,9 @@ target_link_options(test_blas PRIVATE LINKER:--wrap=malloc)
 target_link_options(test_cpus PRIVATE LINKER:--wrap=sched_getaffinity)
 
 # The documented examples must print what the docs say that they print.
-set(score_arguments ${PROJECT_SOURCE_DIR}/tests/models/sklearn-dataframe-columns/model.onnx
-    6.3 2.8 5.1 1.5)
-foreach(example two_paths classifier layers score)
+set(table_arguments ${PROJECT_SOURCE_DIR}/tests/models/sklearn-dataframe-columns/model.onnx)
+set(score_arguments ${table_arguments} 6.3 2.8 5.1 1.5)
+foreach(example two_paths classifier layers score table)
     set(source ${PROJECT_SOURCE_DIR}/docs/examples/${example})
     add_executable(example_${example} ${source}.c)
     target_link_libraries(example_${example} PRIVATE ffnn ffnn_warnings)

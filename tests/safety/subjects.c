@@ -86,3 +86,27 @@ float *plain_input(const ffnn_model *model, size_t rows)
         input[i] = random_below(&seed, 3) == 0;
     return input;
 }
+
+arrow_column *table_of(const ffnn_model *model, const float *input, size_t rows)
+{
+    const size_t width = ffnn_model_input_width(model);
+    arrow_column **columns = arrow_copy(NULL, width * sizeof(void *));
+    double *numbers = arrow_copy(NULL, rows * sizeof *numbers);
+    int32_t *counting = arrow_copy(NULL, (rows + 1) * sizeof *counting);
+    for (size_t i = 0; i <= rows; i++)
+        counting[i] = (int32_t)i;
+    for (size_t j = 0; j < width; j++) {
+        for (size_t row = 0; row < rows; row++)
+            numbers[row] = (double)input[row * width + j];
+        arrow_column *column = arrow_plain("g", rows, numbers, rows * sizeof *numbers);
+        if (j == 0)
+            column =
+                arrow_dictionary(arrow_plain("i", rows, counting, rows * sizeof *counting), column);
+        if (j == 1)
+            column = arrow_runs(rows, arrow_plain("i", rows, counting + 1, rows * sizeof *counting),
+                                column);
+        columns[j] = arrow_named(ffnn_model_column_name(model, j),
+                                 j == 2 ? arrow_nulls(column, "1") : column);
+    }
+    return arrow_table(width, columns);
+}

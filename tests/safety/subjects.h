@@ -2,7 +2,7 @@
 #ifndef FFNN_SAFETY_SUBJECTS_H
 #define FFNN_SAFETY_SUBJECTS_H
 
-#include "support/support.h"
+#include "support/arrow.h"
 
 #define ROUTE_COUNT (FFNN_ROUTE_REPRODUCIBLE + 1)
 
@@ -36,5 +36,7 @@ ffnn_session *try_session(const ffnn_model *model, int threads, ffnn_route route
 void for_each_exported_model(void (*visit)(const char *path, const ffnn_load_options *options));
 /* Zeros and ones, which suit any model. The caller frees them. */
 float *plain_input(const ffnn_model *model, size_t rows);
+/* The same rows as an Arrow table, in several encodings. Free it with arrow_free_all(). */
+arrow_column *table_of(const ffnn_model *model, const float *input, size_t rows);
 
 #endif

@@ -185,6 +185,49 @@ static void test_a_session_refuses_a_second_caller(void **state)
     subject_free(&it.made);
 }
 
+typedef struct {
+    subject made;
+    const arrow_column *batch;
+    ffnn_table *tables[4];
+} tables_to_share;
+
+static bool score_the_batch(void *shared, size_t index)
+{
+    tables_to_share *it = shared;
+    float *output = calloc(it->made.rows * it->made.outputs, sizeof *output);
+    uint8_t *is_bad = calloc(it->made.rows, 1);
+    ffnn_status status = FFNN_ERR_BUSY;
+    while (status == FFNN_ERR_BUSY && sched_yield() == 0)
+        status = ffnn_table_run(it->tables[index], &it->batch->array, output, is_bad);
+    const bool is_right = status == FFNN_OK && subject_matches(&it->made, output, it->made.rows) &&
+                          is_bad && !memchr(is_bad, 1, it->made.rows);
+    ffnn_table_free(it->tables[index]);
+    free(output);
+    free(is_bad);
+    return is_right;
+}
+
+/* Two tables share each session, and the last to be freed takes it and the model along. */
+static void test_threads_and_their_workers_read_one_batch(void **state)
+{
+    (void)state;
+    for (subject_kind kind = 0; kind < SUBJECT_COUNT; kind++) {
+        tables_to_share it = {.made = subject_make(kind)};
+        it.batch = table_of(it.made.model, it.made.input, it.made.rows);
+        for (size_t i = 0; i < COUNT(it.tables); i += 2) {
+            ffnn_session *session = try_session(it.made.model, 3, FFNN_ROUTE_AUTOMATIC);
+            assert_ok(ffnn_table_bind(session, &it.batch->schema, NULL, 0, &it.tables[i]));
+            assert_ok(ffnn_table_bind(session, &it.batch->schema, NULL, 0, &it.tables[i + 1]));
+            ffnn_session_free(session);
+        }
+        ffnn_model_free(it.made.model);
+        it.made.model = NULL;
+        run_together(COUNT(it.tables), score_the_batch, &it);
+        arrow_free_all();
+        subject_free(&it.made);
+    }
+}
+
 static bool fail_in_own_way(void *shared, size_t index)
 {
     (void)shared;
@@ -248,6 +291,7 @@ int main(void)
         cmocka_unit_test(test_workers_give_right_answers_call_after_call),
         cmocka_unit_test(test_handles_may_be_freed_in_any_order),
         cmocka_unit_test(test_a_session_refuses_a_second_caller),
+        cmocka_unit_test(test_threads_and_their_workers_read_one_batch),
         cmocka_unit_test(test_each_thread_keeps_its_own_message),
         cmocka_unit_test(test_threads_load_save_and_select_at_once),
     };

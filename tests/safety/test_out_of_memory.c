@@ -56,7 +56,7 @@ static void refuse_each_request(const char *name, job run, const void *context)
     assert_int_equal(count_open_files(), open_files);
 }
 
-/* ---- Loading and saving ---- */
+/* ---- Loading, saving and tables ---- */
 
 typedef struct {
     const char *path;
@@ -66,6 +66,7 @@ typedef struct {
     float expected[256];
     void *saved;
     size_t saved_length;
+    const arrow_column *batch;
 } exported;
 
 static ffnn_status score_a_row(const ffnn_model *model, const float *input, float *output)
@@ -112,6 +113,36 @@ static ffnn_status save_to_memory(const void *context, bool *is_right)
     return status;
 }
 
+/* Explaining a row with nothing wrong in it looks everywhere. */
+static ffnn_status score_a_table(const void *context, bool *is_right)
+{
+    const exported *file = context;
+    const ffnn_session_options options = {sizeof options, 1, FFNN_ROUTE_REPRODUCIBLE};
+    float output[COUNT(file->expected)] = {0};
+    ffnn_session *session;
+    ffnn_table *table = NULL;
+    ffnn_result_column *columns = NULL;
+    const char *reason = NULL;
+    size_t count = 0;
+    ffnn_status status = ffnn_session_create(file->model, &options, &session);
+    if (status == FFNN_OK)
+        status = ffnn_table_bind(session, &file->batch->schema, NULL, 0, &table);
+    if (status == FFNN_OK)
+        status = ffnn_table_run(table, &file->batch->array, output, NULL);
+    if (status == FFNN_OK)
+        status = ffnn_table_explain_row(table, &file->batch->array, 0, &reason, NULL);
+    if (status == FFNN_OK)
+        status =
+            ffnn_result_columns(file->model, 0, (const char *[]){"label"}, 1, &columns, &count);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the very bits are promised */
+    *is_right = memcmp(output, file->expected, sizeof output) == 0 && reason &&
+                count >= ffnn_model_output_width(file->model);
+    ffnn_buffer_free(columns);
+    ffnn_table_free(table);
+    ffnn_session_free(session);
+    return status;
+}
+
 static void load_and_save(const char *path, const ffnn_load_options *options)
 {
     ffnn_model *model;
@@ -124,6 +155,9 @@ static void load_and_save(const char *path, const ffnn_load_options *options)
 
     refuse_each_request(path, load, &file);
     refuse_each_request(path, save_to_memory, &file);
+    file.batch = table_of(model, input, 1);
+    refuse_each_request(path, score_a_table, &file);
+    arrow_free_all();
 
     ffnn_buffer_free(file.saved);
     free(input);

@@ -29,6 +29,9 @@ typedef struct {
     float *input, *output;
     double *doubles;
     int32_t *classes;
+    arrow_column *batch;
+    ffnn_table *table;
+    uint8_t is_bad[MOST_ROWS];
     bool succeeded;
     usage before, after;
 } workload;
@@ -48,6 +51,13 @@ static void *run_every_way(void *argument)
                 ffnn_run_strided(work->session, work->input, 2 * width, rows, work->output, 0);
         if (rows < MOST_ROWS)
             failed |= ffnn_run_double(work->session, work->doubles, 0, rows, work->output, 0);
+        work->batch->array.length = (int64_t)rows;
+        if (rows < MOST_ROWS)
+            failed |= ffnn_table_run(work->table, &work->batch->array, work->output, work->is_bad);
+        failed |= ffnn_find_bad_rows(work->model, work->input, FFNN_MATRIX_FLOAT, 0, rows,
+                                     work->output, work->is_bad);
+        if (output.width > 1)
+            failed |= ffnn_top_classes(work->model, 0, work->output, rows, 2, work->classes);
         if (output.rule != FFNN_RULE_NONE)
             failed |= ffnn_classify(work->model, 0, work->output, rows, work->classes);
     }
@@ -107,6 +117,7 @@ static void check_session(workload *work, ffnn_route route, int threads)
 {
     work->session = try_session(work->model, threads, route);
     assert_non_null(work->session);
+    assert_ok(ffnn_table_bind(work->session, &work->batch->schema, NULL, 0, &work->table));
     if (threads == 1)
         assert_int_equal(run_in_child(run_without_system_calls, work), 0);
 
@@ -117,6 +128,7 @@ static void check_session(workload *work, ffnn_route route, int threads)
         assert_int_equal(work->after.locks, work->before.locks);
     assert_in_range(stack_used, 1, RUN_STACK_LIMIT);
     deepest_run = stack_used > deepest_run ? stack_used : deepest_run;
+    ffnn_table_free(work->table);
     ffnn_session_free(work->session);
 }
 
@@ -129,6 +141,7 @@ static void check_model(const ffnn_model *model)
                      .output = calloc(outputs, sizeof(float)),
                      .doubles = calloc(inputs, sizeof(double)),
                      .classes = calloc(outputs, sizeof(int32_t))};
+    work.batch = table_of(model, work.input, MOST_ROWS);
     for (size_t i = 0; i < inputs; i++)
         work.doubles[i] = (double)work.input[i];
     for (ffnn_route route = 0; route < ROUTE_COUNT; route++) {
@@ -139,6 +152,7 @@ static void check_model(const ffnn_model *model)
     free(work.output);
     free(work.doubles);
     free(work.classes);
+    arrow_free_all();
 }
 
 static void test_runs_are_real_time_safe_on_every_instruction_set(void **state)
@@ -182,6 +196,29 @@ static void test_runs_of_exported_models_are_real_time_safe(void **state)
     for_each_exported_model(check_exported_model);
 }
 
+/* Those with a large scale go through the C library's text conversions. */
+static void test_reading_decimals_allocates_nothing(void **state)
+{
+    (void)state;
+    subject made = subject_make(SUBJECT_TINY);
+    arrow_column *batch = table_of(made.model, made.input, 1);
+    arrow_column *decimal = arrow_plain("d:76,70,256", 1, (uint64_t[]){1, 2, 3, 4}, 32);
+    batch->schema.children[0] = &decimal->schema;
+    batch->array.children[0] = &decimal->array;
+    ffnn_session *session = try_session(made.model, 1, FFNN_ROUTE_AUTOMATIC);
+    ffnn_table *table;
+    float *output = arrow_copy(NULL, made.outputs * sizeof *output);
+    assert_ok(ffnn_table_bind(session, &batch->schema, NULL, 0, &table));
+    const usage before = current_usage();
+    assert_ok(ffnn_table_run(table, &batch->array, output, NULL));
+    assert_int_equal(current_usage().requests, before.requests);
+    assert_int_equal(current_usage().locks, before.locks);
+    ffnn_table_free(table);
+    ffnn_session_free(session);
+    arrow_free_all();
+    subject_free(&made);
+}
+
 static bool make_a_forbidden_call(void *argument)
 {
     (void)argument;
@@ -208,6 +245,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_runs_are_real_time_safe_on_every_instruction_set),
         cmocka_unit_test(test_runs_of_exported_models_are_real_time_safe),
+        cmocka_unit_test(test_reading_decimals_allocates_nothing),
         cmocka_unit_test(test_the_instruments_notice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
