@@ -42,7 +42,10 @@ target_link_libraries(ffnn_dependencies INTERFACE Threads::Threads m)
 
 add_library(ffnn_objects OBJECT
     src/base/blob.c src/base/error.c src/base/functions.c src/base/name_map.c src/base/text.c
-    src/graph/activation.c src/graph/graph.c src/graph/operations.c src/graph/ports.c
+    src/base/vocabulary.c
+    src/graph/activation.c src/graph/discontinuities.c
+    src/graph/graph.c src/graph/operations.c src/graph/ports.c
+    src/plan/conversions.c src/plan/holdings.c src/plan/ranges.c src/plan/schema.c src/plan/tables.c
     src/plan/buffers.c src/plan/layers.c src/plan/patterns.c src/plan/planner.c
     src/plan/preprocessing.c src/plan/routes.c src/plan/steps.c src/plan/terms.c
     src/kernels/dispatch.c src/kernels/pack.c

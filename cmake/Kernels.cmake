@@ -3,8 +3,8 @@
 option(FFNN_PORTABLE_16_LANES "For testing: give the baseline kernels AVX-512's shape" OFF)
 
 function(ffnn_add_kernels isa)
-    set(sources across_rows.c columns.c direct.c dot.c elementwise.c lone_row.c rowwise.c table.c
-        zero_skipping.c)
+    set(sources across_rows.c columns.c convert.c decisions.c direct.c dot.c doubles.c
+        elementwise.c input.c integers.c lone_row.c rowwise.c table.c zero_skipping.c)
     list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/kernels/)
     add_library(ffnn_kernels_${isa} OBJECT ${sources})
     target_include_directories(ffnn_kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -36,3 +36,8 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     set_source_files_properties(src/kernels/elementwise.c src/kernels/rowwise.c
         PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
+
+# These are plain loops, which the compiler vectorises where they say "omp simd". No OpenMP runtime
+# is involved, and a run masks all traps.
+set_source_files_properties(src/kernels/convert.c src/kernels/doubles.c src/kernels/integers.c
+    PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")

@@ -198,13 +198,19 @@ FFNN_API ffnn_status ffnn_run_strided(ffnn_session *session, const float *input,
                                       size_t output_stride);
 
 /**
- * As ffnn_run_strided(), from doubles. The model's preprocessing (picking
- * columns, imputing, scaling and shifting) is done in double, so a large mean,
- * as of a timestamp, costs no accuracy.
+ * As ffnn_run_strided(), from doubles. The model's arithmetic before its first
+ * dense layer is done in double, so a large mean, as of a timestamp, costs no
+ * accuracy. On the way to a rounding, comparison or look-up, a number is first
+ * rounded to the type that the model declares, as its framework would.
  */
 FFNN_API ffnn_status ffnn_run_double(ffnn_session *session, const double *input,
                                      size_t input_stride, size_t rows, float *output,
                                      size_t output_stride);
+
+/** As ffnn_run_double(), from integers, which are exact over all of int64. */
+FFNN_API ffnn_status ffnn_run_int64(ffnn_session *session, const int64_t *input,
+                                    size_t input_stride, size_t rows, float *output,
+                                    size_t output_stride);
 
 /* ---- Tables ------------------------------------------------------------- */
 
@@ -419,6 +425,16 @@ FFNN_API ffnn_status ffnn_model_with_classes(const ffnn_model *model, size_t out
                                              const char *const *labels, size_t count,
                                              ffnn_label_type type, ffnn_model **labelled);
 
+/**
+ * Make the same model with a decision threshold of its own on one output:
+ * class 1 is chosen when its score is at or above `threshold`. That score is
+ * the only column, the second of two, or each one under the multilabel rule.
+ * One column without a rule gets the threshold rule. For a log-softmax, give a
+ * probability.
+ */
+FFNN_API ffnn_status ffnn_model_with_threshold(const ffnn_model *model, size_t output,
+                                               double threshold, ffnn_model **result);
+
 /* ---- Inputs, outputs and columns ---------------------------------------- */
 
 /** Columns in the input matrix: all inputs side by side. */
@@ -439,9 +455,10 @@ typedef struct ffnn_port_info {
     uint32_t label_count;
     uint32_t label_type; /**< An ffnn_label_type. */
     const char *name;
+    double threshold; /**< NaN unless the output has one of its own. */
 } ffnn_port_info;
 /* clang-format off */
-#define FFNN_PORT_INFO_INIT {sizeof(ffnn_port_info), 0, 0, 0, 0, 0, 0, 0, NULL}
+#define FFNN_PORT_INFO_INIT {sizeof(ffnn_port_info), 0, 0, 0, 0, 0, 0, 0, NULL, 0}
 /* clang-format on */
 
 FFNN_API ffnn_status ffnn_model_input(const ffnn_model *model, size_t index, ffnn_port_info *info);
@@ -453,8 +470,38 @@ FFNN_API ffnn_status ffnn_model_output(const ffnn_model *model, size_t index, ff
  */
 FFNN_API const char *ffnn_model_column_name(const ffnn_model *model, size_t column);
 
-/** 1 if the model imputes a NaN in this input column, else 0. */
+/** What the model takes an input column for. In any kind, NaN means missing. */
+typedef enum ffnn_column_kind {
+    /** Any number. An integer input that is merely cast to float counts as this. */
+    FFNN_COLUMN_REAL = 0,
+    /** A fraction, or a number outside the declared type, makes the row NaN. */
+    FFNN_COLUMN_INTEGER = 1,
+    /** In a matrix, it holds a code from ffnn_model_category_code(). */
+    FFNN_COLUMN_TEXT = 2
+} ffnn_column_kind;
+
+FFNN_API ffnn_column_kind ffnn_model_column_kind(const ffnn_model *model, size_t column);
+
+/**
+ * 1 if the model itself deals with a missing value in this input column, as an
+ * imputer or an encoder does; else 0. Its answer may still be NaN.
+ */
 FFNN_API int ffnn_model_column_is_imputed(const ffnn_model *model, size_t column);
+
+/** The categories that the model knows for a text column. */
+FFNN_API size_t ffnn_model_category_count(const ffnn_model *model, size_t column);
+FFNN_API const char *ffnn_model_category(const ffnn_model *model, size_t column, size_t index);
+
+#define FFNN_CODE_UNKNOWN (-1)
+
+/**
+ * The number that stands for `length` bytes of text in a text column, or
+ * FFNN_CODE_UNKNOWN, which is valid input too. Bytes are matched exactly. Codes
+ * belong to one model and those made from it; a saved copy may use others.
+ * Allocates nothing.
+ */
+FFNN_API int32_t ffnn_model_category_code(const ffnn_model *model, size_t column, const char *text,
+                                          size_t length);
 
 /**
  * Find the model's named columns in a table's header.

@@ -5,7 +5,8 @@
 #include <math.h>
 #include <stdbool.h>
 
-/* Functions of one value. A new one needs a row here and a definition in kernels/unary.h.
+/* Functions of one value. A new one needs a row here and definitions in kernels/unary.h and
+ * base/reals.h.
  * Columns: constant, name, the ONNX operator with the same meaning (or NULL), how many
  * parameters it takes, and the defaults of those, alpha and beta. */
 /* clang-format off */
@@ -35,8 +36,11 @@
     X(SQRT,             sqrt,             "Sqrt",            0, 0, 0)                              \
     X(RECIPROCAL,       reciprocal,       "Reciprocal",      0, 0, 0)                              \
     X(EXP,              exp,              "Exp",             0, 0, 0)                              \
+    X(EXPM1,            expm1,            "Expm1",           0, 0, 0)                              \
     X(LOG,              log,              "Log",             0, 0, 0)                              \
+    X(LOG1P,            log1p,            "Log1p",           0, 0, 0)                              \
     X(ERF,              erf,              "Erf",             0, 0, 0)                              \
+    X(ERFC,             erfc,             "Erfc",            0, 0, 0)                              \
     X(SIN,              sin,              "Sin",             0, 0, 0)                              \
     X(COS,              cos,              "Cos",             0, 0, 0)                              \
     X(FLOOR,            floor,            "Floor",           0, 0, 0)                              \
@@ -44,7 +48,8 @@
     X(ROUND,            round,            "Round",           0, 0, 0)                              \
     X(TRUNCATE,         truncate,         NULL,              0, 0, 0)
 
-/* Functions of two. Comparisons give 1 or 0, and 0 for a NaN; min and max pass a NaN on.
+/* Functions of two. Comparisons give 1 or 0, and 0 for a real NaN; min and max pass a NaN on.
+ * A remainder has the divisor's sign under mod, and the dividend's under fmod.
  * prelu(x, slope) is x or x * slope; fill_nan(x, fill) is x, or fill where x is NaN. */
 #define FFNN_BINARY_TABLE(X)                                                                       \
     X(ADD,           add,           "Add")                                                         \
@@ -52,6 +57,8 @@
     X(MUL,           mul,           "Mul")                                                         \
     X(DIV,           div,           "Div")                                                         \
     X(POW,           pow,           "Pow")                                                         \
+    X(MOD,           mod,           "Mod")                                                         \
+    X(FMOD,          fmod,          "Mod")                                                         \
     X(MIN,           min,           "Min")                                                         \
     X(MAX,           max,           "Max")                                                         \
     X(PRELU,         prelu,         "PRelu")                                                       \
@@ -62,14 +69,16 @@
     X(GREATER_EQUAL, greater_equal, "GreaterOrEqual")                                              \
     X(FILL_NAN,      fill_nan,      NULL)
 
-/* A row to one number. */
+/* A row to one number. arg_max and arg_min give the first such column, and pass a NaN on. */
 #define FFNN_REDUCTION_TABLE(X)                                                                    \
     X(SUM,         sum,         "ReduceSum")                                                       \
     X(MEAN,        mean,        "ReduceMean")                                                      \
     X(MAX,         max,         "ReduceMax")                                                       \
     X(MIN,         min,         "ReduceMin")                                                       \
     X(PRODUCT,     product,     "ReduceProd")                                                      \
-    X(SUM_SQUARES, sum_squares, "ReduceSumSquare")
+    X(SUM_SQUARES, sum_squares, "ReduceSumSquare")                                                 \
+    X(ARG_MAX,     arg_max,     "ArgMax")                                                          \
+    X(ARG_MIN,     arg_min,     "ArgMin")
 
 /* A row to a row of the same width. With e for epsilon:
  *   layer_norm  (x - mean) / sqrt(variance + e)      l1_norm  x / max(sum |x|, e)
@@ -97,6 +106,20 @@ typedef enum { FFNN_NORMALIZER_TABLE(FFNN_NORMALIZER_CONSTANT) FFNN_NORMALIZER_C
 static inline bool ffnn_is_comparison(ffnn_binary function)
 {
     return function >= FFNN_BINARY_EQUAL && function <= FFNN_BINARY_GREATER_EQUAL;
+}
+
+static inline bool ffnn_gives_position(ffnn_reduction function)
+{
+    return function == FFNN_REDUCE_ARG_MAX || function == FFNN_REDUCE_ARG_MIN;
+}
+
+/* What a reduction combines its elements with. */
+static inline ffnn_binary ffnn_combiner(ffnn_reduction function)
+{
+    return function == FFNN_REDUCE_MAX || function == FFNN_REDUCE_ARG_MAX   ? FFNN_BINARY_MAX
+           : function == FFNN_REDUCE_MIN || function == FFNN_REDUCE_ARG_MIN ? FFNN_BINARY_MIN
+           : function == FFNN_REDUCE_PRODUCT                                ? FFNN_BINARY_MUL
+                                                                            : FFNN_BINARY_ADD;
 }
 
 /* One row of a table above. */

@@ -51,11 +51,12 @@ add_library(ffnn_formats OBJECT
     elements.c json.c memory.c read.c source.c write.c ${ffnn_files_sources}
     onnx/arithmetic.c onnx/attributes.c onnx/decode.c onnx/external.c onnx/fold.c onnx/functions.c
     onnx/inputs.c onnx/metadata.c onnx/operators.c onnx/outputs.c onnx/read.c onnx/rearrange.c
-    onnx/reduce.c onnx/tails.c onnx/tensor.c onnx/walk.c
-    onnx/operators/constants.c onnx/operators/elementwise.c onnx/operators/indexing.c
+    onnx/reduce.c onnx/tails.c onnx/tensor.c onnx/texts.c onnx/walk.c
+    onnx/operators/constants.c onnx/operators/elementwise.c onnx/operators/encoders.c
+    onnx/operators/indexing.c
     onnx/operators/linear.c onnx/operators/ml.c onnx/operators/ordered.c
     onnx/operators/reshaping.c onnx/operators/scattering.c onnx/operators/statistics.c
-    onnx/emit.c onnx/write.c
+    onnx/emit.c onnx/spell.c onnx/write.c
     safetensors/header.c safetensors/layers.c
     ${generated}/schema.pb-c.c)
 target_include_directories(ffnn_formats PRIVATE

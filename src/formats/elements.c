@@ -4,17 +4,6 @@
 #include <string.h>
 
 #include "base/blob.h"
-#include "base/sizes.h"
-
-size_t ffnn_element_size(int64_t type)
-{
-    static const uint8_t sizes[] = {
-        [FFNN_FLOAT32] = 4, [FFNN_FLOAT64] = 8, [FFNN_FLOAT16] = 2, [FFNN_BFLOAT16] = 2,
-        [FFNN_INT8] = 1,    [FFNN_INT16] = 2,   [FFNN_INT32] = 4,   [FFNN_INT64] = 8,
-        [FFNN_UINT8] = 1,   [FFNN_UINT16] = 2,  [FFNN_UINT32] = 4,  [FFNN_UINT64] = 8,
-        [FFNN_BOOL] = 1};
-    return (uint64_t)type < FFNN_COUNT(sizes) ? sizes[type] : 0;
-}
 
 static float from_bits(uint32_t bits)
 {
@@ -72,33 +61,10 @@ double ffnn_element_at(ffnn_element type, const void *data, size_t index)
     return element_at(type, data, index);
 }
 
-static double round_to_format(double number, int digits, int least_exponent, double largest)
+int64_t ffnn_integer_at(ffnn_element type, const void *data, size_t index)
 {
-    int exponent = 0;
-    if (!isfinite(number))
-        return number;
-    (void)frexp(number, &exponent);
-    const int unit = (exponent < least_exponent ? least_exponent : exponent) - digits;
-    const double rounded = ldexp(nearbyint(ldexp(number, -unit)), unit);
-    return fabs(rounded) > largest ? copysign(INFINITY, number) : rounded;
-}
-
-double ffnn_element_round(ffnn_element type, double number)
-{
-    switch (type) {
-    case FFNN_FLOAT64:
-        return number;
-    case FFNN_FLOAT32:
-        return (float)number;
-    case FFNN_FLOAT16:
-        return round_to_format(number, 11, -13, 65504);
-    case FFNN_BFLOAT16:
-        return round_to_format(number, 8, -125, 0x1.FEp127);
-    case FFNN_BOOL:
-        return number != 0;
-    default:
-        return trunc(number);
-    }
+    return type == FFNN_INT64 || type == FFNN_UINT64 ? ((const int64_t *)data)[index]
+                                                     : (int64_t)element_at(type, data, index);
 }
 
 ffnn_status ffnn_elements_to_matrix(ffnn_memory_pool *pool, ffnn_element type, const void *data,
@@ -113,5 +79,26 @@ ffnn_status ffnn_elements_to_matrix(ffnn_memory_pool *pool, ffnn_element type, c
     for (size_t i = 0; type != FFNN_FLOAT32 && i < count; i++)
         weights[i] = (float)element_at(type, data, i);
     *matrix = weights;
+    return FFNN_OK;
+}
+
+ffnn_status ffnn_elements_to_wide_matrix(ffnn_memory_pool *pool, ffnn_element type,
+                                         const void *data, size_t count, bool as_integers,
+                                         void **matrix)
+{
+    const bool is_ready =
+        ffnn_element_size(type) == sizeof(double) && ffnn_is_integer(type) == as_integers;
+    if (!is_ready)
+        FFNN_TRY(ffnn_memory_charge(pool, count, sizeof(double)));
+    *matrix = is_ready ? ffnn_memory_share(data, count * sizeof(double))
+                       : ffnn_blob_new(count, sizeof(double));
+    if (!*matrix)
+        return ffnn_no_memory("weights");
+    for (size_t i = 0; !is_ready && i < count; i++) {
+        if (as_integers)
+            ((int64_t *)*matrix)[i] = ffnn_integer_at(type, data, i);
+        else
+            ((double *)*matrix)[i] = element_at(type, data, i);
+    }
     return FFNN_OK;
 }

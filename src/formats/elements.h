@@ -1,47 +1,25 @@
-/* The element types that model files store, numbered as in ONNX. */
+/* Reading the elements that model files store. */
 #ifndef FFNN_FORMATS_ELEMENTS_H
 #define FFNN_FORMATS_ELEMENTS_H
 
-#include <stdbool.h>
-
+#include "base/types.h"
 #include "formats/memory.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "Model files are little-endian, and their tensors are used as they are"
 #endif
 
-typedef enum {
-    FFNN_FLOAT32 = 1,
-    FFNN_UINT8,
-    FFNN_INT8,
-    FFNN_UINT16,
-    FFNN_INT16,
-    FFNN_INT32,
-    FFNN_INT64,
-    FFNN_STRING,
-    FFNN_BOOL,
-    FFNN_FLOAT16,
-    FFNN_FLOAT64,
-    FFNN_UINT32,
-    FFNN_UINT64,
-    FFNN_BFLOAT16 = 16
-} ffnn_element;
-
-static inline bool ffnn_is_real(ffnn_element type)
-{
-    return type == FFNN_FLOAT32 || type == FFNN_FLOAT64 || type == FFNN_FLOAT16 ||
-           type == FFNN_BFLOAT16;
-}
-
-/* 0 for a string, and for any number that is not in the list. */
-size_t ffnn_element_size(int64_t type);
 double ffnn_element_at(ffnn_element type, const void *data, size_t index);
-/* The nearest number of that type; for an integer type, toward zero. */
-double ffnn_element_round(ffnn_element type, double number);
+/* Of an integer type: exactly, and a uint64 as its bits. */
+int64_t ffnn_integer_at(ffnn_element type, const void *data, size_t index);
 
 /* Weights for a graph: a new reference to a blob of floats, charged to the pool. `data` is one
  * whole allocation from the pool. */
 ffnn_status ffnn_elements_to_matrix(ffnn_memory_pool *pool, ffnn_element type, const void *data,
                                     size_t count, float **matrix);
+/* Likewise, as doubles or, `as_integers`, as int64: a node's `wide_matrix`. */
+ffnn_status ffnn_elements_to_wide_matrix(ffnn_memory_pool *pool, ffnn_element type,
+                                         const void *data, size_t count, bool as_integers,
+                                         void **matrix);
 
 #endif

@@ -34,7 +34,9 @@ void ffnn_graph_truncate(ffnn_graph *graph, size_t count)
         ffnn_blob_release(node->operands);
         ffnn_blob_release(node->name);
         ffnn_blob_release(node->matrix);
+        ffnn_blob_release(node->wide_matrix);
         ffnn_blob_release(node->numbers);
+        ffnn_blob_release(node->integers);
         ffnn_blob_release(node->columns);
     }
 }
@@ -50,6 +52,9 @@ void ffnn_graph_clear(ffnn_graph *graph)
     release_ports(graph->inputs, graph->input_count);
     ffnn_graph_clear_outputs(graph);
     ffnn_blob_release(graph->column_names.items);
+    ffnn_blob_release(graph->texts.items);
+    ffnn_blob_release(graph->properties.items);
+    ffnn_blob_release(graph->description);
     *graph = (ffnn_graph){0};
 }
 
@@ -70,7 +75,9 @@ ffnn_status ffnn_graph_append(ffnn_graph *graph, const ffnn_node *node, ffnn_val
     }
     ffnn_blob_retain(added.name);
     ffnn_blob_retain(added.matrix);
+    ffnn_blob_retain(added.wide_matrix);
     ffnn_blob_retain(added.numbers);
+    ffnn_blob_retain(added.integers);
     ffnn_blob_retain(added.columns);
     *value = (ffnn_value)graph->node_count;
     nodes[graph->node_count++] = added;
@@ -145,12 +152,44 @@ ffnn_status ffnn_graph_copy(const ffnn_graph *graph, ffnn_graph *copy)
 {
     *copy = (ffnn_graph){.input_width = graph->input_width,
                          .output_width = graph->output_width,
-                         .column_names = graph->column_names};
+                         .column_names = graph->column_names,
+                         .texts = graph->texts,
+                         .properties = graph->properties,
+                         .description = ffnn_blob_retain(graph->description),
+                         .model_version = graph->model_version};
     ffnn_blob_retain(copy->column_names.items);
+    ffnn_blob_retain(copy->texts.items);
+    ffnn_blob_retain(copy->properties.items);
     const ffnn_status status = copy_parts(graph, copy);
     if (status != FFNN_OK)
         ffnn_graph_clear(copy);
     return status;
+}
+
+ffnn_status ffnn_strings_replace(ffnn_strings *strings, const char *const *items, size_t count)
+{
+    size_t bytes = count * sizeof *items;
+    for (size_t i = 0; i < count; i++)
+        bytes += strlen(items[i]) + 1;
+    const char **copies = ffnn_blob_new(bytes, 1);
+    if (!copies)
+        return ffnn_no_memory("names");
+    char *text = (char *)(copies + count);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = text;
+        text = stpcpy(text, items[i]) + 1;
+    }
+    ffnn_blob_release(strings->items);
+    *strings = (ffnn_strings){count, copies};
+    return FFNN_OK;
+}
+
+const char *ffnn_graph_property(const ffnn_graph *graph, const char *key)
+{
+    for (size_t i = 0; i + 1 < graph->properties.count; i += 2)
+        if (strcmp(graph->properties.items[i], key) == 0)
+            return graph->properties.items[i + 1];
+    return NULL;
 }
 
 const char *ffnn_node_operation(const ffnn_node *node)
@@ -158,11 +197,17 @@ const char *ffnn_node_operation(const ffnn_node *node)
     static const char *const reductions[] = {
 #define REDUCTION_NAME(constant, name, onnx) "reduce_" #name,
         FFNN_REDUCTION_TABLE(REDUCTION_NAME)};
-    static const char *const others[] = {
-        [FFNN_OP_INPUT] = "input", [FFNN_OP_CONSTANT] = "constant",
-        [FFNN_OP_DENSE] = "dense", [FFNN_OP_CHOOSE] = "choose",
-        [FFNN_OP_PICK] = "pick",   [FFNN_OP_CONCATENATE] = "concatenate",
-        [FFNN_OP_EMBED] = "embed", [FFNN_OP_ONE_HOT] = "one_hot"};
+    static const char *const others[] = {[FFNN_OP_INPUT] = "input",
+                                         [FFNN_OP_CONSTANT] = "constant",
+                                         [FFNN_OP_DENSE] = "dense",
+                                         [FFNN_OP_CHOOSE] = "choose",
+                                         [FFNN_OP_PICK] = "pick",
+                                         [FFNN_OP_CONCATENATE] = "concatenate",
+                                         [FFNN_OP_EMBED] = "embed",
+                                         [FFNN_OP_ONE_HOT] = "one_hot",
+                                         [FFNN_OP_FIND] = "find",
+                                         [FFNN_OP_CAST] = "cast",
+                                         [FFNN_OP_FOLLOW] = "follow_decision"};
     switch (node->op) {
     case FFNN_OP_UNARY:
         return ffnn_unary_info[node->function].name;
@@ -179,6 +224,8 @@ const char *ffnn_node_operation(const ffnn_node *node)
 
 uint64_t ffnn_node_parameters(const ffnn_graph *graph, const ffnn_node *node)
 {
+    if (node->op == FFNN_OP_FIND)
+        return node->table_rows;
     if (!node->matrix)
         return node->numbers ? node->width : 0;
     const uint64_t inputs = ffnn_graph_width(graph, node->operands[0]);

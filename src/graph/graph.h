@@ -2,7 +2,11 @@
  * another. Node i makes value i from earlier values, so the array is in running order.
  *
  * The graph says what the file said. Fusion is the plan's job: a bias, a batch normalisation or a
- * scaler is plain arithmetic with constant rows here. */
+ * scaler is plain arithmetic with constant rows here.
+ *
+ * Each value has the type that its file declares. An operation's operands are all real, all integer
+ * or all text. It computes in the widest of their types and its own, and rounds or wraps to its
+ * own. How a value is held during a run is again the plan's choice. */
 #ifndef FFNN_GRAPH_GRAPH_H
 #define FFNN_GRAPH_GRAPH_H
 
@@ -11,9 +15,11 @@
 
 #include "base/functions.h"
 #include "base/name_map.h"
+#include "base/types.h"
 #include "ffnn.h"
 
 typedef uint32_t ffnn_value;
+#define FFNN_NO_VALUE UINT32_MAX
 
 typedef enum {
     FFNN_OP_INPUT,     /* columns [start, start + width) of the input matrix */
@@ -21,18 +27,22 @@ typedef enum {
     FFNN_OP_DENSE,     /* x `matrix` */
     FFNN_OP_UNARY,     /* an ffnn_unary, with `alpha` and `beta` */
     FFNN_OP_BINARY,    /* an ffnn_binary; an operand of width 1 is broadcast */
-    FFNN_OP_CHOOSE,    /* mask != 0 ? second : third; broadcast likewise */
+    FFNN_OP_CHOOSE,    /* mask ? second : third, and NaN for a NaN mask; broadcast likewise */
     FFNN_OP_REDUCE,    /* an ffnn_reduction */
     FFNN_OP_NORMALIZE, /* an ffnn_normalizer, with `alpha` as epsilon */
     FFNN_OP_PICK,      /* `columns` of x or, if that is NULL, [start, start + width) */
     FFNN_OP_CONCATENATE,
-    FFNN_OP_EMBED,  /* for each column of x, that row of `matrix`; negative counts from the end */
-    FFNN_OP_ONE_HOT /* x, one column, compared with each of `numbers` */
+    FFNN_OP_EMBED,   /* for each column of x, that row of `matrix`; negative counts from the end */
+    FFNN_OP_ONE_HOT, /* x, one column, compared with each of `numbers` */
+    FFNN_OP_FIND,  /* the position of the last equal key, or `table_rows`; `start` for a real NaN */
+    FFNN_OP_CAST,  /* x as `type`; NaN for a real that no integer of that type holds */
+    FFNN_OP_FOLLOW /* in a plan only: scores, made to agree with a decision under rule `function` */
 } ffnn_op;
 
 /* Every pointer is a blob (base/blob.h) on which the graph holds a reference. */
 typedef struct {
     ffnn_op op;
+    ffnn_element type;
     uint32_t function;
     uint32_t width;
     uint32_t operand_count;
@@ -41,11 +51,13 @@ typedef struct {
 
     float alpha, beta;
     uint32_t start;
-    uint32_t table_rows; /* embed */
+    uint32_t table_rows; /* embed; the count of find's keys */
     ffnn_layout layout;  /* dense */
     bool unknown_is_nan; /* one-hot: a value in no category gives NaN, not zeros */
     const float *matrix;
-    const double *numbers; /* double, so that a float64 scaler keeps its mean */
+    const void *wide_matrix; /* the same in double or int64, for a float64 or integer node */
+    const double *numbers;   /* a constant, categories or keys */
+    const int64_t *integers; /* the same exactly, for an integer constant or integer keys */
     const uint32_t *columns;
 } ffnn_node;
 
@@ -60,6 +72,10 @@ typedef struct {
     ffnn_rule rule;
     ffnn_label_type label_type;
     ffnn_strings labels;
+    double threshold; /* NaN unless the output has one of its own */
+    /* The class index, or the 0s and 1s, that the file computes, where rounding could make the
+     * rule give another from the scores; otherwise FFNN_NO_VALUE. */
+    ffnn_value decision;
 } ffnn_port;
 
 typedef struct {
@@ -75,6 +91,10 @@ typedef struct {
     size_t node_count, name_count, input_count, output_count;
     size_t input_width, output_width;
     ffnn_strings column_names;
+    ffnn_strings texts;      /* the text that each code stands for */
+    ffnn_strings properties; /* the file's own metadata: a key, its value, the next key... */
+    const char *description;
+    int64_t model_version;
     ffnn_name_map values_by_name;
 } ffnn_graph;
 
@@ -97,6 +117,18 @@ uint64_t ffnn_node_parameters(const ffnn_graph *graph, const ffnn_node *node);
 /* Those of all nodes, with a shared matrix counted once. */
 ffnn_status ffnn_graph_parameters(const ffnn_graph *graph, uint64_t *count);
 
+/* The property that names a key which stands for a missing text, and is itself no category. */
+#define FFNN_MISSING_TEXT_KEY "ffnn.missing_text"
+/* NULL if there is none. */
+const char *ffnn_graph_property(const ffnn_graph *graph, const char *key);
+/* `strings` becomes a copy of the items. */
+ffnn_status ffnn_strings_replace(ffnn_strings *strings, const char *const *items, size_t count);
+
+static inline ffnn_element ffnn_graph_type(const ffnn_graph *graph, ffnn_value value)
+{
+    return graph->nodes[value].type;
+}
+
 static inline size_t ffnn_graph_width(const ffnn_graph *graph, ffnn_value value)
 {
     return graph->nodes[value].width;
@@ -108,8 +140,21 @@ static inline size_t ffnn_graph_width(const ffnn_graph *graph, ffnn_value value)
  * _MEMORY, with a message to which the caller adds the node's name. */
 
 ffnn_status ffnn_check_width(size_t width);
+
+/* Numbers of a type: `integers` for an integer type, and NULL for any other. */
+typedef struct {
+    ffnn_element type;
+    size_t count;
+    const double *numbers;
+    const int64_t *integers;
+} ffnn_numbers;
+
+ffnn_status ffnn_graph_typed_constant(ffnn_graph *graph, const ffnn_numbers *row, ffnn_value *out);
+/* Float32 if that holds the numbers, and otherwise float64. */
 ffnn_status ffnn_graph_constant(ffnn_graph *graph, const double *numbers, size_t width,
                                 ffnn_value *out);
+/* A cast to x's own type appends nothing: *out is x. */
+ffnn_status ffnn_graph_cast(ffnn_graph *graph, ffnn_value x, ffnn_element type, ffnn_value *out);
 /* Refuses a weight that is not finite. */
 ffnn_status ffnn_graph_dense(ffnn_graph *graph, ffnn_value x, const float *matrix, size_t inputs,
                              size_t outputs, ffnn_layout layout, ffnn_value *out);
@@ -136,9 +181,39 @@ ffnn_status ffnn_graph_concatenate(ffnn_graph *graph, const ffnn_value *parts, s
 /* An index that is not a whole number in [-rows, rows) gives NaN. */
 ffnn_status ffnn_graph_embed(ffnn_graph *graph, ffnn_value indices, const float *matrix,
                              size_t rows, size_t columns, ffnn_value *out);
+/* Dense layers and embeddings begin as float32. This gives the latest node, one of those, another
+ * type. `wide_matrix` is a blob that is retained, or NULL where the type needs none. */
+void ffnn_graph_set_matrix_type(ffnn_graph *graph, ffnn_element type, const void *wide_matrix);
+/* `missing` is the position that a real NaN or a missing text gets. */
+ffnn_status ffnn_graph_find_keys(ffnn_graph *graph, ffnn_value x, const ffnn_numbers *keys,
+                                 size_t missing, ffnn_value *out);
 /* Compares as floats, so refuses a category past 2^24. A NaN gives NaN. */
 ffnn_status ffnn_graph_one_hot(ffnn_graph *graph, ffnn_value x, const double *categories,
                                size_t count, bool unknown_is_nan, ffnn_value *out);
+
+/* ---- Where the last digit matters (discontinuities.c) ---- */
+
+typedef struct {
+    bool is_dead; /* the caller's to set; a dead value marks nothing */
+    bool is_late; /* it depends on a dense layer */
+    /* It reaches a rounding, cast, comparison or look-up, with no dense layer between: no two
+     * libraries agree on the last digit of a dense layer's sums anyway. */
+    bool feeds_discontinuity;
+} ffnn_marks;
+
+/* Whether the result can jump at a small change in a real operand. */
+bool ffnn_is_discontinuous(const ffnn_graph *graph, const ffnn_node *node);
+void ffnn_mark_discontinuities(const ffnn_graph *graph, ffnn_marks *marks);
+/* For a graph whose inputs have no type of their own, and whose preprocessing is meant to be in
+ * double. If an input feeds a discontinuity, and so would be rounded, that part becomes float64. */
+ffnn_status ffnn_graph_keep_input_digits(ffnn_graph *graph);
+
+/* x == x, which is how a graph asks whether a real is NaN. */
+static inline bool ffnn_tests_for_nan(const ffnn_node *node)
+{
+    return node->op == FFNN_OP_BINARY && node->function == FFNN_BINARY_EQUAL &&
+           node->operands[0] == node->operands[1];
+}
 
 /* ---- Activations by name (activation.c) ---- */
 
@@ -154,12 +229,22 @@ ffnn_status ffnn_parse_parameters(const char *text, float *parameters, int capac
 /* ---- Inputs, outputs, columns and classes (ports.c) ---- */
 
 /* Appends to the input matrix, and names the value too. */
-ffnn_status ffnn_graph_input(ffnn_graph *graph, const char *name, size_t width, ffnn_value *out);
+ffnn_status ffnn_graph_input(ffnn_graph *graph, const char *name, ffnn_element type, size_t width,
+                             ffnn_value *out);
 /* Appends to the output matrix; `name` is the port's alone. A closing softmax, log-softmax or
  * single sigmoid sets the rule. */
 ffnn_status ffnn_graph_output(ffnn_graph *graph, const char *name, ffnn_value value);
 ffnn_status ffnn_graph_set_columns(ffnn_graph *graph, const char *const *names, size_t count);
+ffnn_status ffnn_graph_rename_output(ffnn_graph *graph, size_t output, const char *name);
+ffnn_status ffnn_graph_set_threshold(ffnn_graph *graph, size_t output, double threshold);
+/* Another rule drops the output's threshold and decision. */
 ffnn_status ffnn_graph_set_classes(ffnn_graph *graph, size_t output, ffnn_rule rule,
                                    const char *const *labels, size_t count, ffnn_label_type type);
+/* Take the rule, labels, threshold and decision from a port with the same value. */
+ffnn_status ffnn_graph_copy_classes(ffnn_graph *graph, size_t output, const ffnn_port *from);
+/* `decision` is an arg_max under the largest rule, or else an integer for each score. */
+ffnn_status ffnn_graph_set_decision(ffnn_graph *graph, size_t output, ffnn_value decision);
+/* The least score that passes the port's threshold. */
+float ffnn_port_cutoff(const ffnn_graph *graph, const ffnn_port *port);
 
 #endif

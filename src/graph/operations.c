@@ -3,6 +3,7 @@
 
 #include "base/blob.h"
 #include "base/error.h"
+#include "base/integers.h"
 #include "base/sizes.h"
 #include "graph/graph.h"
 
@@ -25,15 +26,56 @@ static ffnn_status append(ffnn_graph *graph, ffnn_node node, const ffnn_value *o
     return ffnn_graph_append(graph, &node, out);
 }
 
-static ffnn_status append_with_numbers(ffnn_graph *graph, ffnn_node node, const ffnn_value *operand,
-                                       const double *numbers, size_t width, ffnn_value *out)
+/* No operation but a cast gives a 16-bit real. */
+static ffnn_element computed_type(const ffnn_graph *graph, ffnn_value x)
 {
-    FFNN_TRY(ffnn_check_width(width));
-    node.numbers = ffnn_blob_copy(numbers, width, sizeof *numbers);
-    if (!node.numbers)
-        return ffnn_no_memory("a constant");
-    const ffnn_status status = append(graph, node, operand, operand != NULL, width, out);
+    return ffnn_is_half(ffnn_graph_type(graph, x)) ? FFNN_FLOAT32 : ffnn_graph_type(graph, x);
+}
+
+static const char *kind_of(ffnn_element type)
+{
+    return ffnn_is_real(type) ? "real numbers" : type == FFNN_STRING ? "text" : "integers";
+}
+
+static ffnn_status refuse_type(const ffnn_node *node, ffnn_element type)
+{
+    return ffnn_fail(FFNN_ERR_ARGUMENT, "%s cannot take %s", ffnn_node_operation(node),
+                     kind_of(type));
+}
+
+static ffnn_status check_same_kind(const ffnn_node *node, ffnn_element a, ffnn_element b)
+{
+    if (strcmp(kind_of(a), kind_of(b)) != 0)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "%s cannot combine %s and %s",
+                         ffnn_node_operation(node), kind_of(a), kind_of(b));
+    return FFNN_OK;
+}
+
+/* The type of the first operand that is not a constant, or else of the last. */
+static ffnn_status shared_type(const ffnn_graph *graph, const ffnn_value *operands, size_t count,
+                               ffnn_node *node)
+{
+    node->type = computed_type(graph, operands[count - 1]);
+    for (size_t i = count; i-- > 0;) {
+        FFNN_TRY(check_same_kind(node, ffnn_graph_type(graph, operands[i]), node->type));
+        if (graph->nodes[operands[i]].op != FFNN_OP_CONSTANT)
+            node->type = computed_type(graph, operands[i]);
+    }
+    return FFNN_OK;
+}
+
+static ffnn_status append_with_numbers(ffnn_graph *graph, ffnn_node node, const ffnn_value *operand,
+                                       const ffnn_numbers *list, size_t width, ffnn_value *out)
+{
+    FFNN_TRY(ffnn_check_width(list->count));
+    node.numbers = ffnn_blob_copy(list->numbers, list->count, sizeof *list->numbers);
+    if (list->integers)
+        node.integers = ffnn_blob_copy(list->integers, list->count, sizeof *list->integers);
+    const ffnn_status status = node.numbers && (node.integers || !list->integers)
+                                   ? append(graph, node, operand, operand != NULL, width, out)
+                                   : ffnn_no_memory("a constant");
     ffnn_blob_release(node.numbers);
+    ffnn_blob_release(node.integers);
     return status;
 }
 
@@ -51,11 +93,33 @@ static ffnn_status append_broadcasting(ffnn_graph *graph, ffnn_node node,
     return append(graph, node, operands, count, width, out);
 }
 
+ffnn_status ffnn_graph_typed_constant(ffnn_graph *graph, const ffnn_numbers *row, ffnn_value *out)
+{
+    const ffnn_node node = {.op = FFNN_OP_CONSTANT,
+                            .type = ffnn_is_half(row->type) ? FFNN_FLOAT32 : row->type};
+    return append_with_numbers(graph, node, NULL, row, row->count, out);
+}
+
 ffnn_status ffnn_graph_constant(ffnn_graph *graph, const double *numbers, size_t width,
                                 ffnn_value *out)
 {
-    return append_with_numbers(graph, (ffnn_node){.op = FFNN_OP_CONSTANT}, NULL, numbers, width,
-                               out);
+    ffnn_numbers row = {FFNN_FLOAT32, width, numbers, NULL};
+    FFNN_TRY(ffnn_check_width(width));
+    for (size_t j = 0; j < width; j++)
+        if ((float)numbers[j] != numbers[j] && !isnan(numbers[j]))
+            row.type = FFNN_FLOAT64;
+    return ffnn_graph_typed_constant(graph, &row, out);
+}
+
+ffnn_status ffnn_graph_cast(ffnn_graph *graph, ffnn_value x, ffnn_element type, ffnn_value *out)
+{
+    const ffnn_node node = {.op = FFNN_OP_CAST, .type = type};
+    *out = x;
+    if (type == ffnn_graph_type(graph, x))
+        return FFNN_OK;
+    if (type == FFNN_STRING || ffnn_graph_type(graph, x) == FFNN_STRING)
+        return refuse_type(&node, FFNN_STRING);
+    return append(graph, node, &x, 1, ffnn_graph_width(graph, x), out);
 }
 
 /* `count` if all are finite. Blocks without an early exit let the compiler vectorise. */
@@ -98,7 +162,10 @@ ffnn_status ffnn_graph_dense(ffnn_graph *graph, ffnn_value x, const float *matri
         return ffnn_fail(FFNN_ERR_ARGUMENT, "weight [%zu, %zu] is %s; weights must be finite",
                          bad / row, bad % row, isnan(matrix[bad]) ? "NaN" : "infinite");
     }
-    const ffnn_node node = {.op = FFNN_OP_DENSE, .layout = layout, .matrix = matrix};
+    const ffnn_node node = {
+        .op = FFNN_OP_DENSE, .type = FFNN_FLOAT32, .layout = layout, .matrix = matrix};
+    if (!ffnn_is_real(ffnn_graph_type(graph, x)))
+        return refuse_type(&node, ffnn_graph_type(graph, x));
     return append(graph, node, &x, 1, outputs, out);
 }
 
@@ -107,9 +174,13 @@ ffnn_status ffnn_graph_unary(ffnn_graph *graph, ffnn_unary function, ffnn_value 
 {
     const ffnn_function_info *info = &ffnn_unary_info[function];
     const ffnn_node node = {.op = FFNN_OP_UNARY,
+                            .type = computed_type(graph, x),
                             .function = function,
                             .alpha = info->parameter_count > 0 ? alpha : 0,
                             .beta = info->parameter_count > 1 ? beta : 0};
+    if (!ffnn_is_real(node.type) &&
+        (node.type == FFNN_STRING || !ffnn_unary_keeps_integers(function)))
+        return refuse_type(&node, node.type);
     if (isnan(node.alpha) || isnan(node.beta))
         return ffnn_fail(FFNN_ERR_ARGUMENT, "a parameter of %s is NaN", info->name);
     if (function == FFNN_UNARY_CELU && alpha == 0)
@@ -120,7 +191,12 @@ ffnn_status ffnn_graph_unary(ffnn_graph *graph, ffnn_unary function, ffnn_value 
 ffnn_status ffnn_graph_binary(ffnn_graph *graph, ffnn_binary function, ffnn_value left,
                               ffnn_value right, ffnn_value *out)
 {
-    const ffnn_node node = {.op = FFNN_OP_BINARY, .function = function};
+    ffnn_node node = {.op = FFNN_OP_BINARY, .function = function};
+    FFNN_TRY(shared_type(graph, (ffnn_value[]){left, right}, 2, &node));
+    if (node.type == FFNN_STRING)
+        return refuse_type(&node, node.type);
+    if (ffnn_is_comparison(function))
+        node.type = FFNN_BOOL;
     return append_broadcasting(graph, node, (ffnn_value[]){left, right}, 2, out);
 }
 
@@ -139,14 +215,24 @@ ffnn_status ffnn_graph_with_constant(ffnn_graph *graph, ffnn_binary function, ff
 ffnn_status ffnn_graph_choose(ffnn_graph *graph, ffnn_value mask, ffnn_value if_set,
                               ffnn_value if_clear, ffnn_value *out)
 {
-    return append_broadcasting(graph, (ffnn_node){.op = FFNN_OP_CHOOSE},
-                               (ffnn_value[]){mask, if_set, if_clear}, 3, out);
+    const ffnn_value operands[] = {mask, if_set, if_clear};
+    ffnn_node node = {.op = FFNN_OP_CHOOSE};
+    FFNN_TRY(shared_type(graph, operands + 1, 2, &node));
+    if (ffnn_graph_type(graph, mask) != FFNN_BOOL)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "the mask of choose must be boolean");
+    return append_broadcasting(graph, node, operands, 3, out);
 }
 
 ffnn_status ffnn_graph_reduce(ffnn_graph *graph, ffnn_reduction function, ffnn_value x,
                               ffnn_value *out)
 {
-    return append(graph, (ffnn_node){.op = FFNN_OP_REDUCE, .function = function}, &x, 1, 1, out);
+    const ffnn_node node = {.op = FFNN_OP_REDUCE,
+                            .type = ffnn_gives_position(function) ? FFNN_INT64
+                                                                  : computed_type(graph, x),
+                            .function = function};
+    if (ffnn_graph_type(graph, x) == FFNN_STRING)
+        return refuse_type(&node, FFNN_STRING);
+    return append(graph, node, &x, 1, 1, out);
 }
 
 ffnn_status ffnn_graph_normalize(ffnn_graph *graph, ffnn_normalizer function, ffnn_value x,
@@ -154,7 +240,12 @@ ffnn_status ffnn_graph_normalize(ffnn_graph *graph, ffnn_normalizer function, ff
 {
     if (!(epsilon >= 0) || isinf(epsilon))
         return ffnn_fail(FFNN_ERR_ARGUMENT, "epsilon must be finite and not negative");
-    const ffnn_node node = {.op = FFNN_OP_NORMALIZE, .function = function, .alpha = epsilon};
+    const ffnn_node node = {.op = FFNN_OP_NORMALIZE,
+                            .type = computed_type(graph, x),
+                            .function = function,
+                            .alpha = epsilon};
+    if (!ffnn_is_real(node.type))
+        return refuse_type(&node, node.type);
     return append(graph, node, &x, 1, ffnn_graph_width(graph, x), out);
 }
 
@@ -169,7 +260,8 @@ ffnn_status ffnn_graph_slice(ffnn_graph *graph, ffnn_value x, size_t start, size
         *out = x;
         return FFNN_OK;
     }
-    const ffnn_node node = {.op = FFNN_OP_PICK, .start = (uint32_t)start};
+    const ffnn_node node = {
+        .op = FFNN_OP_PICK, .type = computed_type(graph, x), .start = (uint32_t)start};
     return append(graph, node, &x, 1, width, out);
 }
 
@@ -187,6 +279,7 @@ ffnn_status ffnn_graph_pick(ffnn_graph *graph, ffnn_value x, const uint32_t *col
     if (is_range)
         return ffnn_graph_slice(graph, x, columns[0], width, out);
     const ffnn_node node = {.op = FFNN_OP_PICK,
+                            .type = computed_type(graph, x),
                             .columns = ffnn_blob_copy(columns, width, sizeof *columns)};
     if (!node.columns)
         return ffnn_no_memory("a list of columns");
@@ -201,7 +294,10 @@ ffnn_status ffnn_graph_concatenate(ffnn_graph *graph, const ffnn_value *parts, s
     size_t width = 0;
     for (size_t i = 0; i < count && width <= FFNN_MAX_WIDTH; i++)
         width += ffnn_graph_width(graph, parts[i]);
-    return append(graph, (ffnn_node){.op = FFNN_OP_CONCATENATE}, parts, count, width, out);
+    ffnn_node node = {.op = FFNN_OP_CONCATENATE};
+    FFNN_TRY(ffnn_check_width(width));
+    FFNN_TRY(shared_type(graph, parts, count, &node));
+    return append(graph, node, parts, count, width, out);
 }
 
 ffnn_status ffnn_graph_embed(ffnn_graph *graph, ffnn_value indices, const float *matrix,
@@ -213,8 +309,30 @@ ffnn_status ffnn_graph_embed(ffnn_graph *graph, ffnn_value indices, const float 
         return ffnn_fail(FFNN_ERR_LIMIT, "%zu rows pass the limit of 2^24 in an embedding table",
                          rows);
     FFNN_TRY(ffnn_check_width(columns));
-    const ffnn_node node = {.op = FFNN_OP_EMBED, .matrix = matrix, .table_rows = (uint32_t)rows};
+    const ffnn_node node = {
+        .op = FFNN_OP_EMBED, .type = FFNN_FLOAT32, .matrix = matrix, .table_rows = (uint32_t)rows};
+    if (ffnn_graph_type(graph, indices) == FFNN_STRING)
+        return refuse_type(&node, FFNN_STRING);
     return append(graph, node, &indices, 1, ffnn_graph_width(graph, indices) * columns, out);
+}
+
+void ffnn_graph_set_matrix_type(ffnn_graph *graph, ffnn_element type, const void *wide_matrix)
+{
+    ffnn_node *node = &graph->nodes[graph->node_count - 1];
+    node->type = ffnn_is_half(type) ? FFNN_FLOAT32 : type;
+    node->wide_matrix = ffnn_blob_retain(wide_matrix);
+}
+
+ffnn_status ffnn_graph_find_keys(ffnn_graph *graph, ffnn_value x, const ffnn_numbers *keys,
+                                 size_t missing, ffnn_value *out)
+{
+    const ffnn_node node = {.op = FFNN_OP_FIND,
+                            .type = FFNN_INT64,
+                            .start = (uint32_t)missing,
+                            .table_rows = (uint32_t)keys->count};
+    FFNN_TRY(check_same_kind(&node, ffnn_graph_type(graph, x), keys->type));
+    FFNN_TRY(ffnn_check_width(keys->count + 1));
+    return append_with_numbers(graph, node, &x, keys, ffnn_graph_width(graph, x), out);
 }
 
 ffnn_status ffnn_graph_one_hot(ffnn_graph *graph, ffnn_value x, const double *categories,
@@ -225,10 +343,14 @@ ffnn_status ffnn_graph_one_hot(ffnn_graph *graph, ffnn_value x, const double *ca
                          ffnn_graph_width(graph, x));
     /* 2^24 itself would also match 2^24 + 1, which rounds to it. */
     for (size_t i = 0; i < count; i++)
-        if (!(fabs(categories[i]) < (double)FFNN_MAX_WIDTH))
+        if (!(fabs(categories[i]) < FFNN_FLOAT_INTEGERS))
             return ffnn_fail(FFNN_ERR_LIMIT,
                              "category %.0f passes the limit of 2^24, up to which a float is exact",
                              categories[i]);
-    const ffnn_node node = {.op = FFNN_OP_ONE_HOT, .unknown_is_nan = unknown_is_nan};
-    return append_with_numbers(graph, node, &x, categories, count, out);
+    const ffnn_node node = {
+        .op = FFNN_OP_ONE_HOT, .type = FFNN_FLOAT32, .unknown_is_nan = unknown_is_nan};
+    if (ffnn_graph_type(graph, x) == FFNN_STRING)
+        return refuse_type(&node, FFNN_STRING);
+    return append_with_numbers(graph, node, &x,
+                               &(ffnn_numbers){FFNN_FLOAT32, count, categories, NULL}, count, out);
 }

@@ -17,11 +17,13 @@ static ffnn_status reserve_port(ffnn_port **ports, size_t count, const char *nam
     if (!grown)
         return ffnn_no_memory("an input or output");
     *ports = grown;
-    grown[count] = (ffnn_port){.name = ffnn_blob_string(name)};
+    grown[count] =
+        (ffnn_port){.name = ffnn_blob_string(name), .threshold = NAN, .decision = FFNN_NO_VALUE};
     return grown[count].name ? FFNN_OK : ffnn_no_memory("a name");
 }
 
-ffnn_status ffnn_graph_input(ffnn_graph *graph, const char *name, size_t width, ffnn_value *out)
+ffnn_status ffnn_graph_input(ffnn_graph *graph, const char *name, ffnn_element type, size_t width,
+                             ffnn_value *out)
 {
     FFNN_TRY(ffnn_check_width(width));
     FFNN_TRY(ffnn_check_width(graph->input_width + width));
@@ -29,8 +31,10 @@ ffnn_status ffnn_graph_input(ffnn_graph *graph, const char *name, size_t width, 
         return ffnn_fail(FFNN_ERR_ARGUMENT, "cannot add an input once the columns are named");
     FFNN_TRY(reserve_port(&graph->inputs, graph->input_count, name));
     ffnn_port *port = &graph->inputs[graph->input_count];
-    const ffnn_node node = {
-        .op = FFNN_OP_INPUT, .width = (uint32_t)width, .start = (uint32_t)graph->input_width};
+    const ffnn_node node = {.op = FFNN_OP_INPUT,
+                            .type = type,
+                            .width = (uint32_t)width,
+                            .start = (uint32_t)graph->input_width};
     const size_t node_count = graph->node_count;
     ffnn_status status = ffnn_graph_append(graph, &node, &port->value);
     if (status == FFNN_OK)
@@ -46,11 +50,19 @@ ffnn_status ffnn_graph_input(ffnn_graph *graph, const char *name, size_t width, 
     return FFNN_OK;
 }
 
-static ffnn_rule closing_rule(const ffnn_graph *graph, ffnn_value value)
+/* What makes a value, behind identities and casts to real types. */
+static const ffnn_node *closing_node(const ffnn_graph *graph, ffnn_value value)
 {
     const ffnn_node *node = &graph->nodes[value];
-    while (node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_IDENTITY)
+    while ((node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_IDENTITY) ||
+           (node->op == FFNN_OP_CAST && ffnn_is_real(node->type)))
         node = &graph->nodes[node->operands[0]];
+    return node;
+}
+
+static ffnn_rule closing_rule(const ffnn_graph *graph, ffnn_value value)
+{
+    const ffnn_node *node = closing_node(graph, value);
     if (node->op == FFNN_OP_NORMALIZE &&
         (node->function == FFNN_SOFTMAX || node->function == FFNN_LOG_SOFTMAX))
         return FFNN_RULE_LARGEST;
@@ -68,6 +80,50 @@ ffnn_status ffnn_graph_output(ffnn_graph *graph, const char *name, ffnn_value va
     port->value = value;
     port->rule = closing_rule(graph, value);
     graph->output_width = total;
+    return FFNN_OK;
+}
+
+static ffnn_status check_output(const ffnn_graph *graph, size_t output)
+{
+    if (output >= graph->output_count)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "there is no output %zu among %zu", output,
+                         graph->output_count);
+    return FFNN_OK;
+}
+
+ffnn_status ffnn_graph_rename_output(ffnn_graph *graph, size_t output, const char *name)
+{
+    FFNN_TRY(check_output(graph, output));
+    const char *copy = ffnn_blob_string(name);
+    if (!copy)
+        return ffnn_no_memory("a name");
+    ffnn_blob_release(graph->outputs[output].name);
+    graph->outputs[output].name = copy;
+    return FFNN_OK;
+}
+
+ffnn_status ffnn_graph_set_threshold(ffnn_graph *graph, size_t output, double threshold)
+{
+    FFNN_TRY(check_output(graph, output));
+    ffnn_port *port = &graph->outputs[output];
+    const size_t width = ffnn_graph_width(graph, port->value);
+    const ffnn_node *closing = closing_node(graph, port->value);
+    const bool is_softmax = closing_rule(graph, port->value) == FFNN_RULE_LARGEST;
+    if (!isfinite(threshold))
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "the threshold must be a finite number");
+    if (port->rule == FFNN_RULE_NONE ? width != 1 : port->rule == FFNN_RULE_LARGEST && width != 2)
+        return ffnn_fail(FFNN_ERR_ARGUMENT,
+                         "a threshold needs two classes, or the multilabel rule, but '%s' has %zu "
+                         "columns%s",
+                         port->name, width, port->rule == FFNN_RULE_NONE ? " and no rule" : "");
+    if ((is_softmax || (closing->op == FFNN_OP_UNARY && closing->function == FFNN_UNARY_SIGMOID)) &&
+        (threshold < 0 || threshold > 1))
+        return ffnn_fail(FFNN_ERR_ARGUMENT,
+                         "'%s' holds probabilities, so its threshold must be from 0 to 1",
+                         port->name);
+    port->rule = port->rule == FFNN_RULE_NONE ? FFNN_RULE_THRESHOLD : port->rule;
+    port->threshold = threshold;
+    port->decision = FFNN_NO_VALUE;
     return FFNN_OK;
 }
 
@@ -89,31 +145,13 @@ static ffnn_status check_distinct(const char *const *items, size_t count, const 
     return status;
 }
 
-static ffnn_status replace_strings(ffnn_strings *strings, const char *const *items, size_t count)
-{
-    size_t bytes = count * sizeof *items;
-    for (size_t i = 0; i < count; i++)
-        bytes += strlen(items[i]) + 1;
-    const char **copies = ffnn_blob_new(bytes, 1);
-    if (!copies)
-        return ffnn_no_memory("names");
-    char *text = (char *)(copies + count);
-    for (size_t i = 0; i < count; i++) {
-        copies[i] = text;
-        text = stpcpy(text, items[i]) + 1;
-    }
-    ffnn_blob_release(strings->items);
-    *strings = (ffnn_strings){count, copies};
-    return FFNN_OK;
-}
-
 ffnn_status ffnn_graph_set_columns(ffnn_graph *graph, const char *const *names, size_t count)
 {
     if (count != graph->input_width)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "%zu column names given, but the model takes %zu",
                          count, graph->input_width);
     FFNN_TRY(check_distinct(names, count, "column name"));
-    return replace_strings(&graph->column_names, names, count);
+    return ffnn_strings_replace(&graph->column_names, names, count);
 }
 
 static ffnn_status check_label(const char *label, ffnn_label_type type)
@@ -140,9 +178,7 @@ static ffnn_status check_label(const char *label, ffnn_label_type type)
 ffnn_status ffnn_graph_set_classes(ffnn_graph *graph, size_t output, ffnn_rule rule,
                                    const char *const *labels, size_t count, ffnn_label_type type)
 {
-    if (output >= graph->output_count)
-        return ffnn_fail(FFNN_ERR_ARGUMENT, "there is no output %zu among %zu", output,
-                         graph->output_count);
+    FFNN_TRY(check_output(graph, output));
     if ((unsigned)rule > FFNN_RULE_MULTILABEL || (unsigned)type > FFNN_LABELS_BOOLEAN)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "unknown rule %d or label type %d", (int)rule,
                          (int)type);
@@ -160,8 +196,49 @@ ffnn_status ffnn_graph_set_classes(ffnn_graph *graph, size_t output, ffnn_rule r
     FFNN_TRY(check_distinct(labels, count, "label"));
     for (size_t i = 0; i < count; i++)
         FFNN_TRY(check_label(labels[i], type));
-    FFNN_TRY(replace_strings(&port->labels, labels, count));
+    FFNN_TRY(ffnn_strings_replace(&port->labels, labels, count));
+    if (rule != port->rule) {
+        port->threshold = NAN;
+        port->decision = FFNN_NO_VALUE;
+    }
     port->rule = rule;
     port->label_type = count ? type : FFNN_LABELS_INTEGER;
     return FFNN_OK;
+}
+
+ffnn_status ffnn_graph_copy_classes(ffnn_graph *graph, size_t output, const ffnn_port *from)
+{
+    FFNN_TRY(ffnn_graph_set_classes(graph, output, from->rule, from->labels.items,
+                                    from->labels.count, from->label_type));
+    graph->outputs[output].threshold = from->threshold;
+    graph->outputs[output].decision = from->decision;
+    return FFNN_OK;
+}
+
+ffnn_status ffnn_graph_set_decision(ffnn_graph *graph, size_t output, ffnn_value decision)
+{
+    ffnn_port *port = &graph->outputs[output];
+    const size_t width = ffnn_graph_width(graph, port->value);
+    if (decision == FFNN_NO_VALUE)
+        return FFNN_OK;
+    /* The kernel indexes a row of scores with it. */
+    const ffnn_node *node = &graph->nodes[decision];
+    const bool is_position = node->op == FFNN_OP_REDUCE && node->function == FFNN_REDUCE_ARG_MAX &&
+                             ffnn_graph_width(graph, node->operands[0]) == width;
+    if (port->rule == FFNN_RULE_LARGEST ? !is_position
+                                        : !ffnn_is_integer(node->type) || node->width != width)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "the decision of '%s' does not fit its scores",
+                         port->name);
+    port->decision = decision;
+    return FFNN_OK;
+}
+
+float ffnn_port_cutoff(const ffnn_graph *graph, const ffnn_port *port)
+{
+    const ffnn_node *closing = closing_node(graph, port->value);
+    if (isnan(port->threshold))
+        return 0x1.000002p-1f; /* above a half */
+    const bool is_logarithm =
+        closing->op == FFNN_OP_NORMALIZE && closing->function == FFNN_LOG_SOFTMAX;
+    return (float)(is_logarithm ? log(port->threshold) : port->threshold);
 }

@@ -1,19 +1,8 @@
 /* Element-wise functions of one, two and three values. */
+#include "base/reals.h"
 #include "kernels/affine.h"
 #include "kernels/instances.h"
 #include "kernels/unary.h"
-
-/* Whether the whole tile can be taken as one long row, which wastes no lanes on narrow ones. */
-INLINE bool is_one_row(const ffnn_tile *tile, int operands)
-{
-    bool packed = tile->out_stride == tile->width;
-    for (int i = 0; i < operands; i++) {
-        const ffnn_operand *in = &tile->in[i];
-        packed = packed && ((in->stride == tile->width && in->width == tile->width) ||
-                            (operands > 1 && in->stride == 0 && in->width == 1));
-    }
-    return packed;
-}
 
 /* ---- One value ---- */
 
@@ -49,7 +38,8 @@ INLINE void map(const ffnn_tile *tile, const ffnn_parameters *parameters, unary_
     const ffnn_tile t = *tile;
     const vec alpha = vec_splat(parameters->alpha), beta = vec_splat(parameters->beta);
     const ffnn_affine affine = parameters->affine;
-    const bool flat = !affine.shift && !affine.bias && is_one_row(&t, 1);
+    const bool flat =
+        !affine.shift && !affine.bias && is_one_row(&t, 1, sizeof(float), sizeof(float));
     const size_t rows = flat ? 1 : t.rows, width = flat ? t.rows * t.width : t.width;
     for (size_t row = 0; row < rows; row++)
         map_row(t.in[0].data + row * t.in[0].stride, t.out + row * t.out_stride, width, affine,
@@ -61,17 +51,25 @@ INLINE void map(const ffnn_tile *tile, const ffnn_parameters *parameters, unary_
     {                                                                                              \
         map(tile, parameters, unary_##name);                                                       \
     }
-#define LIST_MAP(constant, name, ...) map_##name,
 FFNN_UNARY_TABLE(DEFINE_MAP)
 ffnn_kernel *const KERNEL(unary)[] = {FFNN_UNARY_TABLE(LIST_MAP)};
 
 /* ---- Two or three ---- */
 
-#define BINARY(name) INLINE vec binary_##name(vec a, vec b, __attribute__((unused)) vec unused)
+#define BINARY(name) INLINE vec binary_##name(vec a, vec b, __attribute__((unused)) vec if_nan)
 
-INLINE vec truth(mask is_true)
+/* `is_false` is the opposite comparison, so only a NaN meets neither. */
+INLINE vec truth(mask is_true, mask is_false, vec if_nan)
 {
-    return vec_select(is_true, vec_splat(1.0f), vec_zero());
+    return vec_select(is_true, vec_splat(1.0f), vec_select(is_false, vec_zero(), if_nan));
+}
+
+/* A remainder is exact, and takes a loop that no vector instruction has. */
+INLINE vec remainders(ffnn_binary function, vec a, vec b)
+{
+    for (size_t i = 0; i < VEC_LANES; i++)
+        a[i] = (float)ffnn_real_binary(function, a[i], b[i]);
+    return a;
 }
 
 /* clang-format off */
@@ -79,14 +77,16 @@ BINARY(add) { return a + b; }
 BINARY(sub) { return a - b; }
 BINARY(mul) { return a * b; }
 BINARY(div) { return a / b; }
+BINARY(mod) { return remainders(FFNN_BINARY_MOD, a, b); }
+BINARY(fmod) { return remainders(FFNN_BINARY_FMOD, a, b); }
 BINARY(min) { return vec_keep_nan(a, vec_min(a, b)); }
 BINARY(max) { return vec_keep_nan(a, vec_max(a, b)); }
 BINARY(prelu) { return unary_leaky_relu(a, b, b); }
-BINARY(equal) { return truth(vec_equal(a, b)); }
-BINARY(less) { return truth(vec_less(a, b)); }
-BINARY(less_equal) { return truth(vec_less_equal(a, b)); }
-BINARY(greater) { return truth(vec_less(b, a)); }
-BINARY(greater_equal) { return truth(vec_less_equal(b, a)); }
+BINARY(equal) { return truth(vec_equal(a, b), vec_less(vec_zero(), vec_abs(a - b)), if_nan); }
+BINARY(less) { return truth(vec_less(a, b), vec_less_equal(b, a), if_nan); }
+BINARY(less_equal) { return truth(vec_less_equal(a, b), vec_less(b, a), if_nan); }
+BINARY(greater) { return truth(vec_less(b, a), vec_less_equal(a, b), if_nan); }
+BINARY(greater_equal) { return truth(vec_less_equal(b, a), vec_less(a, b), if_nan); }
 BINARY(fill_nan) { return vec_select(vec_equal(a, a), a, b); }
 /* clang-format on */
 
@@ -111,7 +111,8 @@ BINARY(pow)
 
 INLINE vec choose(vec mask_value, vec if_set, vec if_clear)
 {
-    return vec_select(vec_equal(mask_value, vec_zero()), if_clear, if_set);
+    return vec_keep_nan(mask_value,
+                        vec_select(vec_equal(mask_value, vec_zero()), if_clear, if_set));
 }
 
 typedef vec combining_function(vec a, vec b, vec c);
@@ -128,42 +129,39 @@ INLINE vec load_operand(operand_row operand, size_t column, size_t left)
 }
 
 INLINE void combine_vector(size_t column, size_t left, const operand_row *in, int operands,
-                           float *out, combining_function *function)
+                           vec alpha, float *out, combining_function *function)
 {
-    const vec third = operands > 2 ? load_operand(in[2], column, left) : vec_zero();
+    const vec third = operands > 2 ? load_operand(in[2], column, left) : alpha;
     const vec result =
         function(load_operand(in[0], column, left), load_operand(in[1], column, left), third);
     vec_store_up_to(out + column, result, left);
 }
 
-INLINE void combine(const ffnn_tile *tile, int operands, combining_function *function)
+INLINE void combine(const ffnn_tile *tile, const ffnn_parameters *parameters, int operands,
+                    combining_function *function)
 {
-    const ffnn_tile t = *tile;
-    const bool flat = is_one_row(&t, operands);
-    const size_t rows = flat ? 1 : t.rows, width = flat ? t.rows * t.width : t.width;
-    for (size_t row = 0; row < rows; row++) {
+    const ffnn_tile t = as_long_rows(tile, operands, sizeof(float), sizeof(float));
+    const vec alpha = vec_splat(parameters->alpha);
+    for (size_t row = 0; row < t.rows; row++) {
         operand_row in[3] = {{0}};
         UNROLLED
         for (int i = 0; i < 3; i++)
             if (i < operands)
-                in[i] = (operand_row){t.in[i].data + row * t.in[i].stride,
-                                      t.in[i].width == 1 && (!flat || t.in[i].stride == 0)};
-        EACH_VECTOR(width, combine_vector, in, operands, t.out + row * t.out_stride, function);
+                in[i] = (operand_row){t.in[i].data + row * t.in[i].stride, t.in[i].width == 1};
+        EACH_VECTOR(t.width, combine_vector, in, operands, alpha, t.out + row * t.out_stride,
+                    function);
     }
 }
 
 #define DEFINE_COMBINE(constant, name, ...)                                                        \
     static void combine_##name(const ffnn_tile *tile, const ffnn_parameters *parameters)           \
     {                                                                                              \
-        (void)parameters;                                                                          \
-        combine(tile, 2, binary_##name);                                                           \
+        combine(tile, parameters, 2, binary_##name);                                               \
     }
-#define LIST_COMBINE(constant, name, ...) combine_##name,
 FFNN_BINARY_TABLE(DEFINE_COMBINE)
 ffnn_kernel *const KERNEL(binary)[] = {FFNN_BINARY_TABLE(LIST_COMBINE)};
 
 void KERNEL(choose)(const ffnn_tile *tile, const ffnn_parameters *parameters)
 {
-    (void)parameters;
-    combine(tile, 3, choose);
+    combine(tile, parameters, 3, choose);
 }

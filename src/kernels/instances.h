@@ -2,14 +2,17 @@
 #ifndef FFNN_KERNELS_INSTANCES_H
 #define FFNN_KERNELS_INSTANCES_H
 
-#include "kernels/kernels.h"
-#include "kernels/vec.h"
+#include "kernels/tiles.h"
 
 extern ffnn_kernel *const KERNEL(unary)[FFNN_UNARY_COUNT];
 extern ffnn_kernel *const KERNEL(binary)[FFNN_BINARY_COUNT];
 extern ffnn_kernel *const KERNEL(reduce)[FFNN_REDUCTION_COUNT];
 extern ffnn_kernel *const KERNEL(normalize)[FFNN_NORMALIZER_COUNT];
 ffnn_kernel KERNEL(choose), KERNEL(pick), KERNEL(embed), KERNEL(one_hot);
+extern const ffnn_operations KERNEL(on_doubles), KERNEL(on_integers);
+extern ffnn_kernel *const KERNEL(convert)[FFNN_HOLDING_COUNT][FFNN_HOLDING_COUNT];
+extern ffnn_kernel *const KERNEL(find)[FFNN_HOLDING_COUNT];
+ffnn_kernel KERNEL(follow_largest), KERNEL(follow_threshold), KERNEL(dense_in_double);
 void KERNEL(preprocess)(const ffnn_tile *tile, const ffnn_input *input,
                         const ffnn_preprocessing *steps);
 ffnn_dense_kernel KERNEL(direct), KERNEL(zero_skipping), KERNEL(dot);

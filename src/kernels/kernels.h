@@ -1,5 +1,6 @@
 /* The kernels: arithmetic on tiles of rows. They know neither graphs nor handles, allocate
- * nothing, stay inside the rows they are given, and expect denormals to be flushed. */
+ * nothing, and stay inside the rows they are given. Those that approximate a function expect
+ * denormals to be flushed. */
 #ifndef FFNN_KERNELS_KERNELS_H
 #define FFNN_KERNELS_KERNELS_H
 
@@ -8,6 +9,8 @@
 #include <stdint.h>
 
 #include "base/functions.h"
+#include "base/hash.h"
+#include "base/types.h"
 
 /* Per-column arrays are padded to this many floats, so that kernels may load whole vectors. */
 #define FFNN_MAX_LANES 16
@@ -20,6 +23,8 @@ typedef struct {
 
 /* ---- Everything but dense layers ---- */
 
+/* Doubles and integers lie in the same buffers, so a stride counts floats. A width counts elements.
+ */
 typedef struct {
     const float *data;
     size_t stride; /* 0 for a constant row */
@@ -36,29 +41,66 @@ typedef struct {
 
 /* What stays the same from tile to tile; the fields are those of the graph's node. */
 typedef struct {
-    float alpha, beta;
+    float alpha, beta;  /* a comparison of floats gives `alpha` for a NaN */
     ffnn_affine affine; /* before a unary function or a softmax; after another normalisation */
-    const float *table; /* embedding rows, or one-hot categories */
+    const void *table;  /* embedding rows, one-hot categories, weights, or an ffnn_key_table */
     size_t table_rows;
     const uint32_t *columns;
-    bool unknown_is_nan;
+    ffnn_element type, operand_type;
+    bool unknown_is_nan; /* in a conversion: so is an integer that no float equals */
 } ffnn_parameters;
 
 typedef void ffnn_kernel(const ffnn_tile *tile, const ffnn_parameters *parameters);
 
-/* Preprocessing, in double. Column j is x = input[source[j]], then fill[j] if x is NaN, else
- * (x * scale[j] + shift[j]) * rescale[j] + bias[j]. */
+/* Keys, hashed. An empty slot holds the position that stands for "not found". */
+typedef struct {
+    uint64_t key;
+    float position;
+    bool is_used;
+} ffnn_key_entry;
+
+typedef struct {
+    const ffnn_key_entry *slots;
+    size_t mask;
+    uint64_t seed;
+    float if_nan;
+} ffnn_key_table;
+
+/* The key's slot, or the empty one where it belongs. A table is never full. */
+static inline size_t ffnn_key_slot(const ffnn_key_table *table, uint64_t key)
+{
+    size_t slot = ffnn_mix(key ^ table->seed) & table->mask;
+    while (table->slots[slot].is_used && table->slots[slot].key != key)
+        slot = (slot + 1) & table->mask;
+    return slot;
+}
+
+/* The same for 0 and -0. */
+static inline uint64_t ffnn_real_key(double x)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &x, sizeof bits);
+    return bits << 1 ? bits : 0;
+}
+
+/* Reading columns. For a real, in double: column j is x = input[source[j]], then fill[j] if x is
+ * NaN, else (x * scale[j] + shift[j]) * rescale[j] + bias[j]. An integer is only checked. */
 typedef struct {
     size_t start;           /* without `source`, column j is input[start + j] */
     const uint32_t *source; /* may be NULL */
     const double *scale, *shift, *rescale, *bias; /* all NULL, or none */
-    const float *fill;                            /* may be NULL */
+    const double *fill;                           /* may be NULL */
+    ffnn_element type;    /* an integer's own; otherwise float32 or float64, as it is held */
+    ffnn_holding holding; /* of the result; an integer in a float is saturated */
 } ffnn_preprocessing;
 
 typedef struct {
     const void *data;
     size_t stride;
-    bool is_double;
+    ffnn_element type; /* float32, float64 or int64 */
+    /* NULL or, beside doubles, a matrix with the same stride. It has the exact value wherever an
+     * integer column holds a finite double of magnitude 2^53 or more. */
+    const int64_t *integers;
 } ffnn_input;
 
 /* ---- Dense layers ---- */
@@ -92,17 +134,23 @@ typedef void ffnn_row_kernel(const ffnn_dense *layer, const float *x, float *out
 
 /* ---- One instruction set's kernels ---- */
 
+/* Those for one holding. */
+typedef struct {
+    ffnn_kernel *const *unary, *const *binary, *const *reduce, *const *normalize;
+    ffnn_kernel *choose, *pick, *embed;
+} ffnn_operations;
+
 typedef struct {
     const char *name;
     size_t lanes;
     size_t panel_width;
     size_t accumulators; /* vectors that a dense kernel keeps in registers */
 
-    ffnn_kernel *const *unary;
-    ffnn_kernel *const *binary;
-    ffnn_kernel *const *reduce;
-    ffnn_kernel *const *normalize;
-    ffnn_kernel *choose, *pick, *embed, *one_hot;
+    const ffnn_operations *on[FFNN_HOLDING_COUNT];
+    ffnn_kernel *const (*convert)[FFNN_HOLDING_COUNT]; /* by holding: from, then to */
+    ffnn_kernel *const *find;                          /* by holding */
+    ffnn_kernel *one_hot, *follow_largest, *follow_threshold;
+    ffnn_kernel *dense_in_double; /* on weights that are inputs x outputs */
     void (*preprocess)(const ffnn_tile *tile, const ffnn_input *input,
                        const ffnn_preprocessing *steps);
 

@@ -48,9 +48,18 @@ INLINE vec itself(vec x, vec centre) { (void)centre; return x; }
 INLINE vec magnitude(vec x, vec centre) { (void)centre; return vec_abs(x); }
 INLINE vec squared_distance(vec x, vec centre) { return (x - centre) * (x - centre); }
 INLINE vec multiply(vec a, vec b) { return a * b; }
-INLINE vec larger(vec a, vec b) { return vec_keep_nan(a, vec_max(a, b)); }
-INLINE vec smaller(vec a, vec b) { return vec_keep_nan(a, vec_min(a, b)); }
 /* clang-format on */
+
+/* 0 counts as larger than -0, so that the order in which a row is folded changes no bit. */
+INLINE vec larger(vec a, vec b)
+{
+    return vec_select(vec_equal(a, b), (vec)((uvec)a & (uvec)b), vec_keep_nan(a, vec_max(a, b)));
+}
+
+INLINE vec smaller(vec a, vec b)
+{
+    return vec_select(vec_equal(a, b), (vec)((uvec)a | (uvec)b), vec_keep_nan(a, vec_min(a, b)));
+}
 
 /* Lane r combines term(x, centre) over row r. `centres` may be NULL, for zero. */
 INLINE vec fold_block(const block *b, term_function *term, const row_numbers *centres,
@@ -94,6 +103,30 @@ REDUCTION(product) { return fold_block(b, itself, NULL, multiply, 1); }
 REDUCTION(sum_squares) { return fold_block(b, squared_distance, NULL, vec_add, 0); }
 /* clang-format on */
 
+INLINE vec first_columns_with(const block *b, vec wanted)
+{
+    const row_numbers numbers = {wanted};
+    row_numbers columns = {vec_splat(NAN)};
+    for (size_t r = 0; r < b->count; r++) {
+        const vec number = of_row(&numbers, b->count, r);
+        for (size_t j = 0; j <= b->body; j += VEC_LANES) {
+            const vec x = j < b->body ? load_body(b, r, j) : vec_pad(b->tails[r], b->tail, NAN);
+            const uint64_t found =
+                vec_nonzero_bits(vec_select(vec_equal(x, number), vec_splat(1.0f), vec_zero()));
+            if (found) {
+                columns.of_row[r] = (float)(int)(j + (size_t)__builtin_ctzll(found));
+                break;
+            }
+        }
+    }
+    return columns.lanes;
+}
+
+/* clang-format off */
+REDUCTION(arg_max) { return first_columns_with(b, rows_max(b)); }
+REDUCTION(arg_min) { return first_columns_with(b, rows_min(b)); }
+/* clang-format on */
+
 INLINE void reduce_block(size_t first, size_t count, const ffnn_tile *t,
                          vec (*function)(const block *))
 {
@@ -110,7 +143,6 @@ INLINE void reduce_block(size_t first, size_t count, const ffnn_tile *t,
         (void)parameters;                                                                          \
         EACH_BLOCK(tile->rows, reduce_block, tile, rows_##name);                                   \
     }
-#define LIST_REDUCE(constant, name, ...) reduce_##name,
 FFNN_REDUCTION_TABLE(DEFINE_REDUCE)
 ffnn_kernel *const KERNEL(reduce)[] = {FFNN_REDUCTION_TABLE(LIST_REDUCE)};
 

@@ -2,18 +2,21 @@
 
 _Static_assert(VEC_LANES <= FFNN_MAX_LANES && PANEL_WIDTH <= FFNN_MAX_PANEL_WIDTH, "see kernels.h");
 
+static const ffnn_operations on_floats = {KERNEL(unary),     KERNEL(binary), KERNEL(reduce),
+                                          KERNEL(normalize), KERNEL(choose), KERNEL(pick),
+                                          KERNEL(embed)};
+
 const ffnn_kernels KERNEL(kernels) = {
     .name = ISA_NAME,
     .lanes = VEC_LANES,
     .panel_width = PANEL_WIDTH,
     .accumulators = ACCUMULATORS,
-    .unary = KERNEL(unary),
-    .binary = KERNEL(binary),
-    .reduce = KERNEL(reduce),
-    .normalize = KERNEL(normalize),
-    .choose = KERNEL(choose),
-    .pick = KERNEL(pick),
-    .embed = KERNEL(embed),
+    .on = {&on_floats, &KERNEL(on_doubles), &KERNEL(on_integers)},
+    .convert = KERNEL(convert),
+    .find = KERNEL(find),
+    .follow_largest = KERNEL(follow_largest),
+    .follow_threshold = KERNEL(follow_threshold),
+    .dense_in_double = KERNEL(dense_in_double),
     .one_hot = KERNEL(one_hot),
     .preprocess = KERNEL(preprocess),
     .direct = KERNEL(direct),

@@ -170,6 +170,31 @@ UNARY(log)
     return vec_log(x);
 }
 
+UNARY(expm1)
+{
+    /* Far from zero, taking 1 away loses nothing. */
+    const mask is_near = vec_less(vec_abs(x), vec_splat(1.0f));
+    const vec near = expm1_bounded(vec_select(is_near, x, vec_zero()));
+    return vec_select(is_near, vec_with_sign(vec_abs(near), x), vec_exp(x) - 1.0f);
+}
+
+/* What rounding took from 1 + x comes back through the logarithm's slope there. */
+UNARY(log1p)
+{
+    const vec sum = x + 1.0f, rough = vec_log(sum);
+    const vec corrected = rough + (x - (sum - 1.0f)) / sum;
+    return vec_select(vec_equal(corrected, corrected), vec_with_sign(vec_abs(corrected), x), rough);
+}
+
+/* Its tail needs a small relative error, which erf's fit does not have. Exporters write it only in
+ * GELU, which the plan fuses. */
+UNARY(erfc)
+{
+    for (size_t i = 0; i < VEC_LANES; i++)
+        x[i] = (float)erfc((double)x[i]);
+    return x;
+}
+
 UNARY(erf)
 {
     /* erf(x) / x as a polynomial in x^2, for |x| <= 1. */

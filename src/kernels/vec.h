@@ -79,6 +79,19 @@ INLINE void vec_store_up_to(float *to, vec v, size_t left)
         vec_store_first(to, v, left);
 }
 
+#define DVEC_LANES (VEC_LANES / 2)
+
+/* A double is as wide as two floats, so their loads and stores serve. */
+INLINE dvec dvec_load_up_to(const double *from, size_t left)
+{
+    return (dvec)vec_load_up_to((const float *)from, 2 * left);
+}
+
+INLINE void dvec_store_up_to(double *to, dvec v, size_t left)
+{
+    vec_store_up_to((float *)to, (vec)v, 2 * left);
+}
+
 static const float lane_indices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
 
 INLINE vec lane_numbers(void)

@@ -16,7 +16,7 @@ typedef struct {
     bool is_placed;
     ffnn_space space;
     ffnn_value owner; /* the value that spans the whole buffer */
-    size_t column;
+    size_t offset;    /* within a row of it, in floats */
 
     /* Of an owner in scratch. */
     bool has_slot;
@@ -42,6 +42,12 @@ static size_t stride_for(size_t width)
     return aligned % 256 == 0 ? aligned + FFNN_MAX_LANES : aligned;
 }
 
+static size_t floats_of(const layout *l, ffnn_value value)
+{
+    return ffnn_graph_width(&l->planner->graph, value) *
+           ffnn_floats_in(l->planner->values[value].holding);
+}
+
 static bool is_written(const layout *l, ffnn_value value)
 {
     return l->planner->values[value].step ||
@@ -49,14 +55,14 @@ static bool is_written(const layout *l, ffnn_value value)
 }
 
 /* Let `value` be written into part of `host`, if `host` is its only reader. */
-static bool lodge(layout *l, ffnn_value value, const home *host, size_t column)
+static bool alias_into(layout *l, ffnn_value value, const home *host, size_t offset)
 {
     if (!is_written(l, value) || l->planner->values[value].uses != 1)
         return false;
     l->homes[value] = (home){.is_placed = true,
                              .space = host->space,
                              .owner = host->owner,
-                             .column = host->column + column};
+                             .offset = host->offset + offset};
     return true;
 }
 
@@ -73,7 +79,7 @@ static void place_written_values(layout *l)
         const ffnn_value value = graph->outputs[i].value;
         if (is_written(l, value) && !l->homes[value].is_placed)
             l->homes[value] = (home){
-                .is_placed = true, .space = FFNN_IN_OUTPUT, .owner = value, .column = column};
+                .is_placed = true, .space = FFNN_IN_OUTPUT, .owner = value, .offset = column};
         column += ffnn_graph_width(graph, value);
     }
     for (ffnn_value v = (ffnn_value)graph->node_count; v-- > 0;) {
@@ -84,13 +90,15 @@ static void place_written_values(layout *l)
             l->homes[v] = (home){.is_placed = true, .space = FFNN_IN_SCRATCH, .owner = v};
         bool works_in_place = node->op == FFNN_OP_UNARY || node->op == FFNN_OP_BINARY ||
                               node->op == FFNN_OP_CHOOSE || node->op == FFNN_OP_NORMALIZE;
-        for (size_t i = 0, column = 0; i < node->operand_count; i++) {
-            const size_t width = ffnn_graph_width(graph, node->operands[i]);
+        for (size_t i = 0, offset = 0; i < node->operand_count; i++) {
+            const ffnn_value x = node->operands[i];
+            const bool is_alike =
+                ffnn_graph_width(graph, x) == node->width && floats_of(l, x) == floats_of(l, v);
             if (node->op == FFNN_OP_CONCATENATE)
-                lodge(l, node->operands[i], &l->homes[v], column);
-            else if (works_in_place && width == node->width && !stalls_in_place(node))
-                works_in_place = !lodge(l, node->operands[i], &l->homes[v], 0);
-            column += width;
+                alias_into(l, x, &l->homes[v], offset);
+            else if (works_in_place && is_alike && !stalls_in_place(node))
+                works_in_place = !alias_into(l, x, &l->homes[v], 0);
+            offset += floats_of(l, x);
         }
     }
 }
@@ -107,11 +115,12 @@ static void place_views_and_find_last_uses(layout *l)
             const home *whole = &l->homes[node->operands[0]];
             *h = (home){.space = whole->space,
                         .owner = whole->owner,
-                        .column = whole->column + node->start};
+                        .offset = whole->offset +
+                                  node->start * ffnn_floats_in(l->planner->values[v].holding)};
         } else if (!h->is_placed) {
             *h = (home){.space = node->op == FFNN_OP_INPUT ? FFNN_IN_INPUT : FFNN_IN_CONSTANT,
                         .owner = v,
-                        .column = node->start};
+                        .offset = node->start};
         }
         for (size_t i = 0; i < node->operand_count; i++)
             l->homes[l->homes[node->operands[i]].owner].last_use = v;
@@ -132,8 +141,8 @@ static size_t assign_slots(layout *l)
             owner->has_slot = true;
             owner->slot =
                 l->free_count ? l->free_slots[--l->free_count] : (uint32_t)l->slot_count++;
-            l->slots[owner->slot] = ffnn_max(
-                l->slots[owner->slot], stride_for(ffnn_graph_width(graph, l->homes[v].owner)));
+            l->slots[owner->slot] =
+                ffnn_max(l->slots[owner->slot], stride_for(floats_of(l, l->homes[v].owner)));
         }
         for (size_t i = 0; i < graph->nodes[v].operand_count; i++) {
             home *used = &l->homes[l->homes[graph->nodes[v].operands[i]].owner];
@@ -153,12 +162,12 @@ static ffnn_view view_of(const layout *l, ffnn_value value)
 {
     const ffnn_graph *graph = &l->planner->graph;
     const home *h = &l->homes[value];
-    ffnn_view view = {.space = h->space, .width = graph->nodes[value].width, .offset = h->column};
+    ffnn_view view = {.space = h->space, .width = graph->nodes[value].width, .offset = h->offset};
     if (h->space == FFNN_IN_SCRATCH) {
         view.offset += l->slots[l->homes[h->owner].slot];
-        view.stride = stride_for(ffnn_graph_width(graph, h->owner));
+        view.stride = stride_for(floats_of(l, h->owner));
     } else if (h->space == FFNN_IN_CONSTANT) {
-        view.constant = l->planner->values[h->owner].floats;
+        view.constant = l->planner->values[h->owner].row;
     }
     return view;
 }
@@ -182,9 +191,9 @@ static ffnn_status emit_copy(const layout *l, ffnn_value value, ffnn_view *to)
     ffnn_step step = {.operand_count = 1,
                       .in = {view_of(l, value)},
                       .out = *to,
-                      .kernel = plan->kernels->unary[FFNN_UNARY_IDENTITY],
+                      .kernel = plan->kernels->on[FFNN_AS_FLOAT]->unary[FFNN_UNARY_IDENTITY],
                       .name = "copy"};
-    step.out.width = step.in[0].width;
+    step.out.width = step.in[0].width = (uint32_t)floats_of(l, value);
     to->offset += step.out.width;
     const bool is_there =
         step.in[0].space == step.out.space && step.in[0].offset == step.out.offset;
@@ -224,12 +233,8 @@ static ffnn_status emit_steps(const layout *l)
                 step->dense.packed.room = ffnn_round_up(node->width, FFNN_MAX_LANES);
             FFNN_TRY(emit(l->planner->plan, step));
         }
-        for (size_t i = 0; i < l->planner->values[v].patch_count; i++) {
-            ffnn_step *patch = &l->planner->values[v].patches[i];
-            patch->out = (ffnn_view){out.space, patch->out.width, out.offset + patch->out.offset,
-                                     out.stride, NULL};
-            FFNN_TRY(emit(l->planner->plan, patch));
-        }
+        if (v < l->planner->exact_values)
+            l->planner->plan->exact_steps = l->planner->plan->step_count;
     }
     ffnn_view output = {.space = FFNN_IN_OUTPUT};
     for (size_t i = 0; i < graph->output_count; i++)
@@ -237,9 +242,10 @@ static ffnn_status emit_steps(const layout *l)
     return FFNN_OK;
 }
 
-static void measure_work(const ffnn_planner *planner)
+static void measure_work(const layout *l)
 {
     enum { INSTRUCTIONS_A_VECTOR = 8 };
+    const ffnn_planner *planner = l->planner;
     ffnn_plan *plan = planner->plan;
     const size_t lanes = plan->kernels->lanes;
     plan->cost = ffnn_divide_up(plan->input_width + plan->output_width, lanes);
@@ -247,8 +253,11 @@ static void measure_work(const ffnn_planner *planner)
         const ffnn_step *step = planner->values[v].step;
         if (!step)
             continue;
-        const size_t vectors = ffnn_divide_up(ffnn_graph_width(&planner->graph, v), lanes);
+        const ffnn_node *node = &planner->graph.nodes[v];
+        const size_t vectors = ffnn_divide_up(floats_of(l, v), lanes);
         plan->cost += vectors * INSTRUCTIONS_A_VECTOR;
+        if (step->kind == FFNN_STEP_DENSE_IN_DOUBLE)
+            plan->cost += vectors * ffnn_graph_width(&planner->graph, node->operands[0]);
         if (step->kind != FFNN_STEP_DENSE)
             continue;
         const ffnn_dense *dense = &step->dense.packed;
@@ -268,7 +277,7 @@ static ffnn_status lay_out(layout *l)
     if (floats_a_row > MAX_FLOATS_A_ROW)
         return ffnn_fail(FFNN_ERR_LIMIT, "a row needs %zu numbers at once, past the limit of 2^27",
                          floats_a_row);
-    measure_work(l->planner);
+    measure_work(l);
     ffnn_choose_tiles(plan, floats_a_row);
     for (size_t i = 0; i < l->slot_count; i++) {
         const size_t floats =

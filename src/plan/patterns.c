@@ -166,6 +166,10 @@ static bool find_gated(const ffnn_graph *graph, ffnn_value x, ffnn_value gate, d
     const ffnn_node *node = &graph->nodes[gate];
     double one = 0;
     cubic p;
+    if (is_close(factor, 0.5) && peel(graph, &gate, FFNN_OP_UNARY, FFNN_UNARY_ERFC)) {
+        *function = FFNN_UNARY_GELU;
+        return is_cubic(graph, gate, x, -root_half, 0);
+    }
     if (is_close(factor, 0.5) && peel_scalar(graph, &gate, FFNN_BINARY_ADD, &one) && one == 1) {
         *function = FFNN_UNARY_GELU;
         if (peel(graph, &gate, FFNN_OP_UNARY, FFNN_UNARY_ERF))
@@ -344,7 +348,12 @@ void ffnn_fuse_patterns(ffnn_planner *planner)
 {
     static bool (*const patterns[])(ffnn_planner *, ffnn_value) = {
         fuse_simple, fuse_gated, fuse_softplus, fuse_sum_of_squares, fuse_normalization};
-    for (ffnn_value value = 0; value < planner->graph.node_count; value++)
-        for (size_t i = 0; i < FFNN_COUNT(patterns) && !patterns[i](planner, value);)
-            i++;
+    for (ffnn_value value = 0; value < planner->graph.node_count; value++) {
+        /* Only the first leaves every digit as it is. */
+        const ffnn_marks marks = planner->marks[value];
+        const size_t count = marks.feeds_discontinuity && !marks.is_late ? 1 : FFNN_COUNT(patterns);
+        for (size_t i = 0; ffnn_is_real(ffnn_graph_type(&planner->graph, value)) && i < count; i++)
+            if (patterns[i](planner, value))
+                break;
+    }
 }

@@ -3,6 +3,7 @@
 #ifndef FFNN_PLAN_PLAN_H
 #define FFNN_PLAN_PLAN_H
 
+#include "base/vocabulary.h"
 #include "graph/graph.h"
 #include "kernels/kernels.h"
 
@@ -37,7 +38,12 @@ typedef struct {
     uint32_t layer;        /* its index among the model's layers */
 } ffnn_dense_step;
 
-typedef enum { FFNN_STEP_KERNEL, FFNN_STEP_DENSE, FFNN_STEP_PREPROCESS } ffnn_step_kind;
+typedef enum {
+    FFNN_STEP_KERNEL,
+    FFNN_STEP_DENSE,
+    FFNN_STEP_DENSE_IN_DOUBLE, /* has `dense.layer` and `dense.sgemm_rows`, for dgemm */
+    FFNN_STEP_PREPROCESS       /* of the input, or else of its one operand */
+} ffnn_step_kind;
 
 typedef struct {
     ffnn_step_kind kind;
@@ -67,10 +73,17 @@ typedef struct {
     const float *packed;
 } ffnn_packed_matrix;
 
+typedef struct {
+    const ffnn_vocabulary *vocabulary; /* of text; may be NULL */
+    uint8_t kind;                      /* an ffnn_column_kind */
+    bool is_imputed;
+} ffnn_column;
+
 typedef struct ffnn_plan {
     const ffnn_kernels *kernels;
     ffnn_step *steps;
     size_t step_count;
+    size_t exact_steps; /* so many of the first must keep denormals */
     size_t input_width, output_width;
 
     size_t tile_rows;
@@ -85,7 +98,7 @@ typedef struct ffnn_plan {
 
     const ffnn_layer *layers;
     size_t layer_count;
-    const bool *is_imputed; /* for each input column; NULL if none is */
+    ffnn_column *columns; /* of the input */
 
     const void **blobs; /* everything that the above points into */
     size_t blob_count;

@@ -11,44 +11,39 @@
 #include "base/sizes.h"
 #include "blas/blas.h"
 
-/* Whether the result can jump at a small change in that operand. */
-static bool jumps_with(const ffnn_node *node, size_t operand)
-{
-    switch (node->op) {
-    case FFNN_OP_UNARY:
-        return node->function == FFNN_UNARY_FLOOR || node->function == FFNN_UNARY_CEIL ||
-               node->function == FFNN_UNARY_ROUND || node->function == FFNN_UNARY_TRUNCATE ||
-               node->function == FFNN_UNARY_SIGN || node->function == FFNN_UNARY_THRESHOLDED_RELU;
-    case FFNN_OP_BINARY:
-        return ffnn_is_comparison(node->function) && node->operands[0] != node->operands[1];
-    case FFNN_OP_CHOOSE:
-        return operand == 0;
-    default:
-        return node->op == FFNN_OP_EMBED || node->op == FFNN_OP_ONE_HOT;
-    }
-}
-
 void ffnn_count_uses(ffnn_planner *planner)
 {
     const ffnn_graph *graph = &planner->graph;
     for (size_t v = 0; v < graph->node_count; v++) {
         planner->values[v].uses = 0;
         planner->values[v].consumer = FFNN_NO_VALUE;
-        planner->values[v].meets_a_jump = false;
     }
-    for (size_t i = 0; i < graph->output_count; i++)
+    for (size_t i = 0; i < graph->output_count; i++) {
         planner->values[graph->outputs[i].value].uses++;
+        if (graph->outputs[i].decision != FFNN_NO_VALUE)
+            planner->values[graph->outputs[i].decision].uses++;
+    }
     for (size_t v = graph->node_count; v-- > 0;) {
         const ffnn_node *node = &graph->nodes[v];
-        /* No two libraries agree on the last digit of a dense layer's sums anyway. */
-        const bool passes_it_on = planner->values[v].meets_a_jump && node->op != FFNN_OP_DENSE;
+        planner->marks[v].is_dead = !planner->values[v].uses;
         for (size_t i = 0; planner->values[v].uses && i < node->operand_count; i++) {
             ffnn_value_state *operand = &planner->values[node->operands[i]];
             operand->uses++;
             operand->consumer = (ffnn_value)v;
-            operand->meets_a_jump |= passes_it_on || jumps_with(node, i);
         }
     }
+    ffnn_mark_discontinuities(graph, planner->marks);
+}
+
+void ffnn_free_values(ffnn_planner *planner)
+{
+    for (size_t v = 0; planner->values && v < planner->graph.node_count; v++)
+        free(planner->values[v].step);
+    free(planner->values);
+    free(planner->marks);
+    free(planner->operands);
+    free(planner->graph.nodes);
+    planner->marks = NULL;
 }
 
 void ffnn_rewrite(ffnn_planner *planner, ffnn_value value, ffnn_op op, unsigned function,
@@ -57,6 +52,7 @@ void ffnn_rewrite(ffnn_planner *planner, ffnn_value value, ffnn_op op, unsigned 
     ffnn_node *node = &planner->graph.nodes[value];
     planner->operands[node->operands - planner->operands] = x;
     *node = (ffnn_node){.op = op,
+                        .type = node->type,
                         .function = function,
                         .width = node->width,
                         .operand_count = 1,
@@ -100,19 +96,34 @@ bool ffnn_take_columns(ffnn_planner *planner, size_t count)
     return true;
 }
 
-/* Constants keep their identities, so that the copy has the same terms as the source. */
-static ffnn_value behind_identity(const ffnn_graph *graph, ffnn_value value)
+/* A cast between float32 and float64 matters only on the way from the input to a discontinuity.
+ * Constants keep their identities, so that the copy has the same terms as the source. */
+static ffnn_value behind_identity(const ffnn_planner *planner, ffnn_value value)
 {
+    const ffnn_graph *graph = &planner->graph;
     const ffnn_node *node = &graph->nodes[value];
+    const ffnn_marks *marks = &planner->marks[value];
     const bool passes_through =
         (node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_IDENTITY) ||
-        (node->op == FFNN_OP_CONCATENATE && node->operand_count == 1);
+        (node->op == FFNN_OP_CONCATENATE && node->operand_count == 1) ||
+        (node->op == FFNN_OP_CAST && ffnn_is_real(ffnn_graph_type(graph, node->operands[0])) &&
+         !ffnn_is_discontinuous(graph, node) && (marks->is_late || !marks->feeds_discontinuity));
     return passes_through && graph->nodes[node->operands[0]].op != FFNN_OP_CONSTANT
                ? node->operands[0]
                : value;
 }
 
-/* The copy's operands and outputs skip identities. */
+static void skip_identities(ffnn_planner *planner)
+{
+    ffnn_graph *graph = &planner->graph;
+    ffnn_value *operand = planner->operands;
+    for (size_t v = 0; v < graph->node_count; v++)
+        for (size_t i = 0; i < graph->nodes[v].operand_count; i++, operand++)
+            *operand = behind_identity(planner, *operand);
+    for (size_t i = 0; i < graph->output_count; i++)
+        graph->outputs[i].value = behind_identity(planner, graph->outputs[i].value);
+}
+
 static ffnn_status copy_graph(const ffnn_graph *source, ffnn_planner *planner)
 {
     size_t operand_count = 1;
@@ -124,7 +135,9 @@ static ffnn_status copy_graph(const ffnn_graph *source, ffnn_planner *planner)
     graph->outputs = calloc(source->output_count, sizeof *graph->outputs);
     planner->operands = calloc(operand_count, sizeof *planner->operands);
     planner->values = calloc(source->node_count, sizeof *planner->values);
-    if (!graph->nodes || !graph->outputs || !planner->operands || !planner->values)
+    planner->marks = calloc(source->node_count, sizeof *planner->marks);
+    if (!graph->nodes || !graph->outputs || !planner->operands || !planner->values ||
+        !planner->marks)
         return ffnn_no_memory("the plan");
 
     ffnn_value *operands = planner->operands;
@@ -133,13 +146,12 @@ static ffnn_status copy_graph(const ffnn_graph *source, ffnn_planner *planner)
         ffnn_node *node = &graph->nodes[v];
         *node = source->nodes[v];
         for (size_t i = 0; i < node->operand_count; i++)
-            operands[i] = behind_identity(graph, node->operands[i]);
+            operands[i] = node->operands[i];
         node->operands = operands;
         operands += node->operand_count;
-        planner->columns_left += node->numbers ? 4 * (size_t)node->width : 0;
+        planner->columns_left += node->op == FFNN_OP_CONSTANT ? 4 * (size_t)node->width : 0;
     }
-    for (size_t i = 0; i < source->output_count; i++)
-        graph->outputs[i].value = behind_identity(graph, source->outputs[i].value);
+    memcpy(graph->outputs, source->outputs, source->output_count * sizeof *graph->outputs);
     return FFNN_OK;
 }
 
@@ -147,9 +159,13 @@ static ffnn_status run_passes(const ffnn_graph *graph, ffnn_planner *planner)
 {
     FFNN_TRY(copy_graph(graph, planner));
     ffnn_count_uses(planner);
+    skip_identities(planner);
+    ffnn_count_uses(planner);
     ffnn_fuse_patterns(planner);
     ffnn_count_uses(planner);
     FFNN_TRY(ffnn_find_layers(planner));
+    FFNN_TRY(ffnn_describe_columns(planner));
+    FFNN_TRY(ffnn_assign_holdings(planner));
     FFNN_TRY(ffnn_fuse_preprocessing(planner));
     FFNN_TRY(ffnn_make_steps(planner));
     return ffnn_assign_buffers(planner);
@@ -173,13 +189,7 @@ ffnn_status ffnn_plan_create(const ffnn_graph *graph, const ffnn_plan *parent, f
     atomic_init(&planner.plan->references, 1);
 
     const ffnn_status status = run_passes(graph, &planner);
-    for (size_t v = 0; planner.values && v < graph->node_count; v++) {
-        free(planner.values[v].step);
-        free(planner.values[v].patches);
-    }
-    free(planner.values);
-    free(planner.operands);
-    free(planner.graph.nodes);
+    ffnn_free_values(&planner);
     free(planner.graph.outputs);
     if (status == FFNN_OK)
         *plan = planner.plan;

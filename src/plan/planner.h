@@ -1,5 +1,6 @@
 /* The passes that make a plan, and what they share. They rewrite a private copy of the graph's
- * nodes in place, so a value keeps its number and only the live ones are computed. */
+ * nodes in place, and only the live ones are computed. A value keeps its number until the typing
+ * pass. */
 #ifndef FFNN_PLAN_PLANNER_H
 #define FFNN_PLAN_PLANNER_H
 
@@ -8,15 +9,14 @@
 typedef struct {
     uint32_t uses;       /* by live nodes and outputs; 0 if the value is dead */
     ffnn_value consumer; /* the first live node that reads it */
-    /* It reaches a rounding, a comparison or a look-up, where the last digit changes the answer. */
-    bool meets_a_jump;
-    ffnn_step *step;    /* what computes it; NULL for a view, constant or concatenation */
-    ffnn_step *patches; /* run after `step`, each on some of its columns */
-    size_t patch_count;
-    const float *floats; /* a constant's numbers, converted */
-} ffnn_value_state;
+    ffnn_step *step;     /* what computes it; NULL for a view, constant or concatenation */
+    const void *row;     /* a constant's numbers, converted */
 
-#define FFNN_NO_VALUE UINT32_MAX
+    /* From the typing pass on. */
+    ffnn_holding holding;
+    ffnn_value source;         /* the value of the model's graph that it computes */
+    ffnn_element operand_type; /* 0 in a mere change of holding */
+} ffnn_value_state;
 
 typedef struct {
     ffnn_plan *plan;
@@ -24,6 +24,8 @@ typedef struct {
     ffnn_graph graph; /* borrows everything but `nodes` and `outputs` */
     ffnn_value *operands;
     ffnn_value_state *values;
+    ffnn_marks *marks;
+    size_t exact_values; /* those before this one must keep denormals */
     /* Fusing spreads constants over columns. This bounds how many, so that a small file cannot
      * ask for much memory; past it, operations simply run one by one. */
     size_t columns_left;
@@ -32,18 +34,37 @@ typedef struct {
 /* The passes, in order. */
 void ffnn_fuse_patterns(ffnn_planner *planner);             /* patterns.c */
 ffnn_status ffnn_find_layers(ffnn_planner *planner);        /* layers.c */
+ffnn_status ffnn_describe_columns(ffnn_planner *planner);   /* schema.c */
+ffnn_status ffnn_assign_holdings(ffnn_planner *planner);    /* see typing.h */
 ffnn_status ffnn_fuse_preprocessing(ffnn_planner *planner); /* preprocessing.c */
 ffnn_status ffnn_make_steps(ffnn_planner *planner);         /* steps.c */
 ffnn_status ffnn_assign_buffers(ffnn_planner *planner);     /* buffers.c */
+
+/* ---- schema.c ---- */
+
+/* A column is of the integer kind if some step reads it as an integer. */
+void ffnn_note_integer_columns(ffnn_plan *plan, const ffnn_preprocessing *steps, size_t width);
+
+/* ---- tables.c. The plan owns what these return; NULL means that memory ran out. ---- */
+
+const float *ffnn_plan_floats(ffnn_plan *plan, const double *numbers, size_t count);
+const void *ffnn_constant_row(ffnn_plan *plan, const ffnn_node *node, ffnn_holding holding);
+/* For a look-up, or a dense layer in double. */
+const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value);
 
 /* ---- routes.c ---- */
 
 void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row);
 void ffnn_set_route_limits(const ffnn_plan *plan, ffnn_dense_step *step);
+/* From how many rows a dense layer in double goes to dgemm. */
+size_t ffnn_dgemm_rows(size_t inputs, size_t outputs);
 
 /* ---- planner.c ---- */
 
+/* Also renews the marks. */
 void ffnn_count_uses(ffnn_planner *planner);
+/* Release the nodes, and all that is known of them. */
+void ffnn_free_values(ffnn_planner *planner);
 /* Make `value` an operation on `x` alone. It must have had an operand. */
 void ffnn_rewrite(ffnn_planner *planner, ffnn_value value, ffnn_op op, unsigned function,
                   ffnn_value x);

@@ -1,12 +1,8 @@
-/* Picking, concatenating, imputing and scaling the input all become one step, done in double.
- * Each column of such a value is a function of one input column, which is worked out here.
- *
- * A concatenation may mix such columns with others, as when a scaler follows one-hot and numeric
- * columns together. That value is computed as usual, and where it is first shifted, patches
- * overwrite the columns that come straight from the input. */
+/* Fusing what is done to columns one by one. Picking and joining columns of the input, filling and
+ * scaling doubles, and the conversion to floats that ends them, all become one step. Each column of
+ * such a value is a function of one column of the input, or of one other value. */
 #include <stdlib.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "base/sizes.h"
 #include "plan/planner.h"
@@ -18,36 +14,32 @@ typedef struct {
     uint32_t source;
 } column;
 
-#define NOT_FROM_INPUT UINT32_MAX
+#define THE_INPUT FFNN_NO_VALUE
 
-/* A patch, however narrow, takes the memory of about this many columns. */
-enum { COLUMNS_A_PATCH = 32 };
+typedef struct {
+    column *columns; /* NULL for an input, and for a value that is computed in another way */
+    ffnn_value root; /* what the columns come from */
+} fused;
 
 typedef struct {
     ffnn_planner *planner;
-    column **columns; /* for each value; NULL for an input, or if it is not preprocessing */
+    fused *values;
 } analysis;
 
-static bool is_preprocessing(const analysis *a, ffnn_value value)
+static ffnn_value root_of(const analysis *a, ffnn_value value)
 {
-    return a->columns[value] || a->planner->graph.nodes[value].op == FFNN_OP_INPUT;
+    if (a->values[value].columns)
+        return a->values[value].root;
+    return a->planner->graph.nodes[value].op == FFNN_OP_INPUT ? THE_INPUT : value;
 }
 
 static column column_of(const analysis *a, ffnn_value value, size_t j)
 {
     const ffnn_node *node = &a->planner->graph.nodes[value];
-    if (a->columns[value])
-        return a->columns[value][j];
-    const uint32_t source = node->op == FFNN_OP_INPUT ? node->start + (uint32_t)j : NOT_FROM_INPUT;
-    return (column){1, -0.0, 1, -0.0, 1, NAN, source};
-}
-
-static bool is_mixed(const analysis *a, ffnn_value value)
-{
-    for (size_t j = 0; j < ffnn_graph_width(&a->planner->graph, value); j++)
-        if (a->columns[value][j].source == NOT_FROM_INPUT)
-            return true;
-    return false;
+    if (a->values[value].columns)
+        return a->values[value].columns[j];
+    const size_t start = node->op == FFNN_OP_INPUT ? node->start : 0;
+    return (column){1, -0.0, 1, -0.0, 1, NAN, (uint32_t)(start + j)};
 }
 
 static column with_term(column c, const ffnn_term *term, size_t j)
@@ -98,19 +90,33 @@ static bool is_fill(const ffnn_graph *graph, const ffnn_node *node)
            ffnn_graph_width(graph, node->operands[0]) == node->width;
 }
 
-static bool extends_preprocessing(const analysis *a, ffnn_value value)
+/* Whether `value` can join the step of its operands, and what that step would read. */
+static bool extends(const analysis *a, ffnn_value value, ffnn_value *root)
 {
-    const ffnn_graph *graph = &a->planner->graph;
-    const ffnn_node *node = &graph->nodes[value];
+    const ffnn_planner *planner = a->planner;
+    const ffnn_node *node = &planner->graph.nodes[value];
+    const ffnn_holding holding = planner->values[value].holding;
     ffnn_term term;
-    if (ffnn_as_term(graph, value, &term))
-        return is_preprocessing(a, term.x);
-    if (node->op == FFNN_OP_PICK || is_fill(graph, node))
-        return is_preprocessing(a, node->operands[0]);
-    for (size_t i = 0; node->op == FFNN_OP_CONCATENATE && i < node->operand_count; i++)
-        if (is_preprocessing(a, node->operands[i]))
-            return true;
-    return false;
+    if (ffnn_as_term(&planner->graph, value, &term) || is_fill(&planner->graph, node)) {
+        const ffnn_value x = is_fill(&planner->graph, node) ? node->operands[0] : term.x;
+        *root = root_of(a, x);
+        return holding == FFNN_AS_DOUBLE && !planner->marks[value].feeds_discontinuity &&
+               planner->graph.nodes[x].op != FFNN_OP_CONSTANT;
+    }
+    if (node->op != FFNN_OP_CAST && node->op != FFNN_OP_PICK && node->op != FFNN_OP_CONCATENATE)
+        return false;
+    *root = root_of(a, node->operands[0]);
+    bool fits = *root == THE_INPUT || a->values[node->operands[0]].columns;
+    for (size_t i = 0; i < node->operand_count; i++) {
+        const ffnn_element type = ffnn_graph_type(&planner->graph, node->operands[i]);
+        /* An integer is checked against its own type. */
+        fits &= root_of(a, node->operands[i]) == *root &&
+                (type == node->type || (ffnn_is_real(type) && ffnn_is_real(node->type)));
+    }
+    if (node->op == FFNN_OP_CAST)
+        return fits && holding == FFNN_AS_FLOAT && !ffnn_is_half(node->type) &&
+               !node->unknown_is_nan;
+    return fits;
 }
 
 /* False if a constant is not finite, since composing those would change where NaN comes out. */
@@ -134,7 +140,7 @@ static bool work_out_columns(const analysis *a, ffnn_value value, column *out)
             part += at == 0;
         } else {
             out[j] = column_of(a, node->operands[0], j);
-            if (isnan(out[j].fill))
+            if (node->op != FFNN_OP_CAST && isnan(out[j].fill))
                 out[j].fill = ffnn_constant_at(&graph->nodes[node->operands[1]], j);
         }
     }
@@ -145,36 +151,22 @@ static ffnn_status analyse(analysis *a)
 {
     for (ffnn_value v = 0; v < a->planner->graph.node_count; v++) {
         const size_t width = ffnn_graph_width(&a->planner->graph, v);
-        if (!a->planner->values[v].uses || !extends_preprocessing(a, v) ||
+        ffnn_value root = 0;
+        if (!a->planner->values[v].uses || !extends(a, v, &root) ||
             !ffnn_take_columns(a->planner, width))
             continue;
         column *columns = calloc(width, sizeof *columns);
         if (!columns)
             return ffnn_no_memory("the plan");
         if (work_out_columns(a, v, columns))
-            a->columns[v] = columns;
+            a->values[v] = (fused){columns, root};
         else
             free(columns);
     }
     return FFNN_OK;
 }
 
-static ffnn_status note_imputed(ffnn_plan *plan, const column *columns, size_t width)
-{
-    bool *is_imputed = (bool *)plan->is_imputed;
-    for (size_t j = 0; j < width; j++) {
-        if (columns[j].source == NOT_FROM_INPUT || isnan(columns[j].fill))
-            continue;
-        if (!is_imputed)
-            plan->is_imputed = is_imputed = ffnn_plan_array(plan, plan->input_width, sizeof(bool));
-        if (!is_imputed)
-            return ffnn_no_memory("the plan");
-        is_imputed[columns[j].source] = true;
-    }
-    return FFNN_OK;
-}
-
-/* The arrays that the columns need; none if they are a plain range of the input. */
+/* The arrays that the columns need; none if they are a plain range. */
 static ffnn_status describe(ffnn_plan *plan, const column *columns, size_t width,
                             ffnn_preprocessing *steps)
 {
@@ -187,7 +179,7 @@ static ffnn_status describe(ffnn_plan *plan, const column *columns, size_t width
     const size_t padded = ffnn_round_up(width, FFNN_MAX_LANES);
     uint32_t *source = scatters ? ffnn_plan_array(plan, width, sizeof *source) : NULL;
     double *numbers = scales ? ffnn_plan_array(plan, 4 * padded, sizeof *numbers) : NULL;
-    float *fill = fills ? ffnn_plan_array(plan, width, sizeof *fill) : NULL;
+    double *fill = fills ? ffnn_plan_array(plan, width, sizeof *fill) : NULL;
     if ((scatters && !source) || (scales && !numbers) || (fills && !fill))
         return ffnn_no_memory("the plan");
     *steps = (ffnn_preprocessing){.start = columns[0].source, .source = source, .fill = fill};
@@ -205,84 +197,63 @@ static ffnn_status describe(ffnn_plan *plan, const column *columns, size_t width
         if (source)
             source[j] = c.source;
         if (fill)
-            fill[j] = (float)c.fill;
+            fill[j] = c.fill;
     }
     return FFNN_OK;
 }
 
 static ffnn_status make_step(ffnn_planner *planner, ffnn_value value, const column *columns)
 {
-    ffnn_preprocessing steps;
-    FFNN_TRY(describe(planner->plan, columns, ffnn_graph_width(&planner->graph, value), &steps));
-    if (!steps.source && !steps.scale && !steps.fill)
+    ffnn_node *node = &planner->graph.nodes[value];
+    ffnn_preprocessing steps = {.start = node->start};
+    if (columns)
+        FFNN_TRY(describe(planner->plan, columns, node->width, &steps));
+    steps.holding = planner->values[value].holding;
+    steps.type = ffnn_is_integer(node->type)       ? node->type
+                 : steps.holding == FFNN_AS_DOUBLE ? FFNN_FLOAT64
+                                                   : FFNN_FLOAT32;
+    if (node->op == FFNN_OP_INPUT && steps.type == FFNN_FLOAT32 && !steps.source && !steps.scale &&
+        !steps.fill)
         return FFNN_OK; /* a view of the input */
     ffnn_step *step = ffnn_new_step(planner, value, FFNN_STEP_PREPROCESS, "preprocess");
     if (!step)
         return ffnn_no_memory("the plan");
     step->preprocessing = steps;
+    ffnn_note_integer_columns(planner->plan, &steps, node->width);
     return FFNN_OK;
 }
 
-/* One patch for each run of input columns in which `value` makes a first shift. */
-static ffnn_status make_patches(const analysis *a, ffnn_value value)
-{
-    ffnn_value_state *state = &a->planner->values[value];
-    const column *columns = a->columns[value];
-    const size_t width = ffnn_graph_width(&a->planner->graph, value);
-    ffnn_term term;
-    if (!ffnn_as_term(&a->planner->graph, value, &term))
-        return FFNN_OK;
-    for (size_t first = 0, end = 0; first < width; first = end + 1) {
-        bool shifts = false;
-        for (end = first; end < width && columns[end].source != NOT_FROM_INPUT; end++)
-            shifts |= columns[end].shift != 0 && column_of(a, term.x, end).shift == 0;
-        if (!shifts || !ffnn_take_columns(a->planner, COLUMNS_A_PATCH))
-            continue;
-        ffnn_step *patches = ffnn_array_grow(state->patches, state->patch_count, sizeof *patches);
-        if (!patches)
-            return ffnn_no_memory("the plan");
-        state->patches = patches;
-        ffnn_step *patch = &patches[state->patch_count++];
-        *patch = (ffnn_step){.kind = FFNN_STEP_PREPROCESS,
-                             .out = {.offset = first, .width = (uint32_t)(end - first)},
-                             .name = "preprocess"};
-        FFNN_TRY(describe(a->planner->plan, columns + first, end - first, &patch->preprocessing));
-    }
-    return FFNN_OK;
-}
-
-/* Every unmixed value now reads the input itself, so only the last of a chain stays live. */
+/* Every fused value now reads its root itself, so only the last of a chain stays live. */
 static ffnn_status rewrite(const analysis *a)
 {
     ffnn_planner *planner = a->planner;
     for (ffnn_value v = 0; v < planner->graph.node_count; v++) {
-        ffnn_node *node = &planner->graph.nodes[v];
-        if (a->columns[v] && !is_mixed(a, v))
-            *node = (ffnn_node){
-                .op = FFNN_OP_INPUT, .width = node->width, .start = a->columns[v][0].source};
+        const fused *own = &a->values[v];
+        if (!own->columns)
+            continue;
+        const bool reads_input = own->root == THE_INPUT;
+        ffnn_rewrite(planner, v, reads_input ? FFNN_OP_INPUT : FFNN_OP_CAST, 0, own->root);
+        planner->graph.nodes[v].operand_count = !reads_input;
+        planner->graph.nodes[v].start = own->columns[0].source;
     }
     ffnn_count_uses(planner);
-    for (ffnn_value v = 0; v < planner->graph.node_count; v++) {
-        const ffnn_node *node = &planner->graph.nodes[v];
-        if (!a->columns[v] || !planner->values[v].uses)
-            continue;
-        FFNN_TRY(note_imputed(planner->plan, a->columns[v], node->width));
-        FFNN_TRY(node->op == FFNN_OP_INPUT ? make_step(planner, v, a->columns[v])
-                                           : make_patches(a, v));
-    }
+    for (ffnn_value v = 0; v < planner->graph.node_count; v++)
+        if (planner->values[v].uses &&
+            (a->values[v].columns || planner->graph.nodes[v].op == FFNN_OP_INPUT))
+            FFNN_TRY(make_step(planner, v, a->values[v].columns));
     return FFNN_OK;
 }
 
 ffnn_status ffnn_fuse_preprocessing(ffnn_planner *planner)
 {
-    analysis a = {planner, calloc(planner->graph.node_count, sizeof(column *))};
-    if (!a.columns)
+    analysis a = {planner, calloc(planner->graph.node_count, sizeof *a.values)};
+    if (!a.values)
         return ffnn_no_memory("the plan");
     ffnn_status status = analyse(&a);
     if (status == FFNN_OK)
         status = rewrite(&a);
     for (size_t v = 0; v < planner->graph.node_count; v++)
-        free(a.columns[v]);
-    free(a.columns);
+        free(a.values[v].columns);
+    free(a.values);
     return status;
 }

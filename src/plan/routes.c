@@ -8,6 +8,9 @@
 /* From this size on, sgemm repays the packing that it does on every call. */
 enum { SGEMM_ROWS = 384, SGEMM_INPUTS = 384, SGEMM_OUTPUTS = 384 };
 
+/* Likewise dgemm, whose rival packs nothing. */
+enum { DGEMM_ROWS = 64, DGEMM_INPUTS = 64, DGEMM_OUTPUTS = 64 };
+
 /* Up to this many vectors of weights, counting a row's zeros costs more than it can save. */
 enum { LONE_ROW_VECTORS = 256 };
 
@@ -63,11 +66,16 @@ void ffnn_set_route_limits(const ffnn_plan *plan, ffnn_dense_step *step)
         shares ? (uint8_t)ffnn_min(vectors * 19, 84) : step->skip_in_order_below;
 }
 
+size_t ffnn_dgemm_rows(size_t inputs, size_t outputs)
+{
+    return inputs >= DGEMM_INPUTS && outputs >= DGEMM_OUTPUTS ? DGEMM_ROWS : SIZE_MAX;
+}
+
 bool ffnn_plan_may_use_sgemm(const ffnn_plan *plan, ffnn_route option)
 {
     for (size_t i = 0; i < plan->step_count && option != FFNN_ROUTE_REPRODUCIBLE; i++) {
         const ffnn_step *step = &plan->steps[i];
-        if (step->kind == FFNN_STEP_DENSE &&
+        if ((step->kind == FFNN_STEP_DENSE || step->kind == FFNN_STEP_DENSE_IN_DOUBLE) &&
             (option == FFNN_ROUTE_BLAS || plan->tile_rows >= step->dense.sgemm_rows))
             return true;
     }

@@ -21,7 +21,7 @@ typedef struct {
 static const ffnn_node *next_node(const chain *c)
 {
     const ffnn_value_state *end = &c->planner->values[c->end];
-    return end->uses == 1 && !end->patches && end->consumer != FFNN_NO_VALUE
+    return end->uses == 1 && end->holding == FFNN_AS_FLOAT && end->consumer != FFNN_NO_VALUE
                ? &c->planner->graph.nodes[end->consumer]
                : NULL;
 }
@@ -49,7 +49,8 @@ static bool fits_float(double number)
 static bool is_fusable_term(ffnn_planner *planner, ffnn_value value, ffnn_term *term)
 {
     if (!ffnn_as_term(&planner->graph, value, term) ||
-        (ffnn_term_scales(term) && planner->values[value].meets_a_jump) ||
+        planner->values[value].holding != FFNN_AS_FLOAT ||
+        (ffnn_term_scales(term) && planner->marks[value].feeds_discontinuity) ||
         !ffnn_take_columns(planner, ffnn_graph_width(&planner->graph, value)))
         return false;
     for (size_t j = 0; j < term->constant->width; j++)
@@ -63,21 +64,44 @@ static bool next_term(const chain *c, ffnn_term *term)
     return next_node(c) && is_fusable_term(c->planner, c->planner->values[c->end].consumer, term);
 }
 
-static void use_kernel_of(const chain *c, const ffnn_node *node)
+static ffnn_kernel *kernel_for(const ffnn_planner *planner, ffnn_value value)
 {
-    const ffnn_kernels *kernels = c->planner->plan->kernels;
-    ffnn_kernel *const others[] = {[FFNN_OP_CHOOSE] = kernels->choose,
-                                   [FFNN_OP_PICK] = kernels->pick,
-                                   [FFNN_OP_EMBED] = kernels->embed,
-                                   [FFNN_OP_ONE_HOT] = kernels->one_hot};
-    ffnn_kernel *const *const families[FFNN_COUNT(others)] = {[FFNN_OP_UNARY] = kernels->unary,
-                                                              [FFNN_OP_BINARY] = kernels->binary,
-                                                              [FFNN_OP_REDUCE] = kernels->reduce,
-                                                              [FFNN_OP_NORMALIZE] =
-                                                                  kernels->normalize};
-    c->step->kernel = families[node->op] ? families[node->op][node->function] : others[node->op];
-    c->step->parameters.alpha = node->alpha;
-    c->step->parameters.beta = node->beta;
+    const ffnn_kernels *kernels = planner->plan->kernels;
+    const ffnn_node *node = &planner->graph.nodes[value];
+    const ffnn_holding from = planner->values[node->operands[0]].holding;
+    const ffnn_holding to = planner->values[value].holding;
+    /* clang-format off */
+    switch (node->op) {
+    case FFNN_OP_UNARY:     return kernels->on[from]->unary[node->function];
+    case FFNN_OP_BINARY:    return kernels->on[from]->binary[node->function];
+    case FFNN_OP_REDUCE:    return kernels->on[from]->reduce[node->function];
+    case FFNN_OP_NORMALIZE: return kernels->on[from]->normalize[node->function];
+    case FFNN_OP_CHOOSE:    return kernels->on[to]->choose;
+    case FFNN_OP_PICK:      return kernels->on[to]->pick;
+    case FFNN_OP_EMBED:     return kernels->on[to]->embed;
+    case FFNN_OP_ONE_HOT:   return kernels->one_hot;
+    case FFNN_OP_FIND:      return kernels->find[from];
+    case FFNN_OP_DENSE:     return kernels->dense_in_double;
+    case FFNN_OP_FOLLOW:
+        return node->function == FFNN_RULE_LARGEST ? kernels->follow_largest
+                                                   : kernels->follow_threshold;
+    default:                return kernels->convert[from][to];
+    }
+    /* clang-format on */
+}
+
+/* The step computes the value that it took in last. */
+static void use_kernel_of(const chain *c)
+{
+    const ffnn_node *node = &c->planner->graph.nodes[c->end];
+    const ffnn_element declared = c->planner->values[c->end].operand_type;
+    ffnn_parameters *parameters = &c->step->parameters;
+    c->step->kernel = kernel_for(c->planner, c->end);
+    parameters->type = node->type;
+    parameters->operand_type = declared ? declared : node->type;
+    const bool compares_integers = node->op == FFNN_OP_BINARY && ffnn_is_integer(declared);
+    parameters->alpha = compares_integers ? NAN : node->alpha;
+    parameters->beta = node->beta;
     add_to_name(c->step, ffnn_node_operation(node));
 }
 
@@ -85,11 +109,11 @@ static void use_kernel_of(const chain *c, const ffnn_node *node)
 static const ffnn_node *take_activation(chain *c)
 {
     const ffnn_node *node = next_node(c);
-    c->step->kernel = c->planner->plan->kernels->unary[FFNN_UNARY_IDENTITY];
+    c->step->kernel = c->planner->plan->kernels->on[FFNN_AS_FLOAT]->unary[FFNN_UNARY_IDENTITY];
     if (!node || !ffnn_is_activation_node(node))
         return NULL;
-    use_kernel_of(c, node);
     advance(c);
+    use_kernel_of(c);
     return node;
 }
 
@@ -142,14 +166,6 @@ static bool composes_accurately(const ffnn_term *term, const double *scale, cons
     return true;
 }
 
-static const float *to_floats(ffnn_plan *plan, const double *numbers, size_t count)
-{
-    float *floats = ffnn_plan_array(plan, count, sizeof *floats);
-    for (size_t j = 0; floats && j < count; j++)
-        floats[j] = (float)numbers[j];
-    return floats;
-}
-
 /* The bias, batch normalisation and any other constant arithmetic become one scale and one bias. */
 static ffnn_status take_scale_and_bias(chain *c)
 {
@@ -173,8 +189,8 @@ static ffnn_status take_scale_and_bias(chain *c)
         advance(c);
     }
     ffnn_affine *affine = &c->step->parameters.affine;
-    affine->bias = to_floats(c->planner->plan, bias, c->width);
-    affine->scale = scales ? to_floats(c->planner->plan, scale, c->width) : NULL;
+    affine->bias = ffnn_plan_floats(c->planner->plan, bias, c->width);
+    affine->scale = scales ? ffnn_plan_floats(c->planner->plan, scale, c->width) : NULL;
     free(scale);
     return affine->bias && (affine->scale || !scales) ? FFNN_OK : ffnn_no_memory("the plan");
 }
@@ -221,13 +237,21 @@ static int compare_product(const void *product, const void *layer)
     return (a > b) - (a < b);
 }
 
+/* The layer count, for a dense step that is not one of the model's layers. */
+static uint32_t layer_of(const chain *c)
+{
+    const ffnn_plan *plan = c->planner->plan;
+    const ffnn_layer *layer = bsearch(&c->planner->values[c->end].source, plan->layers,
+                                      plan->layer_count, sizeof *layer, compare_product);
+    return (uint32_t)(layer ? (size_t)(layer - plan->layers) : plan->layer_count);
+}
+
 static ffnn_status make_dense(chain *c, const ffnn_node *node)
 {
     ffnn_plan *plan = c->planner->plan;
     ffnn_step *step = c->step;
     const size_t inputs = ffnn_graph_width(&c->planner->graph, node->operands[0]);
-    const ffnn_layer *layer =
-        bsearch(&c->end, plan->layers, plan->layer_count, sizeof *layer, compare_product);
+    const uint32_t layer = layer_of(c);
     step->kind = FFNN_STEP_DENSE;
     add_to_name(step, "dense");
     FFNN_TRY(take_scale_and_bias(c));
@@ -242,9 +266,9 @@ static ffnn_status make_dense(chain *c, const ffnn_node *node)
                    step->parameters.affine.scale, step->parameters.affine.bias, relu},
         .weights = ffnn_plan_keep(plan, ffnn_blob_retain(node->matrix)),
         .layout = node->layout,
-        .has_softmax = step->kernel == plan->kernels->normalize[FFNN_SOFTMAX],
+        .has_softmax = step->kernel == plan->kernels->on[FFNN_AS_FLOAT]->normalize[FFNN_SOFTMAX],
         .is_dot = ffnn_packs_for_dot(plan->kernels, inputs, c->width),
-        .layer = (uint32_t)(layer ? (size_t)(layer - plan->layers) : plan->layer_count)};
+        .layer = layer};
     ffnn_set_route_limits(plan, &step->dense);
     if (!step->dense.packed.packed || !step->dense.weights)
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu x %zu weights", inputs, c->width);
@@ -257,18 +281,22 @@ static ffnn_status make_plain(chain *c, const ffnn_node *node)
 {
     ffnn_plan *plan = c->planner->plan;
     ffnn_parameters *parameters = &c->step->parameters;
-    use_kernel_of(c, node);
+    use_kernel_of(c);
     parameters->table_rows = node->table_rows;
     parameters->unknown_is_nan = node->unknown_is_nan;
-    if (node->matrix)
-        parameters->table = ffnn_plan_keep(plan, ffnn_blob_retain(node->matrix));
-    if (node->numbers)
-        parameters->table = to_floats(plan, node->numbers, node->width);
+    if (node->matrix || node->numbers)
+        parameters->table = ffnn_node_table(c->planner, c->end);
     if (node->columns)
         parameters->columns = ffnn_plan_keep(plan, ffnn_blob_retain(node->columns));
     if ((node->matrix || node->numbers || node->columns) && !parameters->table &&
         !parameters->columns)
         return ffnn_no_memory("the plan");
+    if (node->op == FFNN_OP_DENSE) {
+        const size_t inputs = ffnn_graph_width(&c->planner->graph, node->operands[0]);
+        c->step->kind = FFNN_STEP_DENSE_IN_DOUBLE;
+        c->step->dense = (ffnn_dense_step){.sgemm_rows = ffnn_dgemm_rows(inputs, c->width),
+                                           .layer = layer_of(c)};
+    }
 
     ffnn_term term;
     if (node->op != FFNN_OP_NORMALIZE || ffnn_is_activation_node(node) || !next_term(c, &term))
@@ -284,7 +312,7 @@ static ffnn_status make_step(ffnn_planner *planner, ffnn_value value)
     if (!c.step)
         return ffnn_no_memory("the plan");
     ffnn_term term;
-    if (node->op == FFNN_OP_DENSE) {
+    if (node->op == FFNN_OP_DENSE && planner->values[value].holding == FFNN_AS_FLOAT) {
         FFNN_TRY(make_dense(&c, node));
         ffnn_rewrite(planner, c.end, FFNN_OP_DENSE, 0, node->operands[0]);
     } else if (is_fusable_term(planner, value, &term) &&
@@ -314,14 +342,14 @@ ffnn_status ffnn_make_steps(ffnn_planner *planner)
         if (is_computed && planner->values[v].uses && !planner->values[v].step)
             FFNN_TRY(make_step(planner, v));
     }
-    /* Only the constants that no step took in need a row of floats. */
+    /* Only the constants that no step took in need a row of their own. */
     ffnn_count_uses(planner);
     for (ffnn_value v = 0; v < planner->graph.node_count; v++) {
         const ffnn_node *node = &planner->graph.nodes[v];
         if (node->op != FFNN_OP_CONSTANT || !planner->values[v].uses)
             continue;
-        planner->values[v].floats = to_floats(planner->plan, node->numbers, node->width);
-        if (!planner->values[v].floats)
+        planner->values[v].row = ffnn_constant_row(planner->plan, node, planner->values[v].holding);
+        if (!planner->values[v].row)
             return ffnn_no_memory("the plan");
     }
     return FFNN_OK;

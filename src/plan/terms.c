@@ -4,7 +4,7 @@
 bool ffnn_as_term(const ffnn_graph *graph, ffnn_value value, ffnn_term *term)
 {
     const ffnn_node *node = &graph->nodes[value];
-    if (node->op != FFNN_OP_BINARY)
+    if (node->op != FFNN_OP_BINARY || !ffnn_is_real(node->type))
         return false;
     const bool constant_first = graph->nodes[node->operands[1]].op != FFNN_OP_CONSTANT;
     *term =

@@ -11,6 +11,7 @@
 struct ffnn_builder {
     ffnn_graph graph;
     size_t finished_nodes; /* those of the calls that succeeded */
+    bool has_affine;       /* whose arithmetic is promised in double */
 };
 
 ffnn_status ffnn_builder_create(ffnn_builder **builder)
@@ -87,8 +88,9 @@ ffnn_status ffnn_builder_input(ffnn_builder *builder, const char *name, size_t w
         return ffnn_fail(FFNN_ERR_ARGUMENT, "builder is NULL");
     if (builder->graph.input_count)
         (void)snprintf(usual, sizeof usual, "input%zu", builder->graph.input_count + 1);
-    return conclude(builder, NULL,
-                    ffnn_graph_input(&builder->graph, name ? name : usual, width, &value));
+    return conclude(
+        builder, NULL,
+        ffnn_graph_input(&builder->graph, name ? name : usual, FFNN_FLOAT32, width, &value));
 }
 
 static ffnn_status add_dense(ffnn_graph *graph, ffnn_value x, size_t inputs, size_t outputs,
@@ -148,7 +150,9 @@ ffnn_status ffnn_builder_affine(ffnn_builder *builder, const char *name, const c
     FFNN_USE_DEFAULT_FLOAT_MODE();
     ffnn_value x = 0;
     FFNN_TRY(find(builder, from, &x));
-    return conclude(builder, name, add_affine(&builder->graph, x, width, mean, scale, bias));
+    FFNN_TRY(conclude(builder, name, add_affine(&builder->graph, x, width, mean, scale, bias)));
+    builder->has_affine = true;
+    return FFNN_OK;
 }
 
 static ffnn_status add_layer_norm(ffnn_graph *graph, ffnn_value x, size_t width, const float *scale,
@@ -239,6 +243,8 @@ ffnn_status ffnn_builder_build(const ffnn_builder *builder, ffnn_model **model)
     *model = NULL;
     FFNN_TRY(find(builder, NULL, &latest));
     FFNN_TRY(ffnn_graph_copy(&builder->graph, &graph));
-    return ffnn_model_from_graph(graph.output_count ? FFNN_OK : add_output(&graph, latest), &graph,
-                                 NULL, model);
+    ffnn_status status = graph.output_count ? FFNN_OK : add_output(&graph, latest);
+    if (status == FFNN_OK && builder->has_affine)
+        status = ffnn_graph_keep_input_digits(&graph);
+    return ffnn_model_from_graph(status, &graph, NULL, model);
 }

@@ -36,14 +36,17 @@ ffnn_status ffnn_classify(const ffnn_model *model, size_t output, const float *s
     if (rows > PTRDIFF_MAX / sizeof(float) / model->graph.output_width)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "that many rows overflow the address space");
 
+    const float cutoff = model->output_facts[output].cutoff;
     for (size_t row = 0; row < rows; row++, classes += port.classes_per_row) {
         const float *own = scores + row * model->graph.output_width + port.offset;
         const bool undecided = has_nan(own, port.width);
         if (port.rule == FFNN_RULE_LARGEST)
-            classes[0] = undecided ? -1 : largest(own, port.width);
+            classes[0] = undecided               ? -1
+                         : isnan(port.threshold) ? largest(own, port.width)
+                                                 : own[1] >= cutoff;
         else
             for (size_t j = 0; j < port.width; j++)
-                classes[j] = undecided ? -1 : own[j] > 0.5f;
+                classes[j] = undecided ? -1 : own[j] >= cutoff;
     }
     return FFNN_OK;
 }

@@ -4,6 +4,7 @@
 #define FFNN_RUNTIME_FLOAT_MODE_H
 
 #include <fenv.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Until the end of the block, use C's default mode. Loading and saving do arithmetic too, which
@@ -29,16 +30,24 @@ static inline void ffnn_restore_float_environment(const fenv_t *callers)
 
 typedef unsigned ffnn_float_mode;
 
+/* A flag that is already set costs nothing to raise. */
+enum { FLAGS = 0x3F, NO_TRAPS = 0x1F80, FLUSH_INPUTS = 0x40, FLUSH_RESULTS = 0x8000 };
+
 /* At some addresses, a switch of mode flushes Zen 5's pipeline, which nearly doubles the time for a
  * tiny network. Functions of their own keep it at a good one, however the callers are compiled. */
 #define OWN_CACHE_LINE __attribute__((noinline, aligned(64), unused))
 
 OWN_CACHE_LINE static void ffnn_enter_float_mode(ffnn_float_mode *callers)
 {
-    /* A flag that is already set costs nothing to raise. */
-    enum { FLAGS = 0x3F, NO_TRAPS = 0x1F80, FLUSH_INPUTS = 0x40, FLUSH_RESULTS = 0x8000 };
     static const unsigned ours = FLAGS | NO_TRAPS | FLUSH_INPUTS | FLUSH_RESULTS;
     __asm__ volatile("stmxcsr %0\n\tldmxcsr %1" : "=m"(*callers) : "m"(ours) : "memory");
+}
+
+/* Within a run. */
+static inline void ffnn_flush_denormals(bool flushes)
+{
+    const unsigned mode = FLAGS | NO_TRAPS | (flushes ? FLUSH_INPUTS | FLUSH_RESULTS : 0);
+    __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory");
 }
 
 OWN_CACHE_LINE static void ffnn_leave_float_mode(const ffnn_float_mode *callers)
@@ -52,11 +61,16 @@ typedef struct {
     uint64_t control, flags;
 } ffnn_float_mode;
 
+static inline void ffnn_flush_denormals(bool flushes)
+{
+    const uint64_t flush_to_zero = (uint64_t)flushes << 24;
+    __asm__ volatile("msr fpcr, %0" : : "r"(flush_to_zero) : "memory");
+}
+
 static inline void ffnn_enter_float_mode(ffnn_float_mode *callers)
 {
-    const uint64_t flush_to_zero = (uint64_t)1 << 24;
     __asm__ volatile("mrs %0, fpcr\n\tmrs %1, fpsr" : "=r"(callers->control), "=r"(callers->flags));
-    __asm__ volatile("msr fpcr, %0" : : "r"(flush_to_zero) : "memory");
+    ffnn_flush_denormals(true);
 }
 
 static inline void ffnn_leave_float_mode(const ffnn_float_mode *callers)
@@ -71,6 +85,11 @@ static inline void ffnn_leave_float_mode(const ffnn_float_mode *callers)
 
 /* Standard C cannot flush denormals. */
 typedef fenv_t ffnn_float_mode;
+
+static inline void ffnn_flush_denormals(bool flushes)
+{
+    (void)flushes;
+}
 
 static inline void ffnn_enter_float_mode(ffnn_float_mode *callers)
 {

@@ -94,7 +94,8 @@ static ffnn_status describe_port(const ffnn_model *model, const ffnn_port *port,
                                                          : port->rule != FFNN_RULE_NONE,
                                   .label_count = (uint32_t)port->labels.count,
                                   .label_type = port->label_type,
-                                  .name = port->name};
+                                  .name = port->name,
+                                  .threshold = port->threshold};
     return ffnn_write_info(info, &whole, sizeof whole);
 }
 
@@ -108,7 +109,8 @@ ffnn_status ffnn_model_input(const ffnn_model *model, size_t index, ffnn_port_in
 ffnn_status ffnn_model_output(const ffnn_model *model, size_t index, ffnn_port_info *info)
 {
     FFNN_TRY(check_index(model, index, ffnn_model_output_count(model), "output"));
-    return describe_port(model, &model->graph.outputs[index], model->output_offsets[index], info);
+    return describe_port(model, &model->graph.outputs[index], model->output_facts[index].offset,
+                         info);
 }
 
 ffnn_status ffnn_model_value(const ffnn_model *model, size_t index, ffnn_value_info *info)

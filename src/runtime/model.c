@@ -19,7 +19,7 @@ void ffnn_model_free(ffnn_model *model)
     ffnn_graph_clear(&model->graph);
     ffnn_plan_release(model->plan);
     free(model->made_up_names);
-    free(model->output_offsets);
+    free(model->output_facts);
     free(model);
 }
 
@@ -52,7 +52,8 @@ static bool has_same_outputs(const ffnn_graph *a, const ffnn_graph *b)
 {
     bool same = a->output_count == b->output_count;
     for (size_t i = 0; same && i < a->output_count; i++)
-        same = a->outputs[i].value == b->outputs[i].value;
+        same = a->outputs[i].value == b->outputs[i].value &&
+               a->outputs[i].decision == b->outputs[i].decision;
     return same;
 }
 
@@ -65,13 +66,15 @@ static ffnn_status complete(ffnn_model *model, const ffnn_model *parent)
         FFNN_TRY(ffnn_plan_create(graph, parent ? parent->plan : NULL, &model->plan));
 
     model->made_up_names = calloc(graph->node_count, sizeof *model->made_up_names);
-    model->output_offsets = calloc(graph->output_count, sizeof *model->output_offsets);
-    if (!model->made_up_names || !model->output_offsets)
+    model->output_facts = calloc(graph->output_count, sizeof *model->output_facts);
+    if (!model->made_up_names || !model->output_facts)
         return ffnn_no_memory("a model");
     make_up_names(model);
-    for (size_t i = 1; i < graph->output_count; i++)
-        model->output_offsets[i] =
-            model->output_offsets[i - 1] + graph->nodes[graph->outputs[i - 1].value].width;
+    for (size_t i = 0, offset = 0; i < graph->output_count; i++) {
+        model->output_facts[i] =
+            (ffnn_output_facts){(uint32_t)offset, ffnn_port_cutoff(graph, &graph->outputs[i])};
+        offset += ffnn_graph_width(graph, graph->outputs[i].value);
+    }
     return ffnn_graph_parameters(graph, &model->parameter_count);
 }
 
@@ -208,8 +211,7 @@ static ffnn_status select_output(const ffnn_model *model, const char *name, ffnn
     for (size_t i = 0; i < model->graph.output_count; i++) {
         const ffnn_port *port = &model->graph.outputs[i];
         if (port->value == value)
-            return ffnn_graph_set_classes(graph, graph->output_count - 1, port->rule,
-                                          port->labels.items, port->labels.count, port->label_type);
+            return ffnn_graph_copy_classes(graph, graph->output_count - 1, port);
     }
     return FFNN_OK;
 }
@@ -250,4 +252,15 @@ ffnn_status ffnn_model_with_classes(const ffnn_model *model, size_t output, ffnn
     FFNN_TRY(ffnn_graph_copy(&model->graph, &graph));
     return ffnn_model_from_graph(ffnn_graph_set_classes(&graph, output, rule, labels, count, type),
                                  &graph, model, labelled);
+}
+
+ffnn_status ffnn_model_with_threshold(const ffnn_model *model, size_t output, double threshold,
+                                      ffnn_model **result)
+{
+    FFNN_USE_DEFAULT_FLOAT_MODE();
+    ffnn_graph graph;
+    FFNN_TRY(begin(model, "model", result));
+    FFNN_TRY(ffnn_graph_copy(&model->graph, &graph));
+    return ffnn_model_from_graph(ffnn_graph_set_threshold(&graph, output, threshold), &graph, model,
+                                 result);
 }

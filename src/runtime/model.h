@@ -5,11 +5,16 @@
 
 typedef char ffnn_made_up_name[16];
 
+typedef struct {
+    uint32_t offset;
+    float cutoff; /* see ffnn_port_cutoff() */
+} ffnn_output_facts;
+
 struct ffnn_model {
     ffnn_graph graph; /* as it was read or built */
     ffnn_plan *plan;
     ffnn_made_up_name *made_up_names; /* for each value that has no name of its own */
-    uint32_t *output_offsets;
+    ffnn_output_facts *output_facts;
     uint64_t parameter_count;
     _Atomic size_t other_references; /* besides the first */
 };

@@ -103,7 +103,7 @@ static inline void run_matrix_tile(void *context, ffnn_session *session, size_t 
         ffnn_run_tile(session, thread, all, shares_columns);
         return;
     }
-    const size_t element = all->input.is_double ? sizeof(double) : sizeof(float);
+    const size_t element = ffnn_element_size(all->input.type);
     ffnn_rows tile = *all;
     tile.input.data = (const char *)tile.input.data + first_row * tile.input.stride * element;
     tile.output += first_row * tile.output_stride;
@@ -151,7 +151,7 @@ static ffnn_status check(const ffnn_plan *plan, const ffnn_rows *all)
     if (all->output_stride < plan->output_width)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "the output stride is less than the output width");
     if (!measure(all->input.data, all->rows, all->input.stride, plan->input_width,
-                 all->input.is_double ? sizeof(double) : sizeof(float), &in) ||
+                 ffnn_element_size(all->input.type), &in) ||
         !measure(all->output, all->rows, all->output_stride, plan->output_width, sizeof(float),
                  &out))
         return ffnn_fail(FFNN_ERR_ARGUMENT, "rows times stride overflows the address space");
@@ -182,17 +182,28 @@ static inline ffnn_status run(ffnn_session *session, ffnn_rows *all)
 
 ffnn_status ffnn_run(ffnn_session *session, const float *input, size_t rows, float *output)
 {
-    return run(session, &(ffnn_rows){{input, 0, false}, output, 0, rows});
+    return run(session, &(ffnn_rows){{input, 0, FFNN_FLOAT32, NULL}, output, 0, rows});
 }
 
 ffnn_status ffnn_run_strided(ffnn_session *session, const float *input, size_t input_stride,
                              size_t rows, float *output, size_t output_stride)
 {
-    return run(session, &(ffnn_rows){{input, input_stride, false}, output, output_stride, rows});
+    return run(
+        session,
+        &(ffnn_rows){{input, input_stride, FFNN_FLOAT32, NULL}, output, output_stride, rows});
 }
 
 ffnn_status ffnn_run_double(ffnn_session *session, const double *input, size_t input_stride,
                             size_t rows, float *output, size_t output_stride)
 {
-    return run(session, &(ffnn_rows){{input, input_stride, true}, output, output_stride, rows});
+    return run(
+        session,
+        &(ffnn_rows){{input, input_stride, FFNN_FLOAT64, NULL}, output, output_stride, rows});
+}
+
+ffnn_status ffnn_run_int64(ffnn_session *session, const int64_t *input, size_t input_stride,
+                           size_t rows, float *output, size_t output_stride)
+{
+    return run(session,
+               &(ffnn_rows){{input, input_stride, FFNN_INT64, NULL}, output, output_stride, rows});
 }

@@ -1,5 +1,6 @@
 /* The forward pass: one tile of rows through the plan's steps. */
 #include "base/sizes.h"
+#include "runtime/float_mode.h"
 #include "runtime/session.h"
 
 /* Where the views of one tile start. */
@@ -96,6 +97,32 @@ static __attribute__((noinline)) void run_dense(ffnn_session *session, ffnn_scra
         finish_in_place(step, tile, &step->activation);
 }
 
+static __attribute__((noinline)) void run_dense_in_double(const ffnn_session *session,
+                                                          ffnn_scratch *scratch,
+                                                          const ffnn_step *step,
+                                                          const ffnn_tile *tile)
+{
+    const ffnn_operand *x = &tile->in[0];
+    const bool uses_blas =
+        session->route == FFNN_ROUTE_BLAS ||
+        (session->route == FFNN_ROUTE_AUTOMATIC && tile->rows >= step->dense.sgemm_rows);
+    scratch->routes[step->dense.layer] |= uses_blas ? FFNN_DENSE_SGEMM : FFNN_DENSE_DIRECT;
+    if (uses_blas)
+        ffnn_blas_multiply_double(&scratch->blas, (const double *)x->data, x->stride / 2,
+                                  tile->rows, step->parameters.table, x->width, tile->width,
+                                  FFNN_INPUTS_BY_OUTPUTS, (double *)tile->out,
+                                  tile->out_stride / 2);
+    else
+        step->kernel(tile, &step->parameters);
+}
+
+static void preprocess(const ffnn_plan *plan, const ffnn_step *step, const ffnn_input *input,
+                       const ffnn_tile *tile)
+{
+    const ffnn_input operand = {tile->in[0].data, tile->in[0].stride / 2, FFNN_FLOAT64, NULL};
+    plan->kernels->preprocess(tile, step->operand_count ? &operand : input, &step->preprocessing);
+}
+
 /* A small layer takes a few rows one by one. */
 static void run_lone_rows(const ffnn_step *step, ffnn_operand x, ffnn_tile *tile)
 {
@@ -126,14 +153,20 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows, 
         .stride = {[FFNN_IN_INPUT] = rows->input.stride, [FFNN_IN_OUTPUT] = rows->output_stride}};
     ffnn_tile tile;
     tile.rows = rows->rows;
-    if (rows->input.is_double && plan->views_input) {
+    /* Before a comparison or a rounding, a denormal is not as good as zero. */
+    const ffnn_step *first_flushing = plan->exact_steps ? plan->steps + plan->exact_steps : NULL;
+    if (first_flushing)
+        ffnn_flush_denormals(false);
+    if (rows->input.type != FFNN_FLOAT32 && plan->views_input) {
         tile.out = s.start[FFNN_IN_INPUT] = scratch->converted;
         tile.width = tile.out_stride = s.stride[FFNN_IN_INPUT] = plan->input_width;
-        plan->kernels->preprocess(&tile, &rows->input, &(ffnn_preprocessing){0});
+        plan->kernels->preprocess(&tile, &rows->input, &(ffnn_preprocessing){.type = FFNN_FLOAT32});
     }
 
     const size_t lone_rows = session->route == FFNN_ROUTE_AUTOMATIC ? rows->rows : SIZE_MAX;
     for (const ffnn_step *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
+        if (step == first_flushing)
+            ffnn_flush_denormals(true);
         const ffnn_operand out = locate(&s, &step->out);
         tile.out = (float *)out.data;
         tile.out_stride = out.stride;
@@ -149,9 +182,13 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows, 
 
         if (step->kind == FFNN_STEP_DENSE)
             run_dense(session, scratch, step, &tile, shares_columns);
-        else if (step->kind == FFNN_STEP_PREPROCESS)
-            plan->kernels->preprocess(&tile, &rows->input, &step->preprocessing);
-        else
+        else if (step->kind == FFNN_STEP_KERNEL)
             step->kernel(&tile, &step->parameters);
+        else if (step->kind == FFNN_STEP_PREPROCESS)
+            preprocess(plan, step, &rows->input, &tile);
+        else
+            run_dense_in_double(session, scratch, step, &tile);
     }
+    if (first_flushing == plan->steps + plan->step_count)
+        ffnn_flush_denormals(true);
 }

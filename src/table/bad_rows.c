@@ -42,7 +42,7 @@ static bool doubles_reach(const double *numbers, size_t count, uint64_t limit)
 
 static ffnn_cause check_value(const ffnn_input *input, size_t at)
 {
-    if (!input->is_double) {
+    if (input->type == FFNN_FLOAT32) {
         const uint32_t bits = float_magnitude((const float *)input->data + at);
         return bits < FLOAT_INFINITY    ? FFNN_CAUSE_NONE
                : bits == FLOAT_INFINITY ? FFNN_CAUSE_INFINITE
@@ -57,7 +57,7 @@ static ffnn_cause check_value(const ffnn_input *input, size_t at)
 
 static bool is_ordinary(const ffnn_input *input, size_t start, size_t count)
 {
-    if (input->is_double)
+    if (input->type == FFNN_FLOAT64)
         return !doubles_reach((const double *)input->data + start, count, DOUBLE_OVERFLOWS_FLOAT);
     return !floats_reach((const float *)input->data + start, count, FLOAT_INFINITY);
 }
@@ -90,8 +90,8 @@ ffnn_status ffnn_matrix_input(const ffnn_model *model, const void *data, ffnn_ma
         return ffnn_fail(FFNN_ERR_ARGUMENT, "unknown matrix type");
     if (stride && stride < model->graph.input_width)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "the input stride is less than the input width");
-    *input =
-        (ffnn_input){data, stride ? stride : model->graph.input_width, type == FFNN_MATRIX_DOUBLE};
+    *input = (ffnn_input){data, stride ? stride : model->graph.input_width,
+                          type == FFNN_MATRIX_DOUBLE ? FFNN_FLOAT64 : FFNN_FLOAT32, NULL};
     return FFNN_OK;
 }
 

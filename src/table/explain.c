@@ -29,11 +29,11 @@ static void quote(ffnn_text text, char out[QUOTE_SIZE])
 /* With the fewest digits that give the number back. */
 static void print_number(const ffnn_input *row, size_t column, char out[QUOTE_SIZE])
 {
-    const double number = row->is_double ? ((const double *)row->data)[column]
-                                         : (double)((const float *)row->data)[column];
+    const double number = row->type == FFNN_FLOAT64 ? ((const double *)row->data)[column]
+                                                    : (double)((const float *)row->data)[column];
     for (int digits = 1; digits <= 17; digits++) {
         (void)snprintf(out, QUOTE_SIZE, "%.*g", digits, number);
-        if ((row->is_double ? strtod(out, NULL) : (double)strtof(out, NULL)) == number)
+        if ((row->type == FFNN_FLOAT64 ? strtod(out, NULL) : (double)strtof(out, NULL)) == number)
             break;
     }
     if (number > -1e16 && number < 1e16 && number == (double)(int64_t)number)

@@ -312,10 +312,12 @@ bool ffnn_table_fill(const ffnn_table *table, ffnn_table_tile *tile, size_t firs
 {
     const void *matrix = table->is_list ? lists_in_place(table, first_row, rows) : NULL;
     if (matrix) {
-        *input = (ffnn_input){matrix, table->session->plan->input_width, table->is_double};
+        *input = (ffnn_input){matrix, table->session->plan->input_width,
+                              table->is_double ? FFNN_FLOAT64 : FFNN_FLOAT32, NULL};
         return true;
     }
-    *input = (ffnn_input){tile->numbers, table->stride, table->is_double};
+    *input = (ffnn_input){tile->numbers, table->stride,
+                          table->is_double ? FFNN_FLOAT64 : FFNN_FLOAT32, NULL};
     ffnn_table_fault fault = table->is_list ? fill_from_lists(table, tile, first_row, rows)
                                             : fill_from_columns(table, tile, first_row, rows);
     fault.first_row = first_row;

@@ -24,11 +24,28 @@ double reference_binary(ffnn_binary function, double a, double b)
                                                [FFNN_BINARY_GREATER] = (a > b),
                                                [FFNN_BINARY_GREATER_EQUAL] = a >= b,
                                                [FFNN_BINARY_FILL_NAN] = isnan(a) ? b : a};
+    if (function == FFNN_BINARY_FMOD)
+        return fmod(a, b);
+    if (function == FFNN_BINARY_MOD)
+        return fmod(a, b) * b < 0 ? fmod(a, b) + b : fmod(a, b);
     return function == FFNN_BINARY_POW ? pow(a, b) : results[function];
+}
+
+static double first_best(const double *x, size_t width, double sign)
+{
+    size_t best = 0;
+    for (size_t j = 0; j < width; j++) {
+        if (isnan(x[j]))
+            return NAN;
+        best = sign * x[j] > sign * x[best] ? j : best;
+    }
+    return (double)best;
 }
 
 static double reduce_row(ffnn_reduction function, const double *x, size_t width)
 {
+    if (function == FFNN_REDUCE_ARG_MAX || function == FFNN_REDUCE_ARG_MIN)
+        return first_best(x, width, function == FFNN_REDUCE_ARG_MAX ? 1 : -1);
     const ffnn_binary combine = function == FFNN_REDUCE_MAX       ? FFNN_BINARY_MAX
                                 : function == FFNN_REDUCE_MIN     ? FFNN_BINARY_MIN
                                 : function == FFNN_REDUCE_PRODUCT ? FFNN_BINARY_MUL
@@ -82,6 +99,8 @@ static double column_of(const ffnn_graph *graph, const ffnn_node *node, double *
         return reference_binary(node->function, at[0], at[1]);
     case FFNN_OP_CHOOSE:
         return at[0] != 0 ? at[1] : at[2];
+    case FFNN_OP_CAST:
+        return node->type == FFNN_BOOL ? (double)(x[j] != 0) : x[j];
     case FFNN_OP_REDUCE:
         return reduce_row(node->function, x, inputs);
     case FFNN_OP_PICK:
@@ -165,7 +184,7 @@ ffnn_value input(ffnn_graph *graph, size_t width)
     char name[32];
     ffnn_value value = 0;
     (void)snprintf(name, sizeof name, "x%zu", graph->input_count);
-    assert_ok(ffnn_graph_input(graph, name, width, &value));
+    assert_ok(ffnn_graph_input(graph, name, FFNN_FLOAT32, width, &value));
     return value;
 }
 

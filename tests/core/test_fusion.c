@@ -172,7 +172,8 @@ static void output_jumps(ffnn_value x)
     assert_ok(ffnn_graph_one_hot(&graph, reduce(&graph, FFNN_REDUCE_MAX, x),
                                  (const double[]){16, 19, 48}, 3, false, &y));
     assert_ok(ffnn_graph_output(&graph, "y", y));
-    assert_ok(ffnn_graph_choose(&graph, x, number(1), number(2), &y));
+    assert_ok(ffnn_graph_cast(&graph, x, FFNN_BOOL, &y));
+    assert_ok(ffnn_graph_choose(&graph, y, number(1), number(2), &y));
     assert_ok(ffnn_graph_output(&graph, "y", y));
 }
 

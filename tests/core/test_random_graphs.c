@@ -23,18 +23,25 @@ static size_t some_width(maker *m)
     return widths[below(m, COUNT(widths))];
 }
 
+static ffnn_value any_real(maker *m)
+{
+    ffnn_value value = (ffnn_value)below(m, m->graph.node_count);
+    while (!ffnn_is_real(ffnn_graph_type(&m->graph, value)))
+        value--;
+    return value;
+}
+
 /* Mostly the latest value, which makes the chains that the plan fuses. */
 static ffnn_value some_value(maker *m)
 {
-    const size_t count = m->graph.node_count;
-    return (ffnn_value)(below(m, 3) ? count - 1 : below(m, count));
+    return below(m, 3) ? (ffnn_value)m->graph.node_count - 1 : any_real(m);
 }
 
 static ffnn_value partner_of(maker *m, ffnn_value x)
 {
     const size_t width = ffnn_graph_width(&m->graph, x);
     for (int tries = 0; tries < 8; tries++) {
-        const ffnn_value other = (ffnn_value)below(m, m->graph.node_count);
+        const ffnn_value other = any_real(m);
         if (ffnn_graph_width(&m->graph, other) == width || ffnn_graph_width(&m->graph, other) == 1)
             return other;
     }
@@ -56,7 +63,7 @@ static void add_term(maker *m, ffnn_value x)
 static void add_columns(maker *m, ffnn_value x)
 {
     const size_t width = ffnn_graph_width(&m->graph, x), start = below(m, width);
-    const ffnn_value parts[] = {x, (ffnn_value)below(m, m->graph.node_count), some_value(m)};
+    const ffnn_value parts[] = {x, any_real(m), some_value(m)};
     uint32_t columns[70];
     const size_t count = some_width(m), kind = below(m, 3);
     for (size_t j = 0; j < count; j++)

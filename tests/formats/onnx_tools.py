@@ -79,7 +79,12 @@ def assert_saves_faithfully(model, x, tolerance=2e-5):
     data = model.to_bytes()
     onnx.checker.check_model(data, full_check=True)
     expected = model(x)
-    outputs = run_in_onnx_runtime(data, *(x[:, port.columns].copy() for port in model.inputs))
+    types = [port.type.tensor_type.elem_type for port in onnx.load_from_string(data).graph.input]
+    arrays = [
+        x[:, port.columns].astype(helper.tensor_dtype_to_np_dtype(element))
+        for port, element in zip(model.inputs, types, strict=True)
+    ]
+    outputs = run_in_onnx_runtime(data, *arrays)
     np.testing.assert_allclose(side_by_side(outputs, len(x)), expected, tolerance, tolerance)
     copy = ffnn.load(data, threads=1)
     assert copy(x).tobytes() == expected.tobytes()

@@ -81,7 +81,7 @@ DAMAGE = {
     "has no output": lambda m: m.graph.output.pop(),
     "opset 99 is newer": lambda m: setattr(m.opset_import[0], "version", 99),
     "opset 0 is too old": lambda m: setattr(m.opset_import[0], "version", 0),
-    "input 'x0': it holds strings": lambda m: setattr(
+    "its input 'x0' holds strings": lambda m: setattr(
         m.graph.input[0].type.tensor_type, "elem_type", onnx.TensorProto.STRING
     ),
     "metadata entry 'ffnn' is not valid JSON": lambda m: m.metadata_props.add(

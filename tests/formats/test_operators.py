@@ -142,7 +142,7 @@ def test_unsigned_constants_are_read_from_their_own_field(kind):
 def test_the_manual_lists_every_operator():
     sources = [ROOT / "src/base/functions.h", *(ROOT / "src/formats/onnx/operators").glob("*.c")]
     text = "".join(path.read_text() for path in sources)
-    known = set(re.findall(r'(?:\{|, +)"([A-Z]\w+)"(?:, lower_|, +\d|\))', text))
+    known = set(re.findall(r'(?:\{|X\(\w+, +\w+, +)"([A-Z]\w+)"(?:, lower_|, +\d|\))', text))
     table = (ROOT / "docs/models.md").read_text().split("## Operators")[1].split("###")[0]
     assert len(known) > 100
     assert known - set(re.findall(r"\w+", table)) == set()
@@ -268,23 +268,17 @@ REFUSALS = {
     "training mode; call eval": lambda g, x: g.Dropout(x, 0.5, True),
     "training mode": lambda g, x: g.BatchNormalization(x, *X[:4], training_mode=1),
     r"'c0', weight \[0, 0\] is NaN": lambda g, x: g.MatMul(x, W * np.nan),
-    "category 16777217 passes": lambda g, x: g.OneHotEncoder(x, cats_int64s=[2**24 + 1]),
-    "integer 16777217 passes": lambda g, x: g.Equal(whole(g, x), 2**24 + 1),
-    "wrap around": lambda g, x: g.Cast(whole(g, x), to=TensorProto.UINT8),
     "strings": lambda g, x: g.Cast(x, to=TensorProto.STRING),
     "element type 17": lambda g, x: g.Cast(x, to=TensorProto.FLOAT8E4M3FN),
     "output 2, 'v0_1', is not supported": lambda g, x: g.Dropout(x, outputs=2)[1],
     "draws random numbers": lambda g, x: g.Add(x, g.RandomNormalLike(x)),
     "not a plain matrix product": lambda g, x: g.Einsum(x, W, equation="bi,io->ob"),
-    "overflows its integer type": lambda g, x: g.Add(x, real(g, g.Mul(np.int8(99), np.int8(2)))),
+    "overflows its integer type": lambda g, x: g.Add(x, real(g, whole(g, g.constant(1e19)))),
+    "divided by zero": lambda g, x: g.Add(x, real(g, g.Mod(7, 0))),
     "stored in the file, not an input": lambda g, x: g.MatMul(x, g.input(4, 3)),
     "weights must be constants": lambda g, x: g.Gemm(x, g.input(3, 4), transB=1),
-    "not supported on integers": lambda g, x: g.TopK(whole(g, x), [1], outputs=2)[0],
+    "not supported on integers": lambda g, x: g.ReduceL2(whole(g, x), [1]),
     "indices into the first axis only": lambda g, x: g.GatherND(W, [[0, 1]]),
-    "categories must be numbers": lambda g, x: g.OneHotEncoder(x, cats_strings=["a"]),
-    "a NaN among its keys": lambda g, x: g.LabelEncoder(
-        x, keys_floats=[np.nan], values_floats=[1.0]
-    ),
 }
 
 

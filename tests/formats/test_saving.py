@@ -27,7 +27,7 @@ def activations():
 
 def network(activation="relu"):
     builder = ffnn.Builder().input(4, name="x").dense(numbers(4, 19), numbers(19), name="hidden")
-    if activation in ("sqrt", "log", "reciprocal"):
+    if activation in ("sqrt", "log", "log1p", "reciprocal"):
         builder.activation("softplus").activation("clip:0.5:9")
     builder.activation(activation, name="active")
     return builder.dense(numbers(3, 19) / 4, layout="outputs_by_inputs", name="out").build()

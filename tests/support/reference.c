@@ -53,6 +53,9 @@ static double gated(double x, double gate)
     X(reciprocal, 1 / x)                                                                           \
     X(exp, exp(x))                                                                                 \
     X(log, log(x))                                                                                 \
+    X(expm1, expm1(x))                                                                             \
+    X(log1p, log1p(x))                                                                             \
+    X(erfc, erfc(x))                                                                               \
     X(erf, erf(x))                                                                                 \
     X(sin, sin(x))                                                                                 \
     X(cos, cos(x))                                                                                 \

@@ -91,6 +91,15 @@ onnx_tensor onnx_list(const onnx_call *call, const char *name)
     }
 }
 
+ffnn_status onnx_constant_attribute(onnx_call *call, const char *name, onnx_tensor *constant)
+{
+    const pb_attribute *attribute = onnx_attribute(call, name);
+    if (attribute && attribute->type == PB_TENSOR)
+        return onnx_decode(call->reader, attribute->t, constant);
+    *constant = onnx_list(call, name);
+    return onnx_encode_texts(call->context, constant);
+}
+
 ffnn_status onnx_parameter(const onnx_call *call, size_t input, const char *name, onnx_tensor *list)
 {
     *list = call->in[input] ? *call->in[input] : onnx_list(call, name);

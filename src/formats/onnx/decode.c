@@ -73,5 +73,5 @@ ffnn_status onnx_decode(onnx_reader *reader, const pb_tensor *stored, onnx_tenso
                             onnx_describe(&shape).text, count);
     if (out->type == FFNN_FLOAT16 || out->type == FFNN_BFLOAT16)
         return narrow_to_16_bits(&reader->context.pool, out);
-    return FFNN_OK;
+    return onnx_encode_texts(&reader->context, out);
 }

@@ -34,34 +34,38 @@ const char *emit_name(onnx_emitter *emitter, const char *prefix)
     return name ? name : "";
 }
 
-const char *emit_tensor(onnx_emitter *emitter, ffnn_element type, const size_t *dims, size_t rank,
-                        const void *data)
+static pb_tensor *new_tensor(onnx_emitter *emitter, ffnn_element type, const size_t *dims,
+                             size_t rank, const void *data)
 {
     pb_tensor *tensor = emit_message(emitter, &ffnn_pb__tensor__descriptor);
     int64_t *lengths = emit_array(emitter, rank, sizeof *lengths);
     if (!tensor || !lengths)
-        return "";
-    size_t bytes = ffnn_element_size(type);
+        return NULL;
+    size_t count = 1;
     for (size_t axis = 0; axis < rank; axis++) {
         lengths[axis] = (int64_t)dims[axis];
-        bytes *= dims[axis];
+        count *= dims[axis];
     }
-    tensor->name = (char *)emit_name(emitter, ONNX_MADE_UP_PREFIX);
     tensor->n_dims = rank;
     tensor->dims = lengths;
-    tensor->has_data_type = tensor->has_raw_data = true;
+    tensor->has_data_type = true;
     tensor->data_type = (int32_t)type;
-    tensor->raw_data = (ProtobufCBinaryData){bytes, (uint8_t *)data};
-    EMIT_APPEND(emitter, emitter->graph, initializer, tensor);
-    return tensor->name;
+    tensor->has_raw_data = type != FFNN_STRING;
+    tensor->raw_data = (ProtobufCBinaryData){count * ffnn_element_size(type), (uint8_t *)data};
+    tensor->n_string_data = type == FFNN_STRING ? count : 0;
+    tensor->string_data = (ProtobufCBinaryData *)data;
+    return tensor;
 }
 
-const char *emit_float(onnx_emitter *emitter, float scalar)
+const char *emit_tensor(onnx_emitter *emitter, ffnn_element type, const size_t *dims, size_t rank,
+                        const void *data)
 {
-    float *data = emit_array(emitter, 1, sizeof *data);
-    if (data)
-        *data = scalar;
-    return emit_tensor(emitter, FFNN_FLOAT32, NULL, 0, data);
+    pb_tensor *tensor = new_tensor(emitter, type, dims, rank, data);
+    if (!tensor)
+        return "";
+    tensor->name = (char *)emit_name(emitter, ONNX_MADE_UP_PREFIX);
+    EMIT_APPEND(emitter, emitter->graph, initializer, tensor);
+    return tensor->name;
 }
 
 const char *emit_length(onnx_emitter *emitter, size_t length)
@@ -118,9 +122,20 @@ void emit_int_attribute(onnx_emitter *emitter, const char *name, int64_t value)
     add_attribute(emitter, name, PB_INT, (pb_attribute){.has_i = true, .i = value});
 }
 
-void emit_ints_attribute(onnx_emitter *emitter, const char *name, int64_t *values, size_t count)
+void emit_list_attribute(onnx_emitter *emitter, const char *name, ffnn_element type, void *values,
+                         size_t count)
 {
-    add_attribute(emitter, name, PB_INTS, (pb_attribute){.n_ints = count, .ints = values});
+    if (type == FFNN_INT64)
+        add_attribute(emitter, name, PB_INTS, (pb_attribute){.n_ints = count, .ints = values});
+    else if (type == FFNN_FLOAT32)
+        add_attribute(emitter, name, PB_FLOATS,
+                      (pb_attribute){.n_floats = count, .floats = values});
+    else if (type == FFNN_STRING)
+        add_attribute(emitter, name, PB_STRINGS,
+                      (pb_attribute){.n_strings = count, .strings = values});
+    else
+        add_attribute(emitter, name, PB_TENSOR,
+                      (pb_attribute){.t = new_tensor(emitter, type, &count, 1, values)});
 }
 
 void emit_float_attribute(onnx_emitter *emitter, const char *name, float value)
@@ -134,7 +149,7 @@ void emit_string_attribute(onnx_emitter *emitter, const char *name, const char *
                   (pb_attribute){.has_s = true, .s = {strlen(value), (uint8_t *)value}});
 }
 
-pb_value *emit_port(onnx_emitter *emitter, const char *name, size_t width)
+pb_value *emit_port(onnx_emitter *emitter, const char *name, ffnn_element element, size_t width)
 {
     pb_value *port = emit_message(emitter, &ffnn_pb__value__descriptor);
     pb_type *type = emit_message(emitter, &ffnn_pb__type__descriptor);
@@ -148,7 +163,7 @@ pb_value *emit_port(onnx_emitter *emitter, const char *name, size_t width)
     port->type = type;
     type->tensor_type = tensor;
     tensor->has_elem_type = columns->has_dim_value = true;
-    tensor->elem_type = FFNN_FLOAT32;
+    tensor->elem_type = (int32_t)element;
     tensor->shape = shape;
     rows->dim_param = "rows";
     columns->dim_value = (int64_t)width;

@@ -24,10 +24,9 @@ void *emit_append(onnx_emitter *emitter, void *array, size_t *count, const void 
 
 const char *emit_name(onnx_emitter *emitter, const char *prefix);
 
-/* These return the name of what they make. */
+/* These return the name of what they make. Strings are ProtobufCBinaryData. */
 const char *emit_tensor(onnx_emitter *emitter, ffnn_element type, const size_t *dims, size_t rank,
                         const void *data);
-const char *emit_float(onnx_emitter *emitter, float scalar);
 const char *emit_length(onnx_emitter *emitter, size_t length); /* as a list of one int64 */
 /* A node with one output, which gets a new name if `output` is NULL. */
 const char *emit_node(onnx_emitter *emitter, const char *op_type, const char *output,
@@ -39,11 +38,13 @@ const char *emit_node(onnx_emitter *emitter, const char *op_type, const char *ou
 /* These add to the latest node. */
 void emit_domain(onnx_emitter *emitter, const char *domain);
 void emit_int_attribute(onnx_emitter *emitter, const char *name, int64_t value);
-void emit_ints_attribute(onnx_emitter *emitter, const char *name, int64_t *values, size_t count);
+/* A tensor, for a type that has no list of its own. */
+void emit_list_attribute(onnx_emitter *emitter, const char *name, ffnn_element type, void *values,
+                         size_t count);
 void emit_float_attribute(onnx_emitter *emitter, const char *name, float value);
 void emit_string_attribute(onnx_emitter *emitter, const char *name, const char *value);
 
-/* A graph's input or output: any number of rows of `width` floats. */
-pb_value *emit_port(onnx_emitter *emitter, const char *name, size_t width);
+/* A graph's input or output: any number of rows of `width` elements. */
+pb_value *emit_port(onnx_emitter *emitter, const char *name, ffnn_element element, size_t width);
 
 #endif

@@ -118,11 +118,9 @@ ffnn_status onnx_lower_function(onnx_call *call, const pb_function *function)
     if (call->node->n_input > function->n_input || call->node->n_output > function->n_output)
         return onnx_invalid("it has more inputs or outputs than the function that it calls");
     const onnx_scope outer = reader->scope;
-    reader->scope = (onnx_scope){.opset = outer.opset, .function = function, .caller = call->node};
-    reader->depth++;
+    onnx_enter_scope(
+        reader, (onnx_scope){.opset = outer.opset, .function = function, .caller = call->node});
     const ffnn_status status = lower_body(call, function);
-    reader->depth--;
-    ffnn_name_map_clear(&reader->scope.slots_by_name);
-    reader->scope = outer;
+    onnx_leave_scope(reader, &outer);
     return status;
 }

@@ -56,9 +56,7 @@ static ffnn_status lower_input(onnx_context *context, const pb_value *input, boo
     if (!declared)
         return onnx_refuse("it is not a tensor with a declared shape");
     const int32_t type = input->type->tensor_type->elem_type;
-    if (type == FFNN_STRING)
-        return onnx_refuse("it holds strings; encode them as numbers before the model");
-    if (!ffnn_element_size(type))
+    if (!ffnn_element_size(type) && type != FFNN_STRING)
         return onnx_refuse("element type %d is not supported", type);
 
     onnx_shape shape = {0};
@@ -83,7 +81,8 @@ static ffnn_status lower_input(onnx_context *context, const pb_value *input, boo
         FFNN_TRY(onnx_push_axis(&shape, length, false));
     }
     const size_t width = onnx_span(&shape, 0, shape.rank);
-    const ffnn_node node = {.op = FFNN_OP_INPUT, .width = (uint32_t)width};
+    const ffnn_node node = {
+        .op = FFNN_OP_INPUT, .type = (ffnn_element)type, .width = (uint32_t)width};
     ffnn_value value = 0;
     FFNN_TRY(ffnn_check_width(width));
     FFNN_TRY(ffnn_graph_append(&context->graph, &node, &value));

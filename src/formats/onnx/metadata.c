@@ -1,16 +1,17 @@
-/* One entry of the model's metadata holds JSON such as
- *   {"columns": ["age", "income"],
- *    "outputs": [{"name": "p", "rule": "largest", "label_type": "string", "labels": ["no",
- * "yes"]}]}
- */
+/* One entry of the model's metadata holds JSON, which docs/models.md describes. The others are the
+ * file's own, and are kept. */
 #include "formats/onnx/metadata.h"
 
 #include <string.h>
 
+#include "base/blob.h"
 #include "base/sizes.h"
 #include "formats/json.h"
 
 #define KEY "ffnn"
+
+/* Version 1 states none. */
+enum { VERSION = 2 };
 
 static const char *const rules[] = {"none", "largest", "threshold", "multilabel"};
 static const char *const label_types[] = {"integer", "string", "real", "boolean"};
@@ -39,12 +40,6 @@ static ffnn_status read_outputs(ffnn_memory_pool *pool, const json_t *outputs, f
     const size_t count = graph->output_count;
     if (json_array_size(outputs) != count)
         return ffnn_fail(FFNN_ERR_FORMAT, "it does not describe the model's %zu outputs", count);
-    ffnn_value *values = ffnn_memory_new(pool, count, sizeof *values);
-    if (!values)
-        return ffnn_memory_failure(pool);
-    for (size_t i = 0; i < count; i++)
-        values[i] = graph->outputs[i].value;
-    ffnn_graph_clear_outputs(graph);
     for (size_t i = 0; i < count; i++) {
         const json_t *output = json_array_get(outputs, i);
         const char *name = json_string_value(json_object_get(output, "name"));
@@ -54,13 +49,19 @@ static ffnn_status read_outputs(ffnn_memory_pool *pool, const json_t *outputs, f
             return ffnn_memory_failure(pool);
         if (!name)
             return ffnn_fail(FFNN_ERR_FORMAT, "output %zu has no name", i);
-        FFNN_TRY(ffnn_graph_output(graph, name, values[i]));
+        const ffnn_value decision = graph->outputs[i].decision;
+        FFNN_TRY(ffnn_graph_rename_output(graph, i, name));
         FFNN_TRY(ffnn_graph_set_classes(
             graph, i,
             (ffnn_rule)index_of(json_object_get(output, "rule"), rules, FFNN_COUNT(rules)), texts,
             json_array_size(labels),
             (ffnn_label_type)index_of(json_object_get(output, "label_type"), label_types,
                                       FFNN_COUNT(label_types))));
+        FFNN_TRY(ffnn_graph_set_decision(graph, i, decision));
+        const json_t *threshold = json_object_get(output, "threshold");
+        if (threshold)
+            FFNN_TRY(ffnn_graph_set_threshold(
+                graph, i, json_is_number(threshold) ? json_number_value(threshold) : NAN));
     }
     return FFNN_OK;
 }
@@ -76,16 +77,59 @@ static ffnn_status read_description(ffnn_memory_pool *pool, const json_t *root, 
     return read_outputs(pool, json_object_get(root, "outputs"), graph);
 }
 
-ffnn_status onnx_read_metadata(ffnn_memory_pool *pool, const pb_model *model, ffnn_graph *graph)
+/* *root is NULL if the model has no such entry. */
+static ffnn_status parse_description(ffnn_memory_pool *pool, const pb_model *model, json_t **root)
 {
     const char *text = NULL;
+    *root = NULL;
     for (size_t i = 0; i < model->n_metadata_props; i++)
         if (strcmp(pb_text(model->metadata_props[i]->key), KEY) == 0)
             text = pb_text(model->metadata_props[i]->value);
-    if (!text)
-        return FFNN_OK;
+    return text ? ffnn_json_parse(pool, text, strlen(text), "the metadata entry '" KEY "'", root)
+                : FFNN_OK;
+}
+
+ffnn_status onnx_saved_version(ffnn_memory_pool *pool, const pb_model *model, int *version)
+{
     json_t *root = NULL;
-    FFNN_TRY(ffnn_json_parse(pool, text, strlen(text), "the metadata entry '" KEY "'", &root));
+    *version = 0;
+    FFNN_TRY(parse_description(pool, model, &root));
+    if (!root)
+        return FFNN_OK;
+    const json_int_t stated = json_integer_value(json_object_get(root, "version"));
+    ffnn_json_release(root);
+    if (stated > VERSION)
+        return ffnn_fail(FFNN_ERR_UNSUPPORTED, "a newer ffnn saved this model, in format %lld",
+                         (long long)stated);
+    *version = stated > 1 ? (int)stated : 1;
+    return FFNN_OK;
+}
+
+ffnn_status onnx_read_properties(ffnn_memory_pool *pool, const pb_model *model, ffnn_graph *graph)
+{
+    const char **texts = ffnn_memory_new(pool, model->n_metadata_props, 2 * sizeof *texts);
+    size_t count = 0;
+    if (!texts)
+        return ffnn_memory_failure(pool);
+    for (size_t i = 0; i < model->n_metadata_props; i++) {
+        const pb_pair *entry = model->metadata_props[i];
+        if (strcmp(pb_text(entry->key), KEY) == 0)
+            continue;
+        texts[count++] = pb_text(entry->key);
+        texts[count++] = pb_text(entry->value);
+    }
+    graph->model_version = model->model_version;
+    if (*pb_text(model->doc_string) && !(graph->description = ffnn_blob_string(model->doc_string)))
+        return ffnn_no_memory("the model's metadata");
+    return count ? ffnn_strings_replace(&graph->properties, texts, count) : FFNN_OK;
+}
+
+ffnn_status onnx_read_metadata(ffnn_memory_pool *pool, const pb_model *model, ffnn_graph *graph)
+{
+    json_t *root = NULL;
+    FFNN_TRY(parse_description(pool, model, &root));
+    if (!root)
+        return FFNN_OK;
     const ffnn_status status = read_description(pool, root, graph);
     ffnn_json_release(root);
     if (status == FFNN_OK)
@@ -127,10 +171,12 @@ static json_t *describe(const ffnn_graph *graph)
         json_t *output = with(json_object(), "name", json_string(port->name));
         output = with(output, "rule", json_string(rules[port->rule]));
         output = with(output, "label_type", json_string(label_types[port->label_type]));
+        if (!isnan(port->threshold))
+            output = with(output, "threshold", json_real(port->threshold));
         outputs = append(outputs, with(output, "labels", from_strings(&port->labels)));
     }
-    return with(with(json_object(), "columns", from_strings(&graph->column_names)), "outputs",
-                outputs);
+    json_t *root = with(json_object(), "version", json_integer(VERSION));
+    return with(with(root, "columns", from_strings(&graph->column_names)), "outputs", outputs);
 }
 
 ffnn_status onnx_write_metadata(ffnn_memory_pool *pool, const ffnn_graph *graph, pb_model *model)
@@ -140,13 +186,19 @@ ffnn_status onnx_write_metadata(ffnn_memory_pool *pool, const ffnn_graph *graph,
     char *text = ffnn_memory_zeroed(pool, length + 1, 1);
     const bool is_written = length && text && json_dumpb(root, text, length, 0) == length;
     json_decref(root);
-    pb_pair *entry = ffnn_memory_new(pool, 1, sizeof *entry);
-    model->metadata_props = ffnn_memory_new(pool, 1, sizeof(void *));
-    if (!is_written || !entry || !model->metadata_props)
+    const size_t count = graph->properties.count / 2 + 1;
+    pb_pair *entries = ffnn_memory_new(pool, count, sizeof *entries);
+    model->metadata_props = ffnn_memory_new(pool, count, sizeof(void *));
+    if (!is_written || !entries || !model->metadata_props)
         return ffnn_no_memory("the model's metadata");
-    ffnn_pb__pair__init(entry);
-    entry->key = KEY;
-    entry->value = text;
-    model->metadata_props[model->n_metadata_props++] = entry;
+    for (size_t i = 0; i < count; i++) {
+        ffnn_pb__pair__init(&entries[i]);
+        entries[i].key = i ? (char *)graph->properties.items[2 * i - 2] : KEY;
+        entries[i].value = i ? (char *)graph->properties.items[2 * i - 1] : text;
+        model->metadata_props[model->n_metadata_props++] = &entries[i];
+    }
+    model->has_model_version = graph->model_version != 0;
+    model->model_version = graph->model_version;
+    model->doc_string = (char *)graph->description;
     return FFNN_OK;
 }

@@ -22,6 +22,7 @@ static ffnn_status find_operator(const onnx_call *call, onnx_operator *row)
     const onnx_operator *found = NULL;
     if (strcmp(domain, ONNX_ML_DOMAIN) == 0) {
         found = find_in(onnx_ml_operators, name);
+        found = found ? found : find_in(onnx_encoder_operators, name);
     } else if (!pb_is_standard_domain(domain)) {
         return onnx_refuse("operators of the domain '%s' are not supported", domain);
     } else {
@@ -54,8 +55,8 @@ static ffnn_status check_inputs(const onnx_call *call, const onnx_operator *row)
         const onnx_tensor *input = call->in[i];
         if (!input && (takes_any || i < row->least_inputs))
             return onnx_invalid("its input %zu is missing", i + 1);
-        /* Only the first input is data that an operator may merely move. */
-        const unsigned takes = i == 0 ? row->takes : 0;
+        /* Only the first input is data that an operator may merely move, unless all are. */
+        const unsigned takes = i == 0 || row->takes & ONNX_IN_EVERY_INPUT ? row->takes : 0;
         if (input && input->kind == ONNX_SEQUENCE && !(takes & ONNX_TAKES_SEQUENCES))
             return onnx_refuse("its input '%s' is a sequence", call->node->input[i]);
         if (input && input->type == FFNN_STRING && !(takes & ONNX_TAKES_STRINGS))

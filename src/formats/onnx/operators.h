@@ -18,7 +18,7 @@ typedef struct {
 } onnx_call;
 
 /* Inputs other than numeric tensors that an operator accepts. */
-enum { ONNX_TAKES_STRINGS = 1, ONNX_TAKES_SEQUENCES = 2 };
+enum { ONNX_TAKES_STRINGS = 1, ONNX_TAKES_SEQUENCES = 2, ONNX_IN_EVERY_INPUT = 4 };
 
 typedef struct {
     const char *name;
@@ -33,9 +33,9 @@ typedef struct {
 
 /* Each ends in a row without a name. */
 extern const onnx_operator onnx_constant_operators[], onnx_elementwise_operators[],
-    onnx_indexing_operators[], onnx_linear_operators[], onnx_ml_operators[],
-    onnx_ordered_operators[], onnx_reshaping_operators[], onnx_scattering_operators[],
-    onnx_statistics_operators[];
+    onnx_encoder_operators[], onnx_indexing_operators[], onnx_linear_operators[],
+    onnx_ml_operators[], onnx_ordered_operators[], onnx_reshaping_operators[],
+    onnx_scattering_operators[], onnx_statistics_operators[];
 
 /* operators.c */
 ffnn_status onnx_lower_operator(onnx_call *call);
@@ -47,6 +47,10 @@ bool onnx_function_operator(const char *name, onnx_operator *row);
 /* operators/indexing.c. ONNX's Gather: columns of x, or entries of an embedding table. */
 ffnn_status onnx_gather(onnx_context *context, const onnx_tensor *x, size_t axis,
                         const onnx_tensor *indices, onnx_tensor *out);
+
+/* operators/encoders.c. Each element's position among the keys, or their count. */
+ffnn_status onnx_find_keys(onnx_context *context, onnx_tensor x, onnx_tensor keys,
+                           onnx_tensor *out);
 
 /* ---- A node's parameters (attributes.c) ---- */
 
@@ -60,6 +64,8 @@ ffnn_status onnx_choice(const onnx_call *call, const char *name, const char *con
                         size_t *index);
 /* A list attribute as a constant vector, or a single one as a scalar. Absent is empty. */
 onnx_tensor onnx_list(const onnx_call *call, const char *name);
+/* As onnx_list(), for an attribute that may hold a tensor or strings. */
+ffnn_status onnx_constant_attribute(onnx_call *call, const char *name, onnx_tensor *constant);
 /* A constant list that is an input in newer opsets, and an attribute in older ones. */
 ffnn_status onnx_parameter(const onnx_call *call, size_t input, const char *name,
                            onnx_tensor *list);

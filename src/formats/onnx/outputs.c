@@ -11,7 +11,8 @@ typedef struct {
     ffnn_rule rule; /* if none, the graph's closing operation decides */
     const onnx_tensor *labels;
     bool is_decided;
-    size_t position; /* among the file's outputs */
+    ffnn_value decision; /* see ffnn_port; 0, which is an input, stands for none */
+    size_t position;     /* among the file's outputs */
 } output;
 
 typedef struct {
@@ -19,15 +20,16 @@ typedef struct {
     output *items;
     size_t count;
     size_t position; /* of the file's output that is being added */
-    ffnn_value *orderings;
+    onnx_sign *signs;
+    ffnn_marks *marks;
 } output_list;
 
 static bool is_label(const ffnn_graph *graph, const onnx_tensor *tensor)
 {
-    ffnn_value scores = 0;
+    ffnn_value scores = 0, decision = 0;
     return tensor->kind == ONNX_ROWS && !ffnn_is_real(tensor->type) &&
            (tensor->is_decision || tensor->decision_count ||
-            onnx_is_threshold(graph, tensor->value, &scores));
+            onnx_is_threshold(graph, tensor->value, &scores, &decision));
 }
 
 static ffnn_status add_output(output_list *list, output item)
@@ -52,7 +54,8 @@ static ffnn_status add_columns(output_list *list, const char *name, onnx_tensor 
     if (!onnx_has_batch(shape) && shape->rank > 1 && context->fixed_batch &&
         shape->dims[0] == context->fixed_batch)
         FFNN_TRY(onnx_one_row(context, &tensor, 0, 1));
-    FFNN_TRY(onnx_require_exact(context, &tensor));
+    if (tensor.type == FFNN_STRING)
+        return onnx_refuse("it is text, and is not the label of a class");
     output item = {.name = name, .position = list->position};
     if (tensor.labels && !tensor.is_decision) {
         item.labels = tensor.labels;
@@ -77,10 +80,10 @@ static ffnn_status add_scores(output_list *list, const char *name, const onnx_te
 }
 
 /* Where each column of the scores is an output, in order, make them one. The columns stay put. */
-static void join_columns(output_list *list, const char *name, ffnn_value ordering)
+static void join_columns(output_list *list, const char *name, ffnn_value decided)
 {
     const ffnn_graph *graph = &list->context->graph;
-    const size_t width = ffnn_graph_width(graph, ordering);
+    const size_t width = ffnn_graph_width(graph, decided);
     ffnn_value scores = 0;
     for (size_t i = 0, found = 0; i < list->count; i++) {
         const ffnn_value value = list->items[i].value;
@@ -90,7 +93,7 @@ static void join_columns(output_list *list, const char *name, ffnn_value orderin
             found = 0;
         }
         found = onnx_is_column(graph, value, scores, found) ? found + 1 : 0;
-        if (found == width && list->orderings[scores] == ordering) {
+        if (found == width && onnx_shows_order(graph, list->signs, scores, decided)) {
             output *first = &list->items[i + 1 - width];
             *first = (output){.name = name, .value = scores, .position = first->position};
             memmove(first + 1, first + width, (list->count - i - 1) * sizeof *first);
@@ -103,29 +106,42 @@ static void join_columns(output_list *list, const char *name, ffnn_value orderin
 /* The output without a label yet that holds `scores` or, for a decision, numbers in their order. */
 static output *find_scores(const output_list *list, ffnn_value scores, bool is_decision)
 {
+    const ffnn_graph *graph = &list->context->graph;
     output *match = NULL;
     for (size_t i = 0; i < list->count; i++) {
         output *item = &list->items[i];
         if (!item->is_decided &&
-            (item->value == scores ||
-             (!match && is_decision && list->orderings[item->value] == list->orderings[scores])))
+            (onnx_behind_casts(graph, item->value) == onnx_behind_casts(graph, scores) ||
+             (!match && is_decision && onnx_shows_order(graph, list->signs, item->value, scores))))
             match = item;
     }
     return match;
 }
 
+/* Float32 scores that a dense layer leads to are held as they are, so the rule needs no help. */
+static void decide(const output_list *list, output *item, ffnn_rule rule, ffnn_value scores,
+                   ffnn_value decision)
+{
+    const bool is_plain = item->value == scores && list->marks[scores].is_late &&
+                          ffnn_graph_type(&list->context->graph, scores) == FFNN_FLOAT32;
+    item->is_decided = true;
+    item->rule = rule;
+    item->decision = is_plain ? 0 : decision;
+}
+
 /* If no output holds a decision's scores, they become one, after all the others. */
 static ffnn_status add_decision(output_list *list, const char *name, const onnx_tensor *label)
 {
-    join_columns(list, name, list->orderings[label->scores]);
+    join_columns(list, name, label->scores);
     output *match = find_scores(list, label->scores, true);
     if (!match) {
-        FFNN_TRY(
-            add_output(list, (output){.name = name, .value = label->scores, .position = SIZE_MAX}));
+        output item = {.name = name, .value = label->scores, .position = SIZE_MAX};
+        if (ffnn_is_integer(ffnn_graph_type(&list->context->graph, item.value)))
+            FFNN_TRY(ffnn_graph_cast(&list->context->graph, item.value, FFNN_FLOAT32, &item.value));
+        FFNN_TRY(add_output(list, item));
         match = &list->items[list->count - 1];
     }
-    match->is_decided = true;
-    match->rule = FFNN_RULE_LARGEST;
+    decide(list, match, FFNN_RULE_LARGEST, label->scores, label->position);
     match->labels = label->labels;
     return FFNN_OK;
 }
@@ -135,17 +151,18 @@ static ffnn_status add_decision(output_list *list, const char *name, const onnx_
 static ffnn_status add_label(output_list *list, const char *name, const onnx_tensor *label)
 {
     const ffnn_graph *graph = &list->context->graph;
-    ffnn_value scores = 0;
-    FFNN_TRY(ffnn_memory_charge(&list->context->pool, list->count, label->decision_count + 1));
+    ffnn_value scores = 0, decision = 0;
+    FFNN_TRY(
+        ffnn_memory_charge(&list->context->pool, list->count, 16 * (label->decision_count + 1)));
     if (label->is_decision)
         return add_decision(list, name, label);
-    if (onnx_is_threshold(graph, label->value, &scores)) {
+    if (onnx_is_threshold(graph, label->value, &scores, &decision)) {
         output *match = find_scores(list, scores, false);
         if (!match)
             return add_columns(list, name, *label);
-        match->is_decided = true;
-        match->rule =
-            ffnn_graph_width(graph, scores) == 1 ? FFNN_RULE_THRESHOLD : FFNN_RULE_MULTILABEL;
+        decide(list, match,
+               ffnn_graph_width(graph, scores) == 1 ? FFNN_RULE_THRESHOLD : FFNN_RULE_MULTILABEL,
+               scores, decision);
         return FFNN_OK;
     }
     for (size_t i = 0; i < label->decision_count; i++)
@@ -163,6 +180,13 @@ static bool lists_classes(const char *name, const onnx_tensor *tensor)
            strcmp(name, "class_labels") == 0;
 }
 
+/* ML.NET hands every input back. The caller has the text already, and no matrix can hold it. */
+static bool repeats_text_input(const ffnn_graph *graph, const onnx_tensor *tensor)
+{
+    return tensor->kind == ONNX_ROWS && graph->nodes[tensor->value].op == FFNN_OP_INPUT &&
+           ffnn_graph_type(graph, tensor->value) == FFNN_STRING;
+}
+
 static ffnn_status add_each(onnx_reader *reader, output_list *list, bool takes_labels)
 {
     const pb_graph *file = reader->model->graph;
@@ -170,7 +194,11 @@ static ffnn_status add_each(onnx_reader *reader, output_list *list, bool takes_l
         const char *name = pb_text(file->output[list->position]->name);
         const onnx_tensor *tensor = NULL;
         FFNN_TRY(onnx_result(reader, name, &tensor));
-        if (is_label(&list->context->graph, tensor) != takes_labels || lists_classes(name, tensor))
+        /* What ffnn saved has its rules in its metadata, and only columns as outputs. */
+        const ffnn_graph *graph = &list->context->graph;
+        const bool is_own = reader->saved_version != 0;
+        if ((!is_own && is_label(graph, tensor)) != takes_labels ||
+            (!is_own && lists_classes(name, tensor)) || repeats_text_input(graph, tensor))
             continue;
         const ffnn_status status =
             takes_labels ? add_label(list, name, tensor) : add_scores(list, name, tensor);
@@ -180,43 +208,60 @@ static ffnn_status add_each(onnx_reader *reader, output_list *list, bool takes_l
     return FFNN_OK;
 }
 
+static ffnn_status find_saved_decisions(onnx_reader *reader, output_list *list)
+{
+    for (size_t i = 0; reader->saved_version && i < list->count; i++) {
+        const char *name = ffnn_memory_print(&list->context->pool, ONNX_DECISION_PREFIX "%zu", i);
+        if (!name)
+            return ffnn_memory_failure(&list->context->pool);
+        const onnx_slot *slot = onnx_find(reader, name);
+        if (!slot || slot->tensor->kind != ONNX_ROWS)
+            continue;
+        list->items[i].decision = slot->tensor->value;
+        list->items[i].rule = slot->tensor->is_decision ? FFNN_RULE_LARGEST : FFNN_RULE_MULTILABEL;
+    }
+    return FFNN_OK;
+}
+
 /* Labels come second, as each looks for its scores among the other outputs. */
 static ffnn_status list_outputs(onnx_reader *reader, output_list *list)
 {
     FFNN_TRY(add_each(reader, list, false));
-    FFNN_TRY(onnx_trace_orderings(list->context, &list->orderings));
+    FFNN_TRY(onnx_trace_signs(list->context, &list->signs));
+    list->marks = ffnn_memory_zeroed(&list->context->pool, list->context->graph.node_count,
+                                     sizeof *list->marks);
+    if (!list->marks)
+        return ffnn_memory_failure(&list->context->pool);
+    ffnn_mark_discontinuities(&list->context->graph, list->marks);
     FFNN_TRY(add_each(reader, list, true));
+    FFNN_TRY(find_saved_decisions(reader, list));
     return list->count ? FFNN_OK : onnx_invalid("the model has no output");
 }
 
-static ffnn_status label_text(ffnn_memory_pool *pool, const onnx_tensor *labels, size_t index,
+static ffnn_status label_text(onnx_context *context, const onnx_tensor *labels, size_t index,
                               const char **text)
 {
-    if (labels->storage == FFNN_STRING) {
-        const ProtobufCBinaryData *bytes = (const ProtobufCBinaryData *)labels->data + index;
-        if (bytes->len && memchr(bytes->data, 0, bytes->len))
-            return onnx_refuse("label %zu holds a NUL character", index);
-        *text = ffnn_memory_print(pool, "%.*s", (int)bytes->len,
-                                  bytes->len ? (const char *)bytes->data : "");
-    } else if (labels->storage == FFNN_INT64) {
-        *text = ffnn_memory_print(pool, "%" PRId64, ((const int64_t *)labels->data)[index]);
-    } else if (labels->type == FFNN_BOOL) {
-        *text = onnx_get(labels, index).value != 0 ? "True" : "False";
-    } else {
-        *text = ffnn_memory_print(pool, "%.0f", onnx_get(labels, index).value);
-    }
-    return *text ? FFNN_OK : ffnn_memory_failure(pool);
+    const int64_t number = onnx_get(labels, index).integer;
+    if (labels->type == FFNN_STRING)
+        *text = onnx_text(context, labels, index);
+    else if (labels->type == FFNN_BOOL)
+        *text = number ? "True" : "False";
+    else
+        *text = ffnn_memory_print(&context->pool,
+                                  labels->type == FFNN_UINT64 ? "%" PRIu64 : "%" PRId64, number);
+    return *text ? FFNN_OK : ffnn_memory_failure(&context->pool);
 }
 
-static ffnn_status set_classes(ffnn_memory_pool *pool, const output *item, ffnn_graph *graph)
+static ffnn_status set_classes(onnx_context *context, const output *item, ffnn_graph *graph)
 {
+    ffnn_memory_pool *pool = &context->pool;
     const size_t count = item->labels ? onnx_count(item->labels) : 0;
     const ffnn_element type = item->labels ? item->labels->type : FFNN_INT64;
     const char **texts = ffnn_memory_new(pool, count, sizeof *texts);
     if (!texts)
         return ffnn_memory_failure(pool);
     for (size_t i = 0; i < count; i++)
-        FFNN_TRY(label_text(pool, item->labels, i, &texts[i]));
+        FFNN_TRY(label_text(context, item->labels, i, &texts[i]));
     return ffnn_graph_set_classes(graph, graph->output_count - 1, item->rule, texts, count,
                                   type == FFNN_STRING ? FFNN_LABELS_STRING
                                   : type == FFNN_BOOL ? FFNN_LABELS_BOOLEAN
@@ -230,8 +275,31 @@ static bool gives_name(const onnx_slot *slot)
            !pb_begins(slot->name, ONNX_MADE_UP_PREFIX);
 }
 
+/* A 16-bit real is computed as a float32, which is only more accurate, except on the way from the
+ * input to a discontinuity. For each value there, find the type that it must be rounded to. */
+static ffnn_status find_roundings(onnx_reader *reader, const output_list *list,
+                                  ffnn_element **types)
+{
+    const ffnn_graph *lowered = &reader->context.graph;
+    *types = ffnn_memory_zeroed(&reader->context.pool, lowered->node_count, sizeof **types);
+    if (!*types)
+        return ffnn_memory_failure(&reader->context.pool);
+    for (size_t i = 0; i < reader->slot_count; i++) {
+        const onnx_tensor *tensor = reader->slots[i].tensor;
+        if (!tensor || tensor->kind != ONNX_ROWS || !ffnn_is_half(tensor->type))
+            continue;
+        const ffnn_marks marks = list->marks[tensor->value];
+        const ffnn_op op = lowered->nodes[tensor->value].op;
+        if (marks.feeds_discontinuity && !marks.is_late && op != FFNN_OP_PICK &&
+            op != FFNN_OP_CONCATENATE && op != FFNN_OP_CONSTANT)
+            (*types)[tensor->value] = tensor->type;
+    }
+    return FFNN_OK;
+}
+
 /* Copy the nodes that `places` marks, and those that they need, noting where each one goes. */
-static ffnn_status copy_nodes(onnx_reader *reader, ffnn_value *places, ffnn_graph *graph)
+static ffnn_status copy_nodes(onnx_reader *reader, const ffnn_element *roundings,
+                              ffnn_value *places, ffnn_graph *graph)
 {
     const ffnn_graph *lowered = &reader->context.graph;
     size_t most_operands = 0;
@@ -247,12 +315,14 @@ static ffnn_status copy_nodes(onnx_reader *reader, ffnn_value *places, ffnn_grap
         ffnn_node node = lowered->nodes[v];
         if (node.op == FFNN_OP_INPUT) {
             const char *name = reader->slots[reader->initializer_count + v].name;
-            FFNN_TRY(ffnn_graph_input(graph, name, node.width, &places[v]));
+            FFNN_TRY(ffnn_graph_input(graph, name, node.type, node.width, &places[v]));
         } else if (places[v]) {
             for (size_t i = 0; i < node.operand_count; i++)
                 operands[i] = places[node.operands[i]];
             node.operands = operands;
             FFNN_TRY(ffnn_graph_append(graph, &node, &places[v]));
+            if (roundings[v])
+                FFNN_TRY(ffnn_graph_cast(graph, places[v], roundings[v], &places[v]));
         }
     }
     return FFNN_OK;
@@ -273,8 +343,10 @@ ffnn_status onnx_finish(onnx_reader *reader, ffnn_graph *graph)
         if (gives_name(slot))
             places[slot->tensor->value] = true;
     for (size_t i = 0; i < outputs.count; i++)
-        places[outputs.items[i].value] = true;
-    FFNN_TRY(copy_nodes(reader, places, graph));
+        places[outputs.items[i].value] = places[outputs.items[i].decision] = true;
+    ffnn_element *roundings = NULL;
+    FFNN_TRY(find_roundings(reader, &outputs, &roundings));
+    FFNN_TRY(copy_nodes(reader, roundings, places, graph));
 
     for (const onnx_slot *slot = first; slot < end; slot++)
         if (gives_name(slot))
@@ -282,7 +354,14 @@ ffnn_status onnx_finish(onnx_reader *reader, ffnn_graph *graph)
     for (const output *item = outputs.items; item < outputs.items + outputs.count; item++) {
         FFNN_TRY(ffnn_graph_output(graph, item->name, places[item->value]));
         if (item->rule != FFNN_RULE_NONE)
-            FFNN_TRY(set_classes(pool, item, graph));
+            FFNN_TRY(set_classes(&reader->context, item, graph));
+        if (item->decision)
+            FFNN_TRY(
+                ffnn_graph_set_decision(graph, graph->output_count - 1, places[item->decision]));
     }
+    for (size_t v = 0; v < graph->node_count; v++)
+        if (graph->nodes[v].type == FFNN_STRING)
+            return ffnn_strings_replace(&graph->texts, reader->context.texts,
+                                        reader->context.text_count);
     return FFNN_OK;
 }

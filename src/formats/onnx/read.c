@@ -148,10 +148,22 @@ static ffnn_status settle_free_width(onnx_reader *reader)
     return forget_all_but_initializers(reader);
 }
 
+/* Version 1 declared every input float32. Only its constants show that a model was float64. */
+static ffnn_status migrate_from_version_1(ffnn_graph *graph)
+{
+    for (size_t v = 0; v < graph->node_count; v++)
+        if (graph->nodes[v].type == FFNN_FLOAT64)
+            return ffnn_graph_keep_input_digits(graph);
+    return FFNN_OK;
+}
+
 static ffnn_status read_model(onnx_reader *reader, const ffnn_source *source, ffnn_graph *graph)
 {
     FFNN_TRY(parse_model(reader, source));
     FFNN_TRY(check_model(reader));
+    FFNN_TRY(onnx_read_properties(&reader->context.pool, reader->model, graph));
+    reader->context.missing_text = ffnn_graph_property(graph, FFNN_MISSING_TEXT_KEY);
+    FFNN_TRY(onnx_saved_version(&reader->context.pool, reader->model, &reader->saved_version));
     FFNN_TRY(onnx_index_functions(reader));
     FFNN_TRY(onnx_define_initializers(reader, reader->model->graph));
     reader->initializer_count = reader->slot_count;
@@ -161,6 +173,8 @@ static ffnn_status read_model(onnx_reader *reader, const ffnn_source *source, ff
     const ffnn_status status = onnx_finish(reader, graph);
     if (status != FFNN_OK)
         return status == FFNN_ERR_ARGUMENT ? FFNN_ERR_FORMAT : status;
+    if (reader->saved_version == 1)
+        FFNN_TRY(migrate_from_version_1(graph));
     return onnx_read_metadata(&reader->context.pool, reader->model, graph);
 }
 
@@ -174,6 +188,7 @@ ffnn_status ffnn_read_onnx(const ffnn_source *source, const ffnn_load_options *o
     ffnn_name_map_clear(&reader.functions_by_key);
     ffnn_name_map_clear(&reader.scope.slots_by_name);
     ffnn_name_map_clear(&reader.context.values_by_matrix);
+    ffnn_name_map_clear(&reader.context.codes_by_text);
     ffnn_graph_clear(&reader.context.graph);
     ffnn_memory_clear(&reader.context.pool);
     return status;

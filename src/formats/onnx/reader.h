@@ -16,9 +16,10 @@ typedef struct {
     unsigned depth;            /* how many branches and function calls enclose it */
 } onnx_slot;
 
-/* The main graph, or one call of a function that the file defines. */
-typedef struct {
+/* The main graph, a branch, or one call of a function that the file defines. */
+typedef struct onnx_scope {
     ffnn_name_map slots_by_name;
+    const struct onnx_scope *enclosing; /* of a branch, which sees its names too */
     int64_t opset;
     const pb_function *function; /* NULL in the main graph */
     const pb_node *caller;
@@ -29,6 +30,7 @@ typedef struct {
     const ffnn_load_options *options;
     const char *path; /* NULL for a model in memory */
     const pb_model *model;
+    int saved_version; /* of the format in which ffnn saved it; 0 for any other file */
     ffnn_name_map functions_by_key;
     onnx_scope scope;
 
@@ -54,6 +56,8 @@ ffnn_status onnx_read_external(onnx_reader *reader, const pb_tensor *stored, siz
                                const void **data);
 
 /* walk.c */
+void onnx_enter_scope(onnx_reader *reader, onnx_scope scope);
+void onnx_leave_scope(onnx_reader *reader, const onnx_scope *outer);
 ffnn_status onnx_define(onnx_reader *reader, const char *name, const onnx_tensor *tensor);
 /* NULL if nothing has that name. */
 const onnx_slot *onnx_find(const onnx_reader *reader, const char *name);

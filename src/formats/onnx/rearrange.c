@@ -1,6 +1,5 @@
 /* Moving elements about. Each operation comes down to a list of indices, which copies a constant
  * or picks the columns of a value. */
-#include <protobuf-c/protobuf-c.h>
 #include <string.h>
 
 #include "formats/onnx/tensor.h"
@@ -28,8 +27,7 @@ static ffnn_status copy_elements(onnx_context *context, const onnx_tensor *x,
                                  const uint32_t *indices, onnx_shape shape, onnx_tensor *out)
 {
     const size_t count = onnx_span(&shape, 0, shape.rank);
-    const size_t size =
-        x->storage == FFNN_STRING ? sizeof(ProtobufCBinaryData) : ffnn_element_size(x->storage);
+    const size_t size = ffnn_element_size(x->storage);
     char *data = ffnn_memory_new(&context->pool, count, size);
     bool *times_batch = ffnn_memory_new(&context->pool, x->times_batch ? count : 0, 1);
     if (!data || !times_batch)
@@ -185,9 +183,7 @@ ffnn_status onnx_one_row(onnx_context *context, onnx_tensor *constant, size_t ax
     const size_t row = block / context->fixed_batch;
     FFNN_TRY(ffnn_memory_charge(&context->pool, count, 1));
     for (size_t i = 0; row && i < count; i++) {
-        const double first = onnx_get(constant, i - i % block + i % row).value;
-        const double own = onnx_get(constant, i).value;
-        if (own != first && !(isnan(own) && isnan(first)))
+        if (!onnx_is_same(onnx_get(constant, i), onnx_get(constant, i - i % block + i % row)))
             return onnx_refuse("a constant differs from row to row of the batch");
     }
     return onnx_slice(context, constant, axis, 0, 1, length, constant);
@@ -259,6 +255,12 @@ ffnn_status onnx_concatenate(onnx_context *context, onnx_tensor *parts, size_t c
         return FFNN_OK;
     }
     FFNN_TRY(concatenated_shape(context, parts, count, axis, &shape));
+    /* Not every exporter keeps to one type. */
+    ffnn_element type = parts[0].type;
+    for (size_t p = 0; p < count; p++)
+        type = ffnn_is_integer(type) && ffnn_is_real(parts[p].type) ? parts[p].type : type;
+    for (size_t p = 0; p < count; p++)
+        FFNN_TRY(onnx_cast(context, &parts[p], type, &parts[p]));
     FFNN_TRY(join(context, parts, count, shape, &joined));
     const size_t outer = onnx_span(&shape, 0, axis);
     const size_t total = onnx_count(&joined);

@@ -2,11 +2,6 @@
 #include "base/blob.h"
 #include "formats/onnx/tensor.h"
 
-static const ffnn_binary combiners[FFNN_REDUCTION_COUNT] = {
-    [FFNN_REDUCE_SUM] = FFNN_BINARY_ADD,     [FFNN_REDUCE_MEAN] = FFNN_BINARY_ADD,
-    [FFNN_REDUCE_MAX] = FFNN_BINARY_MAX,     [FFNN_REDUCE_MIN] = FFNN_BINARY_MIN,
-    [FFNN_REDUCE_PRODUCT] = FFNN_BINARY_MUL, [FFNN_REDUCE_SUM_SQUARES] = FFNN_BINARY_ADD};
-
 /* x as a matrix with one group of elements in each of its rows. */
 static ffnn_status group(onnx_context *context, const onnx_tensor *x, const bool *axes,
                          onnx_tensor *groups)
@@ -54,22 +49,35 @@ static ffnn_status for_each_group(onnx_context *context, const onnx_tensor *grou
     return count > 1 ? ffnn_graph_concatenate(graph, parts, count, out) : FFNN_OK;
 }
 
+static ffnn_status fold_group(ffnn_reduction function, const onnx_tensor *groups, size_t first,
+                              onnx_number *total)
+{
+    const size_t size = groups->shape.dims[1];
+    const ffnn_element type = groups->type;
+    size_t position = 0;
+    for (size_t i = 0; i < size; i++) {
+        onnx_number next = onnx_get(groups, first + i);
+        if (function == FFNN_REDUCE_SUM_SQUARES)
+            FFNN_TRY(onnx_fold_unary(FFNN_UNARY_SQUARE, type, 0, 0, &next));
+        if (i > 0)
+            FFNN_TRY(onnx_fold_binary(ffnn_combiner(function), type, *total, next, &next));
+        position = i > 0 && onnx_is_same(next, *total) ? position : i;
+        *total = next;
+    }
+    if (ffnn_gives_position(function))
+        *total = onnx_number_of((double)position);
+    if (function != FFNN_REDUCE_MEAN)
+        return FFNN_OK;
+    return onnx_fold_binary(FFNN_BINARY_DIV, type, *total, onnx_number_of((double)size), total);
+}
+
 static ffnn_status fold_groups(onnx_context *context, ffnn_reduction function,
                                const onnx_tensor *groups, onnx_tensor *result)
 {
-    const size_t size = groups->shape.dims[1];
     FFNN_TRY(ffnn_memory_charge(&context->pool, onnx_count(groups), 1));
     for (size_t g = 0; g < groups->shape.dims[0]; g++) {
         onnx_number total = {0};
-        for (size_t i = 0; i < size; i++) {
-            onnx_number next = onnx_get(groups, g * size + i);
-            if ((function == FFNN_REDUCE_SUM_SQUARES &&
-                 !onnx_fold_unary(FFNN_UNARY_SQUARE, 0, 0, &next)) ||
-                (i > 0 && !onnx_fold_binary(combiners[function], total, next, &next)))
-                return onnx_needs_batch_size();
-            total = next;
-        }
-        total.value /= function == FFNN_REDUCE_MEAN ? (double)size : 1;
+        FFNN_TRY(fold_group(function, groups, g * groups->shape.dims[1], &total));
         FFNN_TRY(onnx_set(context, result, g, total));
     }
     return FFNN_OK;
@@ -87,7 +95,7 @@ static ffnn_status combine_members(onnx_context *context, ffnn_reduction functio
         if (function == FFNN_REDUCE_SUM_SQUARES)
             FFNN_TRY(onnx_unary(context, FFNN_UNARY_SQUARE, &member, 0, 0, &member));
         if (i > 0)
-            FFNN_TRY(onnx_binary(context, combiners[function], &total, &member, &member));
+            FFNN_TRY(onnx_binary(context, ffnn_combiner(function), &total, &member, &member));
         total = member;
     }
     if (function == FFNN_REDUCE_MEAN)
@@ -104,17 +112,20 @@ ffnn_status onnx_reduce(onnx_context *context, ffnn_reduction function, const on
     FFNN_TRY(group(context, x, axes, &groups));
     for (size_t axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = axes[axis] ? 1 : shape.dims[axis];
+    const ffnn_element type = ffnn_gives_position(function) ? FFNN_INT64 : groups.type;
     if (x->kind == ONNX_CONSTANT) {
-        FFNN_TRY(onnx_new_constant(context, groups.type, shape, out));
+        FFNN_TRY(onnx_new_constant(context, type, shape, out));
         return fold_groups(context, function, &groups, out);
     }
+    /* The sum of an integer mean must not wrap. */
+    const bool goes_by_members = groups.shape.dims[0] > groups.shape.dims[1] &&
+                                 !ffnn_gives_position(function) &&
+                                 (function != FFNN_REDUCE_MEAN || ffnn_is_real(type));
     ffnn_value value = 0;
-    FFNN_TRY(groups.shape.dims[0] > groups.shape.dims[1]
+    FFNN_TRY(goes_by_members
                  ? combine_members(context, function, &groups, &value)
                  : for_each_group(context, &groups, FFNN_OP_REDUCE, function, 0, &value));
-    if (function == FFNN_REDUCE_MEAN && !ffnn_is_real(groups.type))
-        FFNN_TRY(ffnn_graph_unary(&context->graph, FFNN_UNARY_TRUNCATE, value, 0, 0, &value));
-    return onnx_rows(context, groups.type, shape, value, out);
+    return onnx_rows(context, type, shape, value, out);
 }
 
 ffnn_status onnx_normalize(onnx_context *context, ffnn_normalizer function, const onnx_tensor *x,
@@ -134,33 +145,25 @@ ffnn_status onnx_normalize(onnx_context *context, ffnn_normalizer function, cons
     return onnx_rows(context, x->type, x->shape, value, out);
 }
 
-ffnn_status onnx_locate(onnx_context *context, ffnn_reduction extreme, const onnx_tensor *x,
+ffnn_status onnx_locate(onnx_context *context, ffnn_reduction function, const onnx_tensor *x,
                         size_t axis, bool takes_last, onnx_tensor *out)
 {
     const size_t length = x->shape.dims[axis];
-    const bool decides = extreme == FFNN_REDUCE_MAX && !takes_last && x->kind == ONNX_ROWS &&
+    const bool decides = function == FFNN_REDUCE_ARG_MAX && !takes_last && x->kind == ONNX_ROWS &&
                          length > 1 && length == onnx_count(x);
-    const ffnn_value scores = x->value;
+    onnx_tensor scores = *x, last;
     bool axes[ONNX_MAX_RANK] = {0};
     axes[axis] = true;
-    onnx_tensor best;
-    onnx_tensor is_best;
-    FFNN_TRY(onnx_reduce(context, extreme, x, axes, &best));
-    FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, x, &best, &is_best));
-
-    onnx_tensor positions;
-    onnx_tensor never;
-    FFNN_TRY(onnx_positions(context, length, x->shape.rank - axis - 1, &positions));
-    FFNN_TRY(onnx_scalar(context, FFNN_INT64, takes_last ? -1 : (double)length, &never));
-    FFNN_TRY(onnx_choose(context, &is_best, &positions, &never, out));
-    FFNN_TRY(onnx_reduce(context, takes_last ? FFNN_REDUCE_MAX : FFNN_REDUCE_MIN, out, axes, out));
-
-    /* A NaN among the scores matches nothing, and is passed on. */
-    FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, &best, &best, &is_best));
-    FFNN_TRY(onnx_choose(context, &is_best, out, &best, out));
+    if (takes_last)
+        FFNN_TRY(onnx_slice(context, x, axis, length - 1, -1, length, &scores));
+    FFNN_TRY(onnx_reduce(context, function, &scores, axes, out));
     out->is_decision = decides;
-    out->scores = scores;
-    return FFNN_OK;
+    out->scores = scores.value;
+    out->position = out->value;
+    if (!takes_last)
+        return FFNN_OK;
+    FFNN_TRY(onnx_scalar(context, FFNN_INT64, (double)length - 1, &last));
+    return onnx_binary(context, FFNN_BINARY_SUB, &last, out, out);
 }
 
 /* ---- Products ---- */
@@ -169,32 +172,47 @@ ffnn_status onnx_locate(onnx_context *context, ffnn_reduction extreme, const onn
  * held once. */
 typedef struct {
     const char *key;
-    float *matrix; /* a reference to a blob */
+    ffnn_element type;
+    float *matrix;     /* a reference to a blob */
+    void *wide_matrix; /* likewise, or NULL */
     bool is_shared;
 } held_matrix;
 
 static ffnn_status hold_matrix(onnx_context *context, const onnx_tensor *constant,
-                               held_matrix *held)
+                               ffnn_element type, held_matrix *held)
 {
     ffnn_memory_pool *pool = &context->pool;
     const size_t count = onnx_count(constant);
     size_t user = 0;
-    held->key = ffnn_memory_print(pool, "%p %zu %d", constant->data, count, (int)constant->storage);
+    held->type = type;
+    held->key = ffnn_memory_print(pool, "%p %zu %d %d", constant->data, count,
+                                  (int)constant->storage, (int)type);
     if (!held->key)
         return ffnn_memory_failure(pool);
     held->is_shared = ffnn_name_map_get(&context->values_by_matrix, held->key, &user);
-    if (!held->is_shared)
-        return ffnn_elements_to_matrix(pool, constant->storage, constant->data, count,
-                                       &held->matrix);
-    held->matrix = ffnn_blob_retain(context->graph.nodes[user].matrix);
-    return FFNN_OK;
+    if (held->is_shared) {
+        held->matrix = ffnn_blob_retain(context->graph.nodes[user].matrix);
+        held->wide_matrix = ffnn_blob_retain(context->graph.nodes[user].wide_matrix);
+        return FFNN_OK;
+    }
+    if (type == FFNN_FLOAT64 || ffnn_is_integer(type))
+        FFNN_TRY(ffnn_elements_to_wide_matrix(pool, constant->storage, constant->data, count,
+                                              ffnn_is_integer(type), &held->wide_matrix));
+    const ffnn_status status =
+        ffnn_elements_to_matrix(pool, constant->storage, constant->data, count, &held->matrix);
+    if (status != FFNN_OK)
+        ffnn_blob_release(held->wide_matrix);
+    return status;
 }
 
 /* `status` is that of appending the node that uses the matrix. */
 static ffnn_status hand_over_matrix(onnx_context *context, const held_matrix *held,
                                     ffnn_status status)
 {
+    if (status == FFNN_OK)
+        ffnn_graph_set_matrix_type(&context->graph, held->type, held->wide_matrix);
     ffnn_blob_release(held->matrix);
+    ffnn_blob_release(held->wide_matrix);
     FFNN_TRY(status);
     return ffnn_name_map_put(&context->values_by_matrix, held->key, context->graph.node_count - 1);
 }
@@ -225,7 +243,7 @@ static ffnn_status dense(onnx_context *context, const onnx_tensor *x, const onnx
 
     held_matrix held = {0};
     ffnn_value value = 0;
-    FFNN_TRY(hold_matrix(context, weights, &held));
+    FFNN_TRY(hold_matrix(context, weights, x->type, &held));
     const ffnn_layout layout =
         weights_lead == weights->is_transposed ? FFNN_INPUTS_BY_OUTPUTS : FFNN_OUTPUTS_BY_INPUTS;
     FFNN_TRY(hand_over_matrix(
@@ -233,7 +251,8 @@ static ffnn_status dense(onnx_context *context, const onnx_tensor *x, const onnx
         ffnn_graph_dense(&context->graph, x->value, held.matrix, inputs, outputs, layout, &value)));
     /* Tied weights are checked again, and may be packed again. */
     if (held.is_shared)
-        FFNN_TRY(ffnn_memory_charge(&context->pool, inputs * outputs, sizeof(float)));
+        FFNN_TRY(ffnn_memory_charge(&context->pool, inputs * outputs,
+                                    x->type == FFNN_FLOAT64 ? sizeof(double) : sizeof(float)));
 
     onnx_shape shape = x->shape;
     shape.is_batch[axis] = false;
@@ -245,7 +264,8 @@ static ffnn_status dense(onnx_context *context, const onnx_tensor *x, const onnx
     return onnx_insert_axes(context, out, 0, ffnn_max(own->rank, matrix_rank) - matrix_rank, out);
 }
 
-/* Of two constants, or of two parts of one row, as when two towers meet in a dot product. */
+/* Of integers, of two constants, or of two parts of one row, as when two towers meet in a dot
+ * product. */
 static ffnn_status sum_of_products(onnx_context *context, onnx_tensor left, onnx_tensor right,
                                    onnx_tensor *out)
 {
@@ -289,8 +309,9 @@ ffnn_status onnx_multiply(onnx_context *context, const onnx_tensor *left, const 
     const onnx_tensor b = *right;
     if (a.shape.rank == 0 || b.shape.rank == 0)
         return onnx_invalid("a matrix product cannot take a scalar");
-    if (a.kind == b.kind) {
-        if (a.kind == ONNX_ROWS && has_weights_as_input(context, &a, &b))
+    /* A dense layer's sums are not exact, as those of integers must be. */
+    if (a.kind == b.kind || ffnn_is_integer(a.kind == ONNX_ROWS ? a.type : b.type)) {
+        if (a.kind == ONNX_ROWS && b.kind == ONNX_ROWS && has_weights_as_input(context, &a, &b))
             return onnx_refuse("its weights must be constants stored in the file, not an input");
         return sum_of_products(context, a, b, out);
     }
@@ -301,34 +322,31 @@ ffnn_status onnx_multiply(onnx_context *context, const onnx_tensor *left, const 
 ffnn_status onnx_look_up(onnx_context *context, const onnx_tensor *table,
                          const onnx_tensor *indices, onnx_tensor *out)
 {
-    onnx_tensor result = *indices;
+    const onnx_tensor at = *indices;
     onnx_tensor *entries = ffnn_memory_new(&context->pool, 1, sizeof *entries);
     if (!entries)
         return ffnn_memory_failure(&context->pool);
+    if (table->times_batch)
+        return onnx_needs_batch_size();
     FFNN_TRY(onnx_reshape(context, table, table->shape, entries));
-    const bool are_labels =
-        indices->is_decision && !indices->labels && entries->shape.rank == 1 &&
-        !ffnn_is_real(entries->type) && !entries->times_batch &&
-        onnx_count(entries) == ffnn_graph_width(&context->graph, indices->scores);
-    if (!are_labels || entries->type != FFNN_STRING) {
-        onnx_shape shape = indices->shape;
-        held_matrix held = {0};
-        ffnn_value value = 0;
-        FFNN_TRY(onnx_require_constant(entries, "the table"));
-        if (!are_labels)
-            FFNN_TRY(onnx_require_exact(context, entries));
-        FFNN_TRY(onnx_push_axes(&shape, &entries->shape, 1, entries->shape.rank));
-        FFNN_TRY(hold_matrix(context, entries, &held));
-        const ffnn_status status =
-            ffnn_graph_embed(&context->graph, indices->value, held.matrix, entries->shape.dims[0],
-                             onnx_span(&entries->shape, 1, entries->shape.rank), &value);
-        FFNN_TRY(hand_over_matrix(context, &held, status));
-        FFNN_TRY(onnx_rows(context, entries->type, shape, value, &result));
-    }
-    result.type = entries->type;
-    result.is_decision = are_labels;
-    result.scores = indices->scores;
-    result.labels = are_labels ? entries : NULL;
-    *out = result;
+    /* The plan reads a table of integers through, to bound them. */
+    FFNN_TRY(
+        ffnn_memory_charge(&context->pool, onnx_count(entries), ffnn_is_integer(entries->type)));
+    onnx_shape shape = at.shape;
+    held_matrix held = {0};
+    ffnn_value value = 0;
+    FFNN_TRY(onnx_push_axes(&shape, &entries->shape, 1, entries->shape.rank));
+    FFNN_TRY(hold_matrix(context, entries, entries->type, &held));
+    const ffnn_status status =
+        ffnn_graph_embed(&context->graph, at.value, held.matrix, entries->shape.dims[0],
+                         onnx_span(&entries->shape, 1, entries->shape.rank), &value);
+    FFNN_TRY(hand_over_matrix(context, &held, status));
+    FFNN_TRY(onnx_rows(context, entries->type, shape, value, out));
+    out->is_decision = at.is_decision && !at.labels && entries->shape.rank == 1 &&
+                       !ffnn_is_real(entries->type) &&
+                       onnx_count(entries) == ffnn_graph_width(&context->graph, at.scores);
+    out->scores = at.scores;
+    out->position = at.position;
+    out->labels = out->is_decision ? entries : NULL;
     return FFNN_OK;
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/functions.h"
 #include "schema.pb-c.h"
 
 typedef FfnnPb__Attribute pb_attribute;
@@ -36,6 +37,19 @@ enum { PB_FLOAT = 1, PB_INT, PB_STRING, PB_TENSOR, PB_GRAPH, PB_FLOATS, PB_INTS,
 /* The divisor of an L1 or L2 normalisation with an epsilon: the reader makes one node again. */
 #define ONNX_L1_PREFIX ONNX_MADE_UP_PREFIX "l1_"
 #define ONNX_L2_PREFIX ONNX_MADE_UP_PREFIX "l2_"
+
+/* An output's decision; its index follows. */
+#define ONNX_DECISION_PREFIX ONNX_MADE_UP_PREFIX "decision"
+
+/* For a function that standard ONNX lacks, the Where that ends its spelling; otherwise NULL. The
+ * reader makes it the function of that node's second input. */
+static inline const char *onnx_function_prefix(ffnn_unary function)
+{
+    return function == FFNN_UNARY_LOG1P   ? ONNX_MADE_UP_PREFIX "log1p_"
+           : function == FFNN_UNARY_EXPM1 ? ONNX_MADE_UP_PREFIX "expm1_"
+           : function == FFNN_UNARY_ERFC  ? ONNX_MADE_UP_PREFIX "erfc_"
+                                          : NULL;
+}
 
 static inline bool pb_begins(const char *text, const char *prefix)
 {

@@ -23,78 +23,174 @@ static bool is_filled_with(const ffnn_node *node, double number)
     return node->op == FFNN_OP_CONSTANT;
 }
 
-/* Each is a part of the one before. */
-typedef enum { ANY_NUMBER, NOT_NEGATIVE, PROBABILITY } range;
-
-static range range_of(const ffnn_graph *graph, const ffnn_node *node, const range *ranges)
+static onnx_sign sign_of(const ffnn_graph *graph, const ffnn_node *node, const onnx_sign *signs)
 {
-    range shared = PROBABILITY;
+    onnx_sign shared = ONNX_PROBABILITY;
+    if (!ffnn_is_real(node->type))
+        return ONNX_ANY_NUMBER;
     for (size_t i = 0; i < node->operand_count; i++)
-        shared = ffnn_min(shared, ranges[node->operands[i]]);
+        shared = ffnn_min(shared, signs[node->operands[i]]);
     if (is_unary(node, FFNN_UNARY_SIGMOID) ||
         (node->op == FFNN_OP_NORMALIZE && node->function == FFNN_SOFTMAX))
-        return PROBABILITY;
-    if (is_binary(node, FFNN_BINARY_SUB) && ranges[node->operands[1]] == PROBABILITY &&
+        return ONNX_PROBABILITY;
+    if (is_binary(node, FFNN_BINARY_SUB) && signs[node->operands[1]] == ONNX_PROBABILITY &&
         is_filled_with(operand(graph, node, 0), 1))
-        return PROBABILITY;
+        return ONNX_PROBABILITY;
     if (is_unary(node, FFNN_UNARY_EXP) || is_unary(node, FFNN_UNARY_ABS))
-        return NOT_NEGATIVE;
-    if (node->op == FFNN_OP_PICK || node->op == FFNN_OP_CONCATENATE)
+        return ONNX_NOT_NEGATIVE;
+    if (node->op == FFNN_OP_PICK || node->op == FFNN_OP_CONCATENATE || node->op == FFNN_OP_CAST)
         return shared;
     if (node->op == FFNN_OP_REDUCE || is_binary(node, FFNN_BINARY_DIV))
-        return ffnn_min(shared, NOT_NEGATIVE);
-    return ANY_NUMBER;
+        return ffnn_min(shared, ONNX_NOT_NEGATIVE);
+    return ONNX_ANY_NUMBER;
 }
 
-static bool keeps_order(const ffnn_graph *graph, const ffnn_node *node, const range *ranges)
+static bool keeps_order(const ffnn_graph *graph, const ffnn_node *node, const onnx_sign *signs)
 {
+    if (!ffnn_is_real(node->type))
+        return false;
     if (node->op != FFNN_OP_BINARY)
-        return node->op == FFNN_OP_NORMALIZE || is_unary(node, FFNN_UNARY_SIGMOID) ||
-               is_unary(node, FFNN_UNARY_EXP) || is_unary(node, FFNN_UNARY_LOG);
+        return node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_CAST ||
+               is_unary(node, FFNN_UNARY_SIGMOID) || is_unary(node, FFNN_UNARY_EXP) ||
+               is_unary(node, FFNN_UNARY_LOG);
     const ffnn_node *right = operand(graph, node, 1);
     if (right->width != 1)
         return false;
     const bool is_positive = right->op == FFNN_OP_CONSTANT && right->numbers[0] > 0;
     if (node->function == FFNN_BINARY_DIV)
-        return is_positive || ranges[node->operands[1]] != ANY_NUMBER;
+        return is_positive || signs[node->operands[1]] != ONNX_ANY_NUMBER;
     return node->function == FFNN_BINARY_ADD || node->function == FFNN_BINARY_SUB ||
            (node->function == FFNN_BINARY_MUL && is_positive);
 }
 
-ffnn_status onnx_trace_orderings(onnx_context *context, ffnn_value **orderings)
+ffnn_status onnx_trace_signs(onnx_context *context, onnx_sign **signs)
 {
     const ffnn_graph *graph = &context->graph;
-    ffnn_value *origins = ffnn_memory_zeroed(&context->pool, graph->node_count, sizeof *origins);
-    range *ranges = ffnn_memory_zeroed(&context->pool, graph->node_count, sizeof *ranges);
-    if (!origins || !ranges)
+    *signs = ffnn_memory_zeroed(&context->pool, graph->node_count, sizeof **signs);
+    if (!*signs)
         return ffnn_memory_failure(&context->pool);
-    for (ffnn_value v = 0; v < graph->node_count; v++) {
-        const ffnn_node *node = &graph->nodes[v];
-        ranges[v] = range_of(graph, node, ranges);
-        origins[v] = keeps_order(graph, node, ranges) ? origins[node->operands[0]] : v;
-    }
-    *orderings = origins;
+    for (ffnn_value v = 0; v < graph->node_count; v++)
+        (*signs)[v] = sign_of(graph, &graph->nodes[v], *signs);
     return FFNN_OK;
 }
 
-bool onnx_is_threshold(const ffnn_graph *graph, ffnn_value value, ffnn_value *scores)
+/* Exporters' tails are a few nodes long. The bound keeps a hostile file from costing more. */
+enum { LONGEST_TAIL = 16 };
+
+/* The earliest value from which `scores` follow by steps that can tie two columns only if they are
+ * a rounding apart. A sigmoid is not one: it ties 20 with 30. */
+static const ffnn_node *behind_gentle_steps(const ffnn_graph *graph, const onnx_sign *signs,
+                                            ffnn_value scores)
 {
-    const ffnn_node *node = &graph->nodes[value];
-    if (is_unary(node, FFNN_UNARY_CLIP) && node->alpha == 0 && node->beta >= 1) {
-        /* scikit-learn's exporter writes max(sign(scores - 0.5), 0). */
+    const ffnn_node *node = &graph->nodes[scores];
+    for (int i = 0; i < LONGEST_TAIL && keeps_order(graph, node, signs); i++) {
+        const bool is_softmax =
+            node->op == FFNN_OP_NORMALIZE &&
+            (node->function == FFNN_SOFTMAX || node->function == FFNN_LOG_SOFTMAX);
+        if (!is_softmax && !is_binary(node, FFNN_BINARY_MUL) && !is_binary(node, FFNN_BINARY_DIV) &&
+            !(node->op == FFNN_OP_CAST && !ffnn_is_half(node->type)))
+            break;
         node = operand(graph, node, 0);
-        if (is_unary(node, FFNN_UNARY_TRUNCATE))
+    }
+    return node;
+}
+
+/* Whether they are [1 - p, p] and [-z, z], where p is the sigmoid of z. */
+static bool are_two_classes(const ffnn_graph *graph, const ffnn_node *probabilities,
+                            const ffnn_node *logits)
+{
+    if (probabilities->op != FFNN_OP_CONCATENATE || probabilities->operand_count != 2 ||
+        logits->op != FFNN_OP_CONCATENATE || logits->operand_count != 2 || logits->width != 2)
+        return false;
+    const ffnn_node *rest = operand(graph, probabilities, 0), *p = operand(graph, probabilities, 1);
+    const ffnn_node *minus_z = operand(graph, logits, 0), *z = operand(graph, logits, 1);
+    return is_unary(p, FFNN_UNARY_SIGMOID) && operand(graph, p, 0) == z &&
+           is_unary(minus_z, FFNN_UNARY_NEG) && operand(graph, minus_z, 0) == z &&
+           is_binary(rest, FFNN_BINARY_SUB) && operand(graph, rest, 1) == p &&
+           is_filled_with(operand(graph, rest, 0), 1) && rest->width == 1;
+}
+
+bool onnx_shows_order(const ffnn_graph *graph, const onnx_sign *signs, ffnn_value output,
+                      ffnn_value scores)
+{
+    const ffnn_node *origin = behind_gentle_steps(graph, signs, scores),
+                    *node = &graph->nodes[output];
+    if (node->width != ffnn_graph_width(graph, scores))
+        return false;
+    for (int i = 0; i < 2 * LONGEST_TAIL && node != origin && keeps_order(graph, node, signs); i++)
+        node = operand(graph, node, 0);
+    return node == origin || are_two_classes(graph, node, origin);
+}
+
+ffnn_value onnx_behind_casts(const ffnn_graph *graph, ffnn_value value)
+{
+    for (int i = 0; i < LONGEST_TAIL; i++) {
+        const ffnn_node *node = &graph->nodes[value];
+        if (node->op != FFNN_OP_CAST || ffnn_is_discontinuous(graph, node) ||
+            !ffnn_is_real(node->type))
+            break;
+        value = node->operands[0];
+    }
+    return value;
+}
+
+/* For a value that is known to be a small whole number, which no cast to a signed type changes. */
+static const ffnn_node *behind_any_casts(const ffnn_graph *graph, const ffnn_node *node,
+                                         bool may_be_negative)
+{
+    for (int i = 0; i < LONGEST_TAIL && node->op == FFNN_OP_CAST &&
+                    !(may_be_negative && ffnn_is_unsigned(node->type));
+         i++)
+        node = operand(graph, node, 0);
+    return node;
+}
+
+bool onnx_is_threshold(const ffnn_graph *graph, ffnn_value value, ffnn_value *scores,
+                       ffnn_value *decision)
+{
+    const ffnn_node *node = behind_any_casts(graph, &graph->nodes[value], false);
+    *decision = is_binary(node, FFNN_BINARY_GREATER) ? (ffnn_value)(node - graph->nodes) : value;
+    if (!is_binary(node, FFNN_BINARY_GREATER)) {
+        /* scikit-learn's exporter writes max(sign(scores - 0.5), 0), perhaps with an upper limit.
+         */
+        if (is_binary(node, FFNN_BINARY_MIN) && is_filled_with(operand(graph, node, 1), 1))
             node = operand(graph, node, 0);
+        if (!(is_unary(node, FFNN_UNARY_CLIP) && node->alpha == 0 && node->beta >= 1) &&
+            !(is_binary(node, FFNN_BINARY_MAX) && is_filled_with(operand(graph, node, 1), 0)))
+            return false;
+        node = behind_any_casts(graph, operand(graph, node, 0), true);
         if (!is_unary(node, FFNN_UNARY_SIGN) ||
             !is_binary(operand(graph, node, 0), FFNN_BINARY_SUB))
             return false;
         node = operand(graph, node, 0);
-    } else if (!is_binary(node, FFNN_BINARY_GREATER)) {
-        return false;
     }
     *scores = node->operands[0];
-    return operand(graph, node, 0)->width == node->width &&
+    return operand(graph, node, 0)->width == ffnn_graph_width(graph, value) &&
            is_filled_with(operand(graph, node, 1), 0.5);
+}
+
+bool onnx_is_counted_class(const ffnn_graph *graph, onnx_tensor *x, int64_t *first)
+{
+    if (x->kind != ONNX_ROWS || !ffnn_is_integer(x->type))
+        return false;
+    const ffnn_node *node = &graph->nodes[x->value];
+    *first = 0;
+    for (int i = 0; i < LONGEST_TAIL && ffnn_element_size(node->type) >= 4 && node->width == 1;
+         i++) {
+        if (node->op == FFNN_OP_REDUCE && node->function == FFNN_REDUCE_ARG_MAX) {
+            x->value = x->narrow = x->position = (ffnn_value)(node - graph->nodes);
+            x->scores = node->operands[0];
+            x->is_decision = true;
+            x->labels = NULL;
+            return true;
+        }
+        if (is_binary(node, FFNN_BINARY_ADD) && is_filled_with(operand(graph, node, 1), 1))
+            ++*first;
+        else if (node->op != FFNN_OP_CAST)
+            break;
+        node = operand(graph, node, 0);
+    }
+    return false;
 }
 
 bool onnx_is_column(const ffnn_graph *graph, ffnn_value value, ffnn_value scores, size_t column)

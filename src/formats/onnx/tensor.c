@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/integers.h"
+
 #define MAX_ELEMENTS ((size_t)UINT32_MAX)
 
 /* What a node of the graph, and its step in the plan, are charged. */
@@ -97,8 +99,9 @@ onnx_tensor onnx_sequence(const onnx_tensor *parts, size_t count)
 ffnn_status onnx_new_constant(onnx_context *context, ffnn_element type, onnx_shape shape,
                               onnx_tensor *out)
 {
-    const ffnn_element storage =
-        ffnn_is_real(type) && type != FFNN_FLOAT64 ? FFNN_FLOAT32 : FFNN_FLOAT64;
+    const ffnn_element storage = type == FFNN_FLOAT64 || type == FFNN_UINT64 ? type
+                                 : ffnn_is_integer(type)                     ? FFNN_INT64
+                                                                             : FFNN_FLOAT32;
     void *data = ffnn_memory_new(&context->pool, onnx_span(&shape, 0, shape.rank),
                                  ffnn_element_size(storage));
     if (!data)
@@ -110,14 +113,16 @@ ffnn_status onnx_new_constant(onnx_context *context, ffnn_element type, onnx_sha
 
 ffnn_status onnx_set(onnx_context *context, onnx_tensor *constant, size_t index, onnx_number number)
 {
-    const double value = ffnn_element_round(constant->type, number.value);
-    if (constant->storage == FFNN_FLOAT32)
-        ((float *)constant->data)[index] = (float)value;
+    if (ffnn_is_integer(constant->type))
+        ((int64_t *)constant->data)[index] = ffnn_wrap(constant->type, (uint64_t)number.integer);
+    else if (constant->storage == FFNN_FLOAT32)
+        ((float *)constant->data)[index] = (float)ffnn_round_real(constant->type, number.value);
     else
-        ((double *)constant->data)[index] = value;
+        ((double *)constant->data)[index] = number.value;
     if (!number.times_batch || number.value == 0)
         return FFNN_OK;
-    if (value != number.value || constant->type == FFNN_BOOL)
+    if (ffnn_element_at(constant->storage, constant->data, index) != number.value ||
+        constant->type == FFNN_BOOL)
         return onnx_needs_batch_size();
     if (!constant->times_batch)
         constant->times_batch = ffnn_memory_zeroed(&context->pool, onnx_count(constant), 1);
@@ -130,7 +135,7 @@ ffnn_status onnx_set(onnx_context *context, onnx_tensor *constant, size_t index,
 ffnn_status onnx_scalar(onnx_context *context, ffnn_element type, double value, onnx_tensor *out)
 {
     FFNN_TRY(onnx_new_constant(context, type, (onnx_shape){0}, out));
-    return onnx_set(context, out, 0, (onnx_number){value, false});
+    return onnx_set(context, out, 0, onnx_number_of(value));
 }
 
 ffnn_status onnx_positions(onnx_context *context, size_t count, size_t later_axes, onnx_tensor *out)
@@ -140,7 +145,7 @@ ffnn_status onnx_positions(onnx_context *context, size_t count, size_t later_axe
         FFNN_TRY(onnx_push_axis(&shape, axis ? 1 : count, false));
     FFNN_TRY(onnx_new_constant(context, FFNN_INT64, shape, out));
     for (size_t i = 0; i < count; i++)
-        FFNN_TRY(onnx_set(context, out, i, (onnx_number){(double)i, false}));
+        FFNN_TRY(onnx_set(context, out, i, onnx_number_of((double)i)));
     return FFNN_OK;
 }
 
@@ -153,8 +158,12 @@ size_t onnx_position(const onnx_tensor *constant, size_t index)
 onnx_number onnx_get(const onnx_tensor *constant, size_t index)
 {
     const size_t position = onnx_position(constant, index);
-    return (onnx_number){ffnn_element_at(constant->storage, constant->data, position),
-                         constant->times_batch && constant->times_batch[position]};
+    onnx_number number =
+        onnx_number_of(ffnn_element_at(constant->storage, constant->data, position));
+    if (ffnn_is_integer(constant->type))
+        number.integer = ffnn_integer_at(constant->storage, constant->data, position);
+    number.times_batch = constant->times_batch && constant->times_batch[position];
+    return number;
 }
 
 ffnn_status onnx_require_constant(const onnx_tensor *tensor, const char *what)
@@ -164,18 +173,32 @@ ffnn_status onnx_require_constant(const onnx_tensor *tensor, const char *what)
     return tensor->times_batch ? onnx_needs_batch_size() : FFNN_OK;
 }
 
-ffnn_status onnx_require_exact(onnx_context *context, const onnx_tensor *tensor)
+ffnn_status onnx_element(onnx_context *context, const onnx_tensor *constant, size_t index,
+                         onnx_tensor *out)
 {
-    if (tensor->kind != ONNX_CONSTANT || ffnn_is_real(tensor->type))
-        return FFNN_OK;
-    const size_t count = onnx_count(tensor);
-    FFNN_TRY(ffnn_memory_charge(&context->pool, count, 1));
-    for (size_t i = 0; i < count; i++)
-        if (fabs(onnx_get(tensor, i).value) >= (double)FFNN_MAX_WIDTH)
-            return ffnn_fail(
-                FFNN_ERR_LIMIT,
-                "the integer %.0f passes the limit of 2^24, up to which a float is exact",
-                onnx_get(tensor, i).value);
+    const onnx_number number = onnx_get(constant, index);
+    FFNN_TRY(onnx_new_constant(context, constant->type, (onnx_shape){0}, out));
+    return onnx_set(context, out, 0, number);
+}
+
+ffnn_status onnx_numbers(onnx_context *context, const onnx_tensor *constant, ffnn_numbers *out)
+{
+    const size_t count = onnx_count(constant);
+    const bool is_integer = ffnn_is_integer(constant->type);
+    if (constant->times_batch)
+        return onnx_needs_batch_size();
+    FFNN_TRY(ffnn_check_width(count));
+    double *numbers = ffnn_memory_new(&context->pool, count, sizeof *numbers);
+    int64_t *integers = ffnn_memory_new(&context->pool, is_integer ? count : 0, sizeof *integers);
+    if (!numbers || !integers)
+        return ffnn_memory_failure(&context->pool);
+    for (size_t i = 0; i < count; i++) {
+        const onnx_number number = onnx_get(constant, i);
+        numbers[i] = number.value;
+        if (is_integer)
+            integers[i] = number.integer;
+    }
+    *out = (ffnn_numbers){constant->type, count, numbers, is_integer ? integers : NULL};
     return FFNN_OK;
 }
 
@@ -197,19 +220,15 @@ ffnn_status onnx_rows(onnx_context *context, ffnn_element type, onnx_shape shape
 
 ffnn_status onnx_value(onnx_context *context, const onnx_tensor *tensor, ffnn_value *value)
 {
-    if (tensor->type == FFNN_STRING)
-        return onnx_refuse("ffnn computes with numbers, not strings");
     if (tensor->kind == ONNX_ROWS) {
         *value = tensor->value;
+        if (tensor->type == FFNN_STRING && ffnn_graph_type(&context->graph, *value) != FFNN_STRING)
+            return onnx_refuse("a number that is cast to text may only go to an encoder");
         return FFNN_OK;
     }
-    FFNN_TRY(onnx_require_constant(tensor, "the operand"));
-    const size_t count = onnx_count(tensor);
-    FFNN_TRY(ffnn_check_width(count));
-    double *numbers = ffnn_memory_new(&context->pool, count, sizeof *numbers);
-    if (!numbers)
-        return ffnn_memory_failure(&context->pool);
-    for (size_t i = 0; i < count; i++)
-        numbers[i] = onnx_get(tensor, i).value;
-    return ffnn_graph_constant(&context->graph, numbers, count, value);
+    if (tensor->kind != ONNX_CONSTANT)
+        return onnx_refuse("a sequence cannot stand for a tensor");
+    ffnn_numbers row;
+    FFNN_TRY(onnx_numbers(context, tensor, &row));
+    return ffnn_graph_typed_constant(&context->graph, &row, value);
 }

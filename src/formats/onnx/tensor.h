@@ -32,17 +32,18 @@ struct onnx_tensor {
     ffnn_element type;
     onnx_shape shape;
 
-    /* A constant. Strings are stored as ProtobufCBinaryData. */
+    /* A constant. Strings are stored as ProtobufCBinaryData until onnx_encode_texts(). */
     ffnn_element storage;
     bool is_transposed;      /* a matrix whose `data` is in column order */
     const void *data;        /* one whole allocation from the pool */
     const bool *times_batch; /* if not NULL, the elements that stand for a multiple of the batch */
 
-    /* Rows. */
+    /* Rows. The value has the tensor's type, except that a 16-bit real may be a float32, an index a
+     * real, and text the integer that it spells. */
     ffnn_value value;
     ffnn_value narrow; /* one column that `value` merely repeats; otherwise `value` */
     bool is_decision;  /* it is the index of the largest of `scores`, or the label of that index */
-    ffnn_value scores;
+    ffnn_value scores, position;  /* of a decision: `position` is that index */
     const onnx_tensor *labels;    /* of a decision's classes, or else of the columns; may be NULL */
     const onnx_tensor *decisions; /* if it is nothing but several decisions side by side */
     size_t decision_count;
@@ -50,9 +51,21 @@ struct onnx_tensor {
 
 /* An element of a constant. */
 typedef struct {
-    double value;
+    double value;    /* for text, its code */
+    int64_t integer; /* the same, exactly, for an integer type */
     bool times_batch;
 } onnx_number;
+
+static inline onnx_number onnx_number_of(double value)
+{
+    return (onnx_number){value, fabs(value) < 0x1p63 ? (int64_t)value : 0, false};
+}
+
+/* A NaN is the same as another. */
+static inline bool onnx_is_same(onnx_number a, onnx_number b)
+{
+    return a.integer == b.integer && (a.value == b.value || (isnan(a.value) && isnan(b.value)));
+}
 
 /* Where tensors live. */
 typedef struct {
@@ -62,6 +75,11 @@ typedef struct {
     size_t fixed_batch;             /* the file's batch size if it is fixed above 1, else 0 */
     /* The length given to an input's free width, and another that an operator needed instead. */
     size_t free_width, needed_width;
+
+    const char **texts; /* by code */
+    size_t text_count;
+    ffnn_name_map codes_by_text;
+    const char *missing_text; /* the key that stands for a missing text, if the file names one */
 } onnx_context;
 
 #define onnx_refuse(...) ffnn_fail(FFNN_ERR_UNSUPPORTED, __VA_ARGS__)
@@ -119,14 +137,23 @@ size_t onnx_position(const onnx_tensor *constant, size_t index);
 onnx_number onnx_get(const onnx_tensor *constant, size_t index);
 /* Refuse a tensor that is not known at load time; `what` names it. */
 ffnn_status onnx_require_constant(const onnx_tensor *tensor, const char *what);
-/* Refuse constant integers that a float cannot tell from their neighbours. */
-ffnn_status onnx_require_exact(onnx_context *context, const onnx_tensor *tensor);
+/* One element of a constant, as a scalar of its type. */
+ffnn_status onnx_element(onnx_context *context, const onnx_tensor *constant, size_t index,
+                         onnx_tensor *out);
+/* A constant's elements as the graph takes them. */
+ffnn_status onnx_numbers(onnx_context *context, const onnx_tensor *constant, ffnn_numbers *out);
 
 /* `value` has a column for each element, or one for all of them. */
 ffnn_status onnx_rows(onnx_context *context, ffnn_element type, onnx_shape shape, ffnn_value value,
                       onnx_tensor *out);
 /* The tensor as a value of the graph, with a column for each element. */
 ffnn_status onnx_value(onnx_context *context, const onnx_tensor *tensor, ffnn_value *value);
+
+/* ---- Text (texts.c) ---- */
+
+/* Replace a constant's strings, if it has any, by their codes. */
+ffnn_status onnx_encode_texts(onnx_context *context, onnx_tensor *constant);
+const char *onnx_text(const onnx_context *context, const onnx_tensor *constant, size_t index);
 
 /* ---- Moving elements about (rearrange.c) ---- */
 
@@ -185,9 +212,12 @@ ffnn_status onnx_choose(onnx_context *context, const onnx_tensor *mask, const on
 ffnn_status onnx_cast(onnx_context *context, const onnx_tensor *x, ffnn_element type,
                       onnx_tensor *out);
 
-/* False if the function is left to the kernels, or the result depends on the batch size. */
-bool onnx_fold_unary(ffnn_unary function, float alpha, float beta, onnx_number *x);
-bool onnx_fold_binary(ffnn_binary function, onnx_number left, onnx_number right, onnx_number *out);
+/* `type` is the operands'. These refuse a result that depends on the batch size. */
+ffnn_status onnx_fold_unary(ffnn_unary function, ffnn_element type, float alpha, float beta,
+                            onnx_number *x);
+ffnn_status onnx_fold_binary(ffnn_binary function, ffnn_element type, onnx_number left,
+                             onnx_number right, onnx_number *out);
+ffnn_status onnx_fold_cast(ffnn_element from, ffnn_element to, onnx_number *x);
 
 /* ---- Whole rows (reduce.c) ---- */
 
@@ -197,8 +227,8 @@ ffnn_status onnx_reduce(onnx_context *context, ffnn_reduction function, const on
 /* Each group of elements that differ only in the axes from `first` to `end` - 1. */
 ffnn_status onnx_normalize(onnx_context *context, ffnn_normalizer function, const onnx_tensor *x,
                            size_t first, size_t end, float epsilon, onnx_tensor *out);
-/* The position along `axis`, which keeps a length of 1, of the first or last maximum or minimum. */
-ffnn_status onnx_locate(onnx_context *context, ffnn_reduction extreme, const onnx_tensor *x,
+/* arg_max or arg_min along `axis`, which keeps a length of 1. */
+ffnn_status onnx_locate(onnx_context *context, ffnn_reduction function, const onnx_tensor *x,
                         size_t axis, bool takes_last, onnx_tensor *out);
 /* ONNX's MatMul. */
 ffnn_status onnx_multiply(onnx_context *context, const onnx_tensor *left, const onnx_tensor *right,

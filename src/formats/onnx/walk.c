@@ -3,12 +3,23 @@
 
 enum { MAX_DEPTH = 24 };
 
+void onnx_enter_scope(onnx_reader *reader, onnx_scope scope)
+{
+    reader->scope = scope;
+    reader->depth++;
+}
+
+void onnx_leave_scope(onnx_reader *reader, const onnx_scope *outer)
+{
+    ffnn_name_map_clear(&reader->scope.slots_by_name);
+    reader->scope = *outer;
+    reader->depth--;
+}
+
 ffnn_status onnx_define(onnx_reader *reader, const char *name, const onnx_tensor *tensor)
 {
     ffnn_memory_pool *pool = &reader->context.pool;
-    const onnx_slot *earlier = onnx_find(reader, name);
-    /* The branches of different If nodes may use the same names. */
-    if (earlier && earlier->depth == 0)
+    if (ffnn_name_map_get(&reader->scope.slots_by_name, name, NULL))
         return onnx_invalid("two values are named '%s'", name);
     onnx_slot *slots = ffnn_memory_grow(pool, reader->slots, reader->slot_count, sizeof *slots);
     if (!slots)
@@ -18,11 +29,24 @@ ffnn_status onnx_define(onnx_reader *reader, const char *name, const onnx_tensor
     return ffnn_name_map_put(&reader->scope.slots_by_name, name, reader->slot_count++);
 }
 
+static bool is_pending(const onnx_slot *slot)
+{
+    return slot && slot->tensor && slot->tensor->kind == ONNX_PENDING;
+}
+
+/* The innermost value of that name, unless it is yet to be made and an outer one is not. */
 const onnx_slot *onnx_find(const onnx_reader *reader, const char *name)
 {
-    size_t index = 0;
-    return ffnn_name_map_get(&reader->scope.slots_by_name, name, &index) ? &reader->slots[index]
-                                                                         : NULL;
+    const onnx_slot *found = NULL;
+    for (const onnx_scope *scope = &reader->scope; scope; scope = scope->enclosing) {
+        size_t index = 0;
+        if (!ffnn_name_map_get(&scope->slots_by_name, name, &index))
+            continue;
+        if (!is_pending(&reader->slots[index]))
+            return &reader->slots[index];
+        found = found ? found : &reader->slots[index];
+    }
+    return found;
 }
 
 /* Keep the latest error for later: it matters only if an output needs this tensor. */
@@ -36,15 +60,19 @@ static ffnn_status mark_refused(onnx_reader *reader, onnx_tensor *tensor)
 
 ffnn_status onnx_define_initializers(onnx_reader *reader, const pb_graph *graph)
 {
-    if (graph->n_sparse_initializer)
-        return onnx_refuse("sparse initializers are not supported");
-    onnx_tensor *tensors =
-        ffnn_memory_zeroed(&reader->context.pool, graph->n_initializer, sizeof *tensors);
+    const size_t count = graph->n_initializer + graph->n_sparse_initializer;
+    onnx_tensor *tensors = ffnn_memory_zeroed(&reader->context.pool, count, sizeof *tensors);
     if (!tensors)
         return ffnn_memory_failure(&reader->context.pool);
-    for (size_t i = 0; i < graph->n_initializer; i++) {
-        const char *name = pb_text(graph->initializer[i]->name);
-        ffnn_status status = onnx_decode(reader, graph->initializer[i], &tensors[i]);
+    for (size_t i = 0; i < count; i++) {
+        const bool is_sparse = i >= graph->n_initializer;
+        const pb_tensor *stored = is_sparse
+                                      ? graph->sparse_initializer[i - graph->n_initializer]->values
+                                      : graph->initializer[i];
+        const char *name = stored ? pb_text(stored->name) : "";
+        ffnn_status status = is_sparse || !stored
+                                 ? onnx_refuse("sparse initializers are not supported")
+                                 : onnx_decode(reader, stored, &tensors[i]);
         if (status != FFNN_OK)
             ffnn_set_error("tensor '%s': %s", name, ffnn_last_error());
         if (status == FFNN_ERR_UNSUPPORTED)
@@ -148,16 +176,16 @@ static ffnn_status lower_with_inputs(onnx_reader *reader, visit *visits, size_t 
         }
         const char *name = node->input[current->inputs_found];
         const onnx_slot *slot = *name ? onnx_find(reader, name) : NULL;
-        const bool is_pending = slot && slot->tensor && slot->tensor->kind == ONNX_PENDING;
+        const bool must_wait = is_pending(slot);
         if ((*name && !slot) ||
-            (is_pending && (slot < reader->slots + first_slot || slot->depth != reader->depth ||
-                            visits[slot->producer].is_started))) {
+            (must_wait && (slot < reader->slots + first_slot || slot->depth != reader->depth ||
+                           visits[slot->producer].is_started))) {
             ffnn_set_error("no earlier node makes its input '%s'", name);
             blame(node);
             return FFNN_ERR_FORMAT;
         }
         current->call.in[current->inputs_found++] = slot ? slot->tensor : NULL;
-        if (is_pending) {
+        if (must_wait) {
             visits[slot->producer].waiter = index;
             index = slot->producer;
         }

@@ -176,7 +176,7 @@ static ffnn_status add_batch_norm(chain *c, const layer *found, float epsilon)
         return bad_list("epsilon cannot be negative");
     const ffnn_element type = found->variance->type == FFNN_FLOAT64 ? FFNN_FLOAT64 : FFNN_FLOAT32;
     for (size_t i = 0; i < width; i++)
-        factors[i] = ffnn_element_round(type, (scale ? scale[i] : 1) / sqrt(factors[i] + epsilon));
+        factors[i] = ffnn_round_real(type, (scale ? scale[i] : 1) / sqrt(factors[i] + epsilon));
     FFNN_TRY(apply(c, FFNN_BINARY_SUB, found->mean));
     FFNN_TRY(
         ffnn_graph_with_constant(c->graph, FFNN_BINARY_MUL, c->latest, factors, width, &c->latest));
@@ -336,7 +336,8 @@ static ffnn_status read_layers(tensor_file *file, const char *list, ffnn_graph *
         return show_layers(file, "the layer list names no layer");
 
     chain c = {.file = file, .graph = graph};
-    FFNN_TRY(ffnn_graph_input(graph, "input", layer_inputs(&first_layer->found), &c.latest));
+    FFNN_TRY(ffnn_graph_input(graph, "input", FFNN_FLOAT32, layer_inputs(&first_layer->found),
+                              &c.latest));
     for (size_t i = 0; i < count; i++) {
         const ffnn_status status = add_item(&c, &items[i]);
         if (status != FFNN_OK)

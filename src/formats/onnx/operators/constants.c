@@ -5,11 +5,7 @@ static ffnn_status lower_constant(onnx_call *call)
 {
     if (call->node->n_attribute != 1)
         return onnx_invalid("it needs exactly one attribute");
-    const pb_attribute *attribute = call->node->attribute[0];
-    if (attribute->type == PB_TENSOR)
-        return onnx_decode(call->reader, attribute->t, call->out);
-    *call->out = onnx_list(call, attribute->name);
-    return FFNN_OK;
+    return onnx_constant_attribute(call, call->node->attribute[0]->name, call->out);
 }
 
 static ffnn_status lower_constant_of_shape(onnx_call *call)
@@ -29,9 +25,10 @@ static ffnn_status lower_constant_of_shape(onnx_call *call)
 
 static onnx_number length_of(const onnx_context *context, size_t length, bool is_batch)
 {
-    if (is_batch && context->fixed_batch)
-        return (onnx_number){(double)length * (double)context->fixed_batch, false};
-    return (onnx_number){(double)length, is_batch};
+    const size_t batch = is_batch ? context->fixed_batch : 0;
+    onnx_number number = onnx_number_of((double)length * (double)ffnn_max(batch, 1));
+    number.times_batch = is_batch && !batch;
+    return number;
 }
 
 static size_t clamp_axis(int64_t axis, size_t rank)
@@ -61,32 +58,36 @@ static ffnn_status lower_size(onnx_call *call)
                     length_of(call->context, onnx_count(x), onnx_has_batch(&x->shape)));
 }
 
-static ffnn_status single_number(const onnx_tensor *tensor, const char *what, double *number)
+static ffnn_status single_number(const onnx_tensor *tensor, const char *what, onnx_number *number)
 {
     FFNN_TRY(onnx_require_constant(tensor, what));
     if (onnx_count(tensor) != 1)
         return onnx_invalid("%s must be one number", what);
-    *number = onnx_get(tensor, 0).value;
+    *number = onnx_get(tensor, 0);
     return FFNN_OK;
 }
 
 static ffnn_status lower_range(onnx_call *call)
 {
-    double start = 0;
-    double limit = 0;
-    double step = 0;
+    const ffnn_element type = call->in[0]->type;
+    onnx_number start, limit, step, distance;
     FFNN_TRY(single_number(call->in[0], "its start", &start));
     FFNN_TRY(single_number(call->in[1], "its limit", &limit));
     FFNN_TRY(single_number(call->in[2], "its step", &step));
-    if (step == 0)
+    if (step.value == 0)
         return onnx_invalid("its step is 0");
-    const size_t count = (size_t)fmin(fmax(ceil((limit - start) / step), 0), 0x1p60);
+    FFNN_TRY(onnx_fold_binary(FFNN_BINARY_SUB, ffnn_is_integer(type) ? FFNN_INT64 : type, limit,
+                              start, &distance));
+    const size_t count = (size_t)fmin(fmax(ceil(distance.value / step.value), 0), 0x1p60);
     onnx_shape shape = {0};
     FFNN_TRY(onnx_push_axis(&shape, count, false));
-    FFNN_TRY(onnx_new_constant(call->context, call->in[0]->type, shape, call->out));
-    for (size_t i = 0; i < count; i++)
-        FFNN_TRY(
-            onnx_set(call->context, call->out, i, (onnx_number){start + (double)i * step, false}));
+    FFNN_TRY(onnx_new_constant(call->context, type, shape, call->out));
+    for (size_t i = 0; i < count; i++) {
+        onnx_number number;
+        FFNN_TRY(onnx_fold_binary(FFNN_BINARY_MUL, type, onnx_number_of((double)i), step, &number));
+        FFNN_TRY(onnx_fold_binary(FFNN_BINARY_ADD, type, start, number, &number));
+        FFNN_TRY(onnx_set(call->context, call->out, i, number));
+    }
     return FFNN_OK;
 }
 
@@ -109,17 +110,21 @@ static ffnn_status lower_branch(onnx_call *call, const pb_graph *branch)
 static ffnn_status lower_if(onnx_call *call)
 {
     onnx_reader *reader = call->reader;
-    double condition = 0;
+    onnx_number condition;
     FFNN_TRY(single_number(call->in[0], "its condition", &condition));
     const pb_attribute *bytes =
-        onnx_attribute(call, condition != 0 ? "then_branch" : "else_branch");
+        onnx_attribute(call, condition.value != 0 ? "then_branch" : "else_branch");
     if (!bytes)
         return onnx_invalid("a branch is missing");
     ProtobufCMessage *branch = NULL;
     FFNN_TRY(onnx_parse(reader, &ffnn_pb__graph__descriptor, bytes->g.data, bytes->g.len, &branch));
-    reader->depth++;
+    const onnx_scope outer = reader->scope;
+    onnx_enter_scope(reader, (onnx_scope){.enclosing = &outer,
+                                          .opset = outer.opset,
+                                          .function = outer.function,
+                                          .caller = outer.caller});
     const ffnn_status status = lower_branch(call, (const pb_graph *)branch);
-    reader->depth--;
+    onnx_leave_scope(reader, &outer);
     return status;
 }
 

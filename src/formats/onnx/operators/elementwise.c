@@ -45,61 +45,44 @@ static ffnn_status lower_gated(onnx_call *call)
     return onnx_apply(call->context, FFNN_BINARY_MUL, call->out, call->in[1], call->out);
 }
 
-static ffnn_status lower_log1p(onnx_call *call)
+/* A limit as a parameter of clip, if it is one number that a float holds. */
+static bool as_parameter(const onnx_tensor *limit, float *parameter)
 {
-    FFNN_TRY(onnx_with_scalar(call->context, FFNN_BINARY_ADD, call->in[0], 1, call->out));
-    return onnx_unary(call->context, FFNN_UNARY_LOG, call->out, 0, 0, call->out);
-}
-
-static ffnn_status lower_expm1(onnx_call *call)
-{
-    FFNN_TRY(onnx_unary(call->context, FFNN_UNARY_EXP, call->in[0], 0, 0, call->out));
-    return onnx_with_scalar(call->context, FFNN_BINARY_SUB, call->out, 1, call->out);
-}
-
-/* Not an ONNX operator, but tf2onnx lets it through in Keras's GELU. */
-static ffnn_status lower_erfc(onnx_call *call)
-{
-    FFNN_TRY(onnx_unary(call->context, FFNN_UNARY_NEG, call->in[0], 0, 0, call->out));
-    FFNN_TRY(onnx_unary(call->context, FFNN_UNARY_ERF, call->out, 0, 0, call->out));
-    return onnx_with_scalar(call->context, FFNN_BINARY_ADD, call->out, 1, call->out);
+    if (limit->kind != ONNX_CONSTANT || onnx_count(limit) != 1 || limit->times_batch)
+        return false;
+    *parameter = (float)onnx_get(limit, 0).value;
+    return *parameter == onnx_get(limit, 0).value;
 }
 
 static ffnn_status lower_clip(onnx_call *call)
 {
-    float limits[] = {onnx_float(call, "min", -INFINITY), onnx_float(call, "max", INFINITY)};
-    bool are_scalars = call->in[0]->kind == ONNX_ROWS || (!call->in[1] && !call->in[2]);
-    for (size_t i = 0; i < 2; i++) {
-        const onnx_tensor *limit = call->in[i + 1];
-        if (limit && limit->kind == ONNX_CONSTANT && onnx_count(limit) == 1 && !limit->times_batch)
-            limits[i] = (float)onnx_get(limit, 0).value;
-        else if (limit)
-            are_scalars = false;
-    }
-    if (are_scalars)
-        return onnx_unary(call->context, FFNN_UNARY_CLIP, call->in[0], limits[0], limits[1],
-                          call->out);
-    FFNN_TRY(onnx_apply(call->context, FFNN_BINARY_MAX, call->in[0], call->in[1], call->out));
-    return onnx_apply(call->context, FFNN_BINARY_MIN, call->out, call->in[2], call->out);
+    float least = onnx_float(call, "min", -INFINITY), most = onnx_float(call, "max", INFINITY);
+    const onnx_tensor *x = call->in[0], *lower = call->in[1], *upper = call->in[2];
+    if ((!lower && !upper && call->node->n_attribute) ||
+        (ffnn_is_real(x->type) && (!lower || as_parameter(lower, &least)) &&
+         (!upper || as_parameter(upper, &most))))
+        return onnx_unary(call->context, FFNN_UNARY_CLIP, x, least, most, call->out);
+    FFNN_TRY(onnx_apply(call->context, FFNN_BINARY_MAX, x, lower, call->out));
+    return onnx_apply(call->context, FFNN_BINARY_MIN, call->out, upper, call->out);
 }
 
 static ffnn_status lower_shrink(onnx_call *call)
 {
     onnx_context *context = call->context;
-    const onnx_tensor *x = call->in[0];
     const float limit = onnx_float(call, "lambd", 0.5f);
     const float bias = onnx_float(call, "bias", 0);
-    onnx_tensor mask;
-    onnx_tensor moved;
-    onnx_tensor zero;
+    const ffnn_element type = call->in[0]->type;
+    onnx_tensor x, mask, moved, zero;
+    FFNN_TRY(onnx_cast(context, call->in[0], ffnn_is_real(type) ? type : FFNN_FLOAT64, &x));
     /* Asking whether x is inside, not outside, lets a NaN through. */
-    FFNN_TRY(onnx_scalar(context, x->type, 0, &zero));
-    FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_LESS_EQUAL, x, limit, &mask));
-    FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_SUB, x, bias, &moved));
+    FFNN_TRY(onnx_scalar(context, x.type, 0, &zero));
+    FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_LESS_EQUAL, &x, limit, &mask));
+    FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_SUB, &x, bias, &moved));
     FFNN_TRY(onnx_choose(context, &mask, &zero, &moved, call->out));
-    FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_LESS, x, -limit, &mask));
-    FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_ADD, x, bias, &moved));
-    return onnx_choose(context, &mask, &moved, call->out, call->out);
+    FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_LESS, &x, -limit, &mask));
+    FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_ADD, &x, bias, &moved));
+    FFNN_TRY(onnx_choose(context, &mask, &moved, call->out, call->out));
+    return onnx_cast(context, call->out, type, call->out);
 }
 
 /* Before opset 7, the second operand lines up with `axis` of the first, not with its end. */
@@ -160,18 +143,24 @@ static ffnn_status lower_mean(onnx_call *call)
 
 static ffnn_status lower_mod(onnx_call *call)
 {
-    onnx_context *context = call->context;
-    const ffnn_unary rounding = onnx_int(call, "fmod", 0) ? FFNN_UNARY_TRUNCATE : FFNN_UNARY_FLOOR;
-    onnx_tensor part;
-    /* With fractions, the quotient's rounding could put the result a whole period off. */
-    if (ffnn_is_real(call->in[0]->type))
-        return onnx_refuse("it is supported on integers only");
-    FFNN_TRY(onnx_require_exact(context, call->in[0]));
-    FFNN_TRY(onnx_cast(context, call->in[0], FFNN_FLOAT64, &part));
-    FFNN_TRY(onnx_binary(context, FFNN_BINARY_DIV, &part, call->in[1], &part));
-    FFNN_TRY(onnx_unary(context, rounding, &part, 0, 0, &part));
-    FFNN_TRY(onnx_binary(context, FFNN_BINARY_MUL, call->in[1], &part, &part));
-    return onnx_binary(context, FFNN_BINARY_SUB, call->in[0], &part, call->out);
+    call->variant = onnx_int(call, "fmod", 0) ? FFNN_BINARY_FMOD : FFNN_BINARY_MOD;
+    return lower_binary(call);
+}
+
+/* Every unknown text has the same code, so a text can be compared with a constant only. */
+static ffnn_status lower_equal(onnx_call *call)
+{
+    const size_t key = call->in[1]->kind == ONNX_CONSTANT;
+    const onnx_tensor *x = call->in[!key];
+    if (x->type != FFNN_STRING && call->in[key]->type != FFNN_STRING)
+        return lower_binary(call);
+    if (call->in[key]->kind != ONNX_CONSTANT || onnx_count(call->in[key]) != 1)
+        return onnx_refuse("text may be compared with one constant only");
+    onnx_tensor zero;
+    FFNN_TRY(onnx_find_keys(call->context, *x, *call->in[key], call->out));
+    FFNN_TRY(onnx_scalar(call->context, FFNN_INT64, 0, &zero));
+    zero.shape = call->in[key]->shape;
+    return onnx_binary(call->context, FFNN_BINARY_EQUAL, call->out, &zero, call->out);
 }
 
 static ffnn_status negate(onnx_call *call, const onnx_tensor *x)
@@ -209,7 +198,22 @@ static ffnn_status lower_is_inf(onnx_call *call)
 
 static ffnn_status lower_where(onnx_call *call)
 {
+    for (ffnn_unary function = 0; function < FFNN_UNARY_COUNT; function++)
+        if (onnx_function_prefix(function) &&
+            pb_begins(call->node->output[0], onnx_function_prefix(function)))
+            return onnx_unary(call->context, function, call->in[1], 0, 0, call->out);
     return onnx_choose(call->context, call->in[0], call->in[1], call->in[2], call->out);
+}
+
+/* An encoder reads an integer's text from the integer. And the writer adds casts that ONNX demands
+ * and the graph did not have. */
+static bool needs_no_node(ffnn_element from, ffnn_element to, const char *output)
+{
+    if (to == FFNN_STRING)
+        return ffnn_is_integer(from) && from != FFNN_BOOL && from != FFNN_UINT64;
+    if (to == FFNN_FLOAT32)
+        return ffnn_is_half(from) && pb_begins(output, ONNX_MADE_UP_PREFIX);
+    return to == FFNN_INT64 && ffnn_is_real(from) && pb_begins(output, ONNX_INDEX_PREFIX);
 }
 
 static ffnn_status lower_cast(onnx_call *call)
@@ -217,11 +221,10 @@ static ffnn_status lower_cast(onnx_call *call)
     const int64_t type = call->in[1] ? call->in[1]->type : onnx_int(call, "to", 0);
     if (!ffnn_element_size(type) && type != FFNN_STRING)
         return onnx_refuse("element type %lld is not supported", (long long)type);
-    onnx_tensor x = *call->in[0];
-    if (pb_begins(call->node->output[0], ONNX_INDEX_PREFIX) && x.kind == ONNX_ROWS &&
-        x.type == FFNN_FLOAT32)
-        x.type = FFNN_INT64;
-    return onnx_cast(call->context, &x, (ffnn_element)type, call->out);
+    const onnx_tensor *x = call->in[0];
+    if (x->kind == ONNX_ROWS && needs_no_node(x->type, (ffnn_element)type, call->node->output[0]))
+        return onnx_rows(call->context, (ffnn_element)type, x->shape, x->value, call->out);
+    return onnx_cast(call->context, x, (ffnn_element)type, call->out);
 }
 
 #define OLD_BROADCAST "axis:i broadcast:i"
@@ -252,14 +255,13 @@ const onnx_operator onnx_elementwise_operators[] = {
     {"Clip", lower_clip, 1, 3, "min:f max:f", 0, 0},
     {"Div", lower_div, 2, 2, OLD_BROADCAST, FFNN_BINARY_DIV, 0},
     {"Dropout", lower_dropout, 1, 3, "is_test:i ratio:f seed:i", 0, 0},
-    {"Erfc", lower_erfc, 1, 1, "", 0, 0},
-    {"Expm1", lower_expm1, 1, 1, "", 0, 0},
+    {"Equal", lower_equal, 2, 2, OLD_BROADCAST, FFNN_BINARY_EQUAL,
+     ONNX_TAKES_STRINGS | ONNX_IN_EVERY_INPUT},
     {"GeGLU", lower_gated, 2, 2, "approximate:s", FFNN_UNARY_GELU, 0},
     {"Gelu", lower_gelu, 1, 1, "approximate:s", 0, 0},
     {"Identity", lower_identity, 1, 1, "", 0, ONNX_TAKES_STRINGS | ONNX_TAKES_SEQUENCES},
     {"IsInf", lower_is_inf, 1, 1, "detect_negative:i detect_positive:i", 0, 0},
     {"IsNaN", lower_is_nan, 1, 1, "", 0, 0},
-    {"Log1p", lower_log1p, 1, 1, "", 0, 0},
     {"Max", lower_variadic, 1, ONNX_ANY_INPUTS, "", FFNN_BINARY_MAX, 0},
     {"Mean", lower_mean, 1, ONNX_ANY_INPUTS, "", FFNN_BINARY_ADD, 0},
     {"Min", lower_variadic, 1, ONNX_ANY_INPUTS, "", FFNN_BINARY_MIN, 0},
@@ -271,6 +273,6 @@ const onnx_operator onnx_elementwise_operators[] = {
     {"Shrink", lower_shrink, 1, 1, "bias:f lambd:f", 0, 0},
     {"Sum", lower_variadic, 1, ONNX_ANY_INPUTS, "", FFNN_BINARY_ADD, 0},
     {"SwiGLU", lower_gated, 2, 2, "alpha:f", FFNN_UNARY_SILU, 0},
-    {"Where", lower_where, 3, 3, "", 0, 0},
+    {"Where", lower_where, 3, 3, "", 0, ONNX_TAKES_STRINGS | ONNX_IN_EVERY_INPUT},
     {"Xor", lower_xor, 2, 2, OLD_BROADCAST, FFNN_BINARY_EQUAL, 0},
     {0}};

@@ -175,18 +175,25 @@ static ffnn_status lower_gather_nd(onnx_call *call)
 static ffnn_status pad_axis(onnx_context *context, onnx_tensor *x, size_t axis,
                             const int64_t *widths, const onnx_tensor *fill)
 {
-    if (widths[0] < 0 || widths[1] < 0)
-        FFNN_TRY(slice_axis(context, x, axis, widths[0] < 0 ? -widths[0] : 0,
-                            widths[1] < 0 ? widths[1] : INT64_MAX, false, 1));
-    if (widths[0] <= 0 && widths[1] <= 0)
-        return FFNN_OK;
-    onnx_tensor parts[] = {*fill, *x, *fill};
-    for (size_t side = 0; side < 2; side++) {
-        onnx_shape shape = x->shape;
-        FFNN_TRY(onnx_resize_axis(&shape, axis, widths[side] > 0 ? (size_t)widths[side] : 0));
-        FFNN_TRY(onnx_expand(context, fill, shape, &parts[2 * side]));
+    /* Adding comes first, as a negative pad may reach into the other side's padding. */
+    if (widths[0] > 0 || widths[1] > 0) {
+        onnx_tensor parts[] = {*fill, *x, *fill};
+        for (size_t side = 0; side < 2; side++) {
+            onnx_shape shape = x->shape;
+            FFNN_TRY(onnx_resize_axis(&shape, axis, widths[side] > 0 ? (size_t)widths[side] : 0));
+            FFNN_TRY(onnx_expand(context, fill, shape, &parts[2 * side]));
+        }
+        FFNN_TRY(onnx_concatenate(context, parts, 3, axis, x));
     }
-    return onnx_concatenate(context, parts, 3, axis, x);
+    const int64_t start = widths[0] < 0 ? -widths[0] : 0, cut = widths[1] < 0 ? -widths[1] : 0;
+    if (!start && !cut)
+        return FFNN_OK;
+    if (x->shape.is_batch[axis])
+        return onnx_mixes_rows();
+    if (start + cut > (int64_t)x->shape.dims[axis])
+        return onnx_invalid("its pads leave axis %zu with a negative length", axis);
+    return onnx_slice(context, x, axis, (size_t)start, 1,
+                      x->shape.dims[axis] - (size_t)(start + cut), x);
 }
 
 static ffnn_status lower_pad(onnx_call *call)
@@ -200,8 +207,9 @@ static ffnn_status lower_pad(onnx_call *call)
     FFNN_TRY(onnx_parameter(call, 2, "value", &fill));
     FFNN_TRY(onnx_parameter(call, 3, "axes", &axes));
     FFNN_TRY(onnx_axis_set(&axes, rank, (bool[ONNX_MAX_RANK]){0}));
-    FFNN_TRY(onnx_scalar(call->context, call->in[0]->type,
-                         onnx_count(&fill) ? onnx_get(&fill, 0).value : 0, &fill));
+    FFNN_TRY(onnx_count(&fill) ? onnx_element(call->context, &fill, 0, &fill)
+                               : onnx_scalar(call->context, call->in[0]->type, 0, &fill));
+    FFNN_TRY(onnx_cast(call->context, &fill, call->in[0]->type, &fill));
     const size_t count = call->in[3] ? onnx_count(&axes) : rank;
     if (onnx_count(&pads) != 2 * count)
         return onnx_invalid("it needs two pads for each axis");
@@ -243,8 +251,7 @@ static ffnn_status lower_one_hot(onnx_call *call)
     FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, &index, &positions, &mask));
     onnx_tensor values[2];
     for (size_t i = 0; i < 2; i++)
-        FFNN_TRY(
-            onnx_scalar(context, call->in[2]->type, onnx_get(call->in[2], i).value, &values[i]));
+        FFNN_TRY(onnx_element(context, call->in[2], i, &values[i]));
     return onnx_choose(context, &mask, &values[1], &values[0], call->out);
 }
 
@@ -254,7 +261,7 @@ const onnx_operator onnx_indexing_operators[] = {
     {"OneHot", lower_one_hot, 3, 3, "axis:i", 0, 0},
     {"Pad", lower_pad, 1, 4, "mode:s pads:I value:f", 0, 0},
     {"SequenceAt", lower_sequence_at, 2, 2, "", 0, ONNX_TAKES_SEQUENCES},
-    {"Slice", lower_slice, 1, 5, "starts:I ends:I axes:I", 0, 0},
-    {"Split", lower_split, 1, 2, "axis:i split:I num_outputs:i", 0, 0},
+    {"Slice", lower_slice, 1, 5, "starts:I ends:I axes:I", 0, ONNX_TAKES_STRINGS},
+    {"Split", lower_split, 1, 2, "axis:i split:I num_outputs:i", 0, ONNX_TAKES_STRINGS},
     {"SplitToSequence", lower_split_to_sequence, 1, 2, "axis:i keepdims:i", 0, 0},
     {0}};

@@ -45,14 +45,21 @@ static ffnn_status lower_gemm(onnx_call *call)
 
     const float alpha = onnx_float(call, "alpha", 1);
     const float beta = onnx_float(call, "beta", 1);
+    const ffnn_element type = call->out->type;
+    /* Integers that are scaled by a fraction are rounded once, at the end. */
+    const bool has_fraction = alpha != truncf(alpha) || (call->in[2] && beta != truncf(beta));
+    const ffnn_element working = ffnn_is_integer(type) && has_fraction ? FFNN_FLOAT64 : type;
+    FFNN_TRY(onnx_cast(context, call->out, working, call->out));
     if (alpha != 1)
         FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_MUL, call->out, alpha, call->out));
-    if (!call->in[2] || beta == 0)
-        return FFNN_OK;
-    onnx_tensor bias = *call->in[2];
-    if (beta != 1)
-        FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_MUL, &bias, beta, &bias));
-    return onnx_apply(context, FFNN_BINARY_ADD, call->out, &bias, call->out);
+    if (call->in[2] && beta != 0) {
+        onnx_tensor bias;
+        FFNN_TRY(onnx_cast(context, call->in[2], working, &bias));
+        if (beta != 1)
+            FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_MUL, &bias, beta, &bias));
+        FFNN_TRY(onnx_apply(context, FFNN_BINARY_ADD, call->out, &bias, call->out));
+    }
+    return onnx_cast(context, call->out, type, call->out);
 }
 
 static bool all_equal(const onnx_call *call, const char *name, int64_t value)

@@ -26,8 +26,9 @@ static ffnn_status lower_cumulative_sum(onnx_call *call)
 typedef struct {
     size_t axis;
     ffnn_reduction extreme;
-    onnx_tensor worst, zero, positions;
-    onnx_tensor is_left; /* the elements that have not been taken */
+    onnx_tensor worst, zero, nan, positions;
+    onnx_tensor has_no_nan; /* a NaN among the elements is passed on to every index */
+    onnx_tensor is_left;    /* the elements that have not been taken */
 } ranking;
 
 static ffnn_status take_best(onnx_context *context, const onnx_tensor *x, ranking *state,
@@ -40,12 +41,12 @@ static ffnn_status take_best(onnx_context *context, const onnx_tensor *x, rankin
     FFNN_TRY(onnx_reduce(context, state->extreme, best, axes, best));
     FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, x, best, &mask));
     FFNN_TRY(onnx_binary(context, FFNN_BINARY_MIN, &mask, &state->is_left, &mask));
-    FFNN_TRY(onnx_locate(context, FFNN_REDUCE_MAX, &mask, state->axis, false, index));
+    FFNN_TRY(onnx_cast(context, &mask, FFNN_FLOAT32, &mask));
+    FFNN_TRY(onnx_choose(context, &state->has_no_nan, &mask, &state->nan, &mask));
+    FFNN_TRY(onnx_locate(context, FFNN_REDUCE_ARG_MAX, &mask, state->axis, false, index));
+    index->is_decision = false;
     FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, index, &state->positions, &mask));
-    FFNN_TRY(onnx_choose(context, &mask, &state->zero, &state->is_left, &state->is_left));
-    /* A NaN among the elements is passed on to the index. */
-    FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, best, best, &mask));
-    return onnx_choose(context, &mask, index, best, index);
+    return onnx_choose(context, &mask, &state->zero, &state->is_left, &state->is_left);
 }
 
 static ffnn_status lower_top_k(onnx_call *call)
@@ -59,13 +60,17 @@ static ffnn_status lower_top_k(onnx_call *call)
     FFNN_TRY(onnx_parameter(call, 1, "k", &k));
     if (x->shape.is_batch[state.axis])
         return onnx_mixes_rows();
-    if (!ffnn_is_real(x->type))
-        return onnx_refuse("it is not supported on integers");
     const size_t length = x->shape.dims[state.axis];
     const size_t count = onnx_count(&k) == 1 ? (size_t)onnx_integer(&k, 0) : 0;
     if (count == 0 || count > length || call->node->n_output != 2)
         return onnx_invalid("it needs two outputs, and one k from 1 to %zu", length);
-    FFNN_TRY(onnx_scalar(context, x->type, largest ? -INFINITY : INFINITY, &state.worst));
+    bool axes[ONNX_MAX_RANK] = {0};
+    axes[state.axis] = true;
+    FFNN_TRY(
+        onnx_reduce(context, largest ? FFNN_REDUCE_MIN : FFNN_REDUCE_MAX, x, axes, &state.worst));
+    FFNN_TRY(
+        onnx_binary(context, FFNN_BINARY_EQUAL, &state.worst, &state.worst, &state.has_no_nan));
+    FFNN_TRY(onnx_scalar(context, FFNN_FLOAT32, NAN, &state.nan));
     FFNN_TRY(onnx_scalar(context, FFNN_BOOL, 0, &state.zero));
     FFNN_TRY(onnx_scalar(context, FFNN_BOOL, 1, &state.is_left));
     FFNN_TRY(onnx_positions(context, length, x->shape.rank - state.axis - 1, &state.positions));

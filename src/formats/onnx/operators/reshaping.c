@@ -206,13 +206,14 @@ static ffnn_status lower_concat(onnx_call *call)
 }
 
 const onnx_operator onnx_reshaping_operators[] = {
-    {"Concat", lower_concat, 1, ONNX_ANY_INPUTS, "axis:i", 0, 0},
-    {"Expand", lower_expand, 2, 2, "", 0, 0},
+    {"Concat", lower_concat, 1, ONNX_ANY_INPUTS, "axis:i", 0,
+     ONNX_TAKES_STRINGS | ONNX_IN_EVERY_INPUT},
+    {"Expand", lower_expand, 2, 2, "", 0, ONNX_TAKES_STRINGS},
     {"Flatten", lower_flatten, 1, 1, "axis:i", 0, ONNX_TAKES_STRINGS},
     {"Reshape", lower_reshape, 2, 2, "allowzero:i", 0, ONNX_TAKES_STRINGS},
     {"SequenceConstruct", lower_sequence_construct, 1, ONNX_ANY_INPUTS, "", 0, 0},
     {"Squeeze", lower_squeeze, 1, 2, "axes:I", 0, ONNX_TAKES_STRINGS},
     {"Tile", lower_tile, 2, 2, "", 0, 0},
-    {"Transpose", lower_transpose, 1, 1, "perm:I", 0, 0},
+    {"Transpose", lower_transpose, 1, 1, "perm:I", 0, ONNX_TAKES_STRINGS},
     {"Unsqueeze", lower_unsqueeze, 1, 2, "axes:I", 0, ONNX_TAKES_STRINGS},
     {0}};

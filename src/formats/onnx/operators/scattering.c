@@ -4,8 +4,7 @@
 /* The indices of GatherElements or ScatterElements, ready to be compared with `positions`. */
 typedef struct {
     size_t axis;
-    onnx_tensor indices;     /* counted from the start of the axis */
-    onnx_tensor zero_or_nan; /* NaN for an index outside the axis */
+    onnx_tensor indices; /* counted from the start of the axis; NaN for one outside it */
     onnx_tensor positions;
 } element_indices;
 
@@ -25,10 +24,8 @@ static ffnn_status read_indices(onnx_call *call, element_indices *at)
         return onnx_refuse("its indices %s must match its data %s along the other axes",
                            onnx_describe(own).text, onnx_describe(data).text);
     const size_t length = data->dims[at->axis];
-    FFNN_TRY(onnx_require_exact(context, call->in[0]));
     FFNN_TRY(onnx_positions(context, length, 0, &at->positions));
     FFNN_TRY(onnx_gather(context, &at->positions, 0, call->in[1], &at->indices));
-    FFNN_TRY(onnx_binary(context, FFNN_BINARY_SUB, &at->indices, &at->indices, &at->zero_or_nan));
     return onnx_positions(context, length, data->rank - at->axis - 1, &at->positions);
 }
 
@@ -36,15 +33,15 @@ static ffnn_status lower_gather_elements(onnx_call *call)
 {
     onnx_context *context = call->context;
     element_indices at;
-    onnx_tensor mask;
+    onnx_tensor mask, zero;
     FFNN_TRY(read_indices(call, &at));
     /* Set each index against the whole axis, and sum the one element that it selects. */
     const size_t summed = at.axis + 1;
     FFNN_TRY(onnx_insert_axes(context, call->in[0], at.axis, 1, call->out));
     FFNN_TRY(onnx_insert_axes(context, &at.indices, summed, 1, &at.indices));
-    FFNN_TRY(onnx_insert_axes(context, &at.zero_or_nan, summed, 1, &at.zero_or_nan));
+    FFNN_TRY(onnx_scalar(context, call->in[0]->type, 0, &zero));
     FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, &at.indices, &at.positions, &mask));
-    FFNN_TRY(onnx_choose(context, &mask, call->out, &at.zero_or_nan, call->out));
+    FFNN_TRY(onnx_choose(context, &mask, call->out, &zero, call->out));
     bool axes[ONNX_MAX_RANK] = {0};
     axes[summed] = true;
     FFNN_TRY(onnx_reduce(context, FFNN_REDUCE_SUM, call->out, axes, call->out));
@@ -75,8 +72,6 @@ static ffnn_status lower_scatter_elements(onnx_call *call)
         FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, &mask, &at.positions, &mask));
         FFNN_TRY(onnx_slice(context, updates, at.axis, i, 1, 1, &part));
         FFNN_TRY(onnx_choose(context, &mask, &part, call->out, call->out));
-        FFNN_TRY(onnx_slice(context, &at.zero_or_nan, at.axis, i, 1, 1, &part));
-        FFNN_TRY(onnx_binary(context, FFNN_BINARY_ADD, call->out, &part, call->out));
     }
     return FFNN_OK;
 }

@@ -190,8 +190,8 @@ static ffnn_status lower_group_normalization(onnx_call *call)
 #define NORM "axis:i epsilon:f stash_type:i"
 
 const onnx_operator onnx_statistics_operators[] = {
-    {"ArgMax", lower_arg, 1, 1, ARG, FFNN_REDUCE_MAX, 0},
-    {"ArgMin", lower_arg, 1, 1, ARG, FFNN_REDUCE_MIN, 0},
+    {"ArgMax", lower_arg, 1, 1, ARG, FFNN_REDUCE_ARG_MAX, 0},
+    {"ArgMin", lower_arg, 1, 1, ARG, FFNN_REDUCE_ARG_MIN, 0},
     {"BatchNormalization", lower_batch_normalization, 5, 5,
      "epsilon:f momentum:f is_test:i spatial:i training_mode:i", 0, 0},
     {"GlobalAveragePool", lower_global_pool, 1, 1, "", FFNN_REDUCE_MEAN, 0},

@@ -1,0 +1,104 @@
+#include "base/vocabulary.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/blob.h"
+#include "base/hash.h"
+#include "ffnn.h"
+
+/* A text's length and its two ends, which are the whole of one of up to 16 bytes. */
+typedef struct {
+    uint64_t head, tail;
+    size_t length;
+} outline;
+
+typedef struct {
+    outline outline;
+    const char *text;
+    int32_t code;
+} category;
+
+struct ffnn_vocabulary {
+    uint64_t seed;
+    size_t count, mask;
+    uint32_t *slots; /* a category's index plus one, or 0 */
+    category categories[];
+};
+
+static uint64_t bytes_at(const char *text, size_t count)
+{
+    uint64_t word = 0;
+    memcpy(&word, text, count);
+    return word;
+}
+
+/* The two reads overlap, so that few lengths need a branch of their own. */
+static outline outline_of(const char *text, size_t length)
+{
+    if (length >= 8)
+        return (outline){bytes_at(text, 8), bytes_at(text + length - 8, 8), length};
+    if (length >= 4)
+        return (outline){bytes_at(text, 4), bytes_at(text + length - 4, 4), length};
+    if (length == 0)
+        return (outline){0};
+    return (outline){bytes_at(text, 1) << 8 | bytes_at(text + length / 2, 1),
+                     bytes_at(text + length - 1, 1), length};
+}
+
+/* The text's slot, or the empty one where it belongs. */
+static inline uint32_t *slot_for(const ffnn_vocabulary *vocabulary, const char *text, outline own)
+{
+    uint64_t hash = ffnn_mix(vocabulary->seed ^ own.head) + own.length;
+    for (size_t at = 8; at + 8 < own.length; at += 8)
+        hash = ffnn_mix(hash ^ bytes_at(text + at, 8));
+    for (size_t slot = ffnn_mix(hash ^ own.tail);; slot++) {
+        uint32_t *found = &vocabulary->slots[slot & vocabulary->mask];
+        if (!*found)
+            return found;
+        const category *other = &vocabulary->categories[*found - 1];
+        const bool is_alike = (other->outline.head == own.head) &
+                              (other->outline.tail == own.tail) &
+                              (other->outline.length == own.length);
+        if (is_alike && (own.length <= 16 || memcmp(other->text, text, own.length) == 0))
+            return found;
+    }
+}
+
+ffnn_vocabulary *ffnn_vocabulary_create(size_t capacity)
+{
+    const size_t slots = ffnn_hash_slots(capacity);
+    ffnn_vocabulary *vocabulary = ffnn_blob_zeroed(
+        sizeof *vocabulary + capacity * sizeof(category) + slots * sizeof(uint32_t), 1);
+    if (vocabulary)
+        *vocabulary = (ffnn_vocabulary){.seed = ffnn_hash_seed(vocabulary),
+                                        .mask = slots - 1,
+                                        .slots = (uint32_t *)(vocabulary->categories + capacity)};
+    return vocabulary;
+}
+
+void ffnn_vocabulary_add(ffnn_vocabulary *vocabulary, const char *text, int32_t code)
+{
+    const outline own = outline_of(text, strlen(text));
+    uint32_t *slot = slot_for(vocabulary, text, own);
+    if (*slot)
+        return;
+    vocabulary->categories[vocabulary->count++] = (category){own, text, code};
+    *slot = (uint32_t)vocabulary->count;
+}
+
+size_t ffnn_vocabulary_count(const ffnn_vocabulary *vocabulary)
+{
+    return vocabulary ? vocabulary->count : 0;
+}
+
+const char *ffnn_vocabulary_text(const ffnn_vocabulary *vocabulary, size_t index)
+{
+    return index < ffnn_vocabulary_count(vocabulary) ? vocabulary->categories[index].text : NULL;
+}
+
+int32_t ffnn_vocabulary_code(const ffnn_vocabulary *vocabulary, const char *text, size_t length)
+{
+    const uint32_t found = vocabulary ? *slot_for(vocabulary, text, outline_of(text, length)) : 0;
+    return found ? vocabulary->categories[found - 1].code : FFNN_CODE_UNKNOWN;
+}

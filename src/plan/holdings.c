@@ -1,0 +1,288 @@
+/* Deciding how each value is computed:
+ *
+ *   an integer that is proved to lie within 2^24       in floats
+ *   any other integer                                  in 64 bits
+ *   a real between the input and a discontinuity       as its declared type gives it
+ *   other arithmetic before the first dense layer      in double, so that a large mean costs
+ * nothing a float64 dense layer on inputs that are not centred, and its bias      in double the
+ * rest                                           in floats
+ */
+#include "base/sizes.h"
+#include "plan/typing.h"
+
+static bool is_one_of(unsigned function, const unsigned *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (list[i] == function)
+            return true;
+    return false;
+}
+
+/* Whether the node is that operation, with one of the functions that follow. */
+#define IS(node, operation, ...)                                                                   \
+    ((node)->op == FFNN_OP_##operation &&                                                          \
+     is_one_of((node)->function, (const unsigned[]){__VA_ARGS__},                                  \
+               FFNN_COUNT(((const unsigned[]){__VA_ARGS__}))))
+
+/* Each element of the result is an operand's, or is stored in the node. */
+static bool only_selects(const ffnn_node *node)
+{
+    return ffnn_moves_columns(node) || node->op == FFNN_OP_CONSTANT || node->op == FFNN_OP_CHOOSE ||
+           node->op == FFNN_OP_EMBED;
+}
+
+static bool never_rounds(const ffnn_node *node)
+{
+    return only_selects(node) || IS(node, BINARY, FFNN_BINARY_MIN, FFNN_BINARY_MAX) ||
+           IS(node, REDUCE, FFNN_REDUCE_MIN, FFNN_REDUCE_MAX) ||
+           IS(node, UNARY, FFNN_UNARY_IDENTITY, FFNN_UNARY_ABS, FFNN_UNARY_RELU, FFNN_UNARY_SIGN);
+}
+
+/* Where large numbers can leave a small result. */
+static bool can_cancel(const ffnn_node *node)
+{
+    return IS(node, BINARY, FFNN_BINARY_ADD, FFNN_BINARY_SUB) ||
+           IS(node, REDUCE, FFNN_REDUCE_SUM, FFNN_REDUCE_MEAN);
+}
+
+/* What a float32 model does in double too, as it is about as fast there. */
+static bool is_arithmetic(const ffnn_node *node)
+{
+    return never_rounds(node) || can_cancel(node) || node->op == FFNN_OP_CAST ||
+           IS(node, BINARY, FFNN_BINARY_MUL, FFNN_BINARY_DIV, FFNN_BINARY_FILL_NAN) ||
+           IS(node, UNARY, FFNN_UNARY_NEG, FFNN_UNARY_CLIP);
+}
+
+/* Whether the kernel for floats gives the float nearest to the true result. Where it does not, the
+ * one for doubles and a rounding come closest to every framework's answer. */
+static bool rounds_correctly(const ffnn_node *node)
+{
+    return node->op == FFNN_OP_ONE_HOT || (is_arithmetic(node) && node->op != FFNN_OP_REDUCE) ||
+           never_rounds(node) ||
+           (node->op == FFNN_OP_BINARY && node->function != FFNN_BINARY_POW) ||
+           IS(node, UNARY, FFNN_UNARY_SQUARE, FFNN_UNARY_SQRT, FFNN_UNARY_RECIPROCAL,
+              FFNN_UNARY_LEAKY_RELU, FFNN_UNARY_THRESHOLDED_RELU, FFNN_UNARY_FLOOR, FFNN_UNARY_CEIL,
+              FFNN_UNARY_ROUND, FFNN_UNARY_TRUNCATE);
+}
+
+/* ---- What is known of each value, from the input onwards ---- */
+
+static bool has_digits(const ffnn_planner *planner, const ffnn_typing *typings, ffnn_value value)
+{
+    const ffnn_graph *graph = &planner->graph;
+    const ffnn_node *node = &graph->nodes[value];
+    const bool is_float64 = node->type == FFNN_FLOAT64, is_late = planner->marks[value].is_late;
+    if (!ffnn_is_real(node->type) || !node->operand_count)
+        return node->op == FFNN_OP_INPUT && node->type != FFNN_STRING;
+    const ffnn_typing *x = &typings[node->operands[0]];
+    const ffnn_element from = ffnn_graph_type(graph, node->operands[0]);
+    if (node->op == FFNN_OP_DENSE)
+        return is_float64 && x->has_digits && !x->is_centred;
+    if (node->op == FFNN_OP_EMBED)
+        return is_float64 && !is_late;
+    if (node->op == FFNN_OP_ONE_HOT || ffnn_is_half(node->type))
+        return false;
+    if (node->op == FFNN_OP_CAST && ffnn_is_integer(from))
+        return x->is_input || !ffnn_fits_float(x->range) ||
+               (is_float64 && from != FFNN_BOOL && !is_late);
+
+    bool any = false, is_spoilt = false;
+    for (size_t i = node->op == FFNN_OP_CHOOSE; i < node->operand_count; i++) {
+        any |= typings[node->operands[i]].has_digits;
+        is_spoilt |=
+            planner->marks[node->operands[i]].is_late && !typings[node->operands[i]].has_digits;
+    }
+    if (ffnn_moves_columns(node))
+        return any;
+    /* After a dense layer, its activation is the end of them. */
+    return any && !is_spoilt &&
+           (is_late ? is_arithmetic(node) && node->op != FFNN_OP_UNARY
+                    : is_arithmetic(node) || is_float64);
+}
+
+static bool is_centred(const ffnn_graph *graph, const ffnn_typing *typings, ffnn_value value)
+{
+    const ffnn_node *node = &graph->nodes[value];
+    if (!ffnn_is_real(node->type))
+        return !typings[value].is_input && ffnn_fits_float(typings[value].range);
+    if (!typings[value].has_digits || node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_EMBED ||
+        IS(node, UNARY, FFNN_UNARY_SIGMOID, FFNN_UNARY_TANH, FFNN_UNARY_LOG, FFNN_UNARY_LOG1P,
+           FFNN_UNARY_SIN, FFNN_UNARY_COS))
+        return true;
+    ffnn_term term;
+    if (ffnn_as_term(graph, value, &term))
+        for (size_t j = 0; j < term.constant->width; j++)
+            if (ffnn_term_addend(&term, j) != 0)
+                return true;
+    bool all = node->op != FFNN_OP_INPUT;
+    for (size_t i = 0; i < node->operand_count; i++)
+        all &= typings[node->operands[i]].is_centred;
+    return all;
+}
+
+static void study(const ffnn_planner *planner, ffnn_typing *typings, ffnn_value value)
+{
+    const ffnn_node *node = &planner->graph.nodes[value];
+    ffnn_typing *own = &typings[value];
+    own->is_input = ffnn_moves_columns(node);
+    for (size_t i = 0; i < node->operand_count; i++)
+        own->is_input &= typings[node->operands[i]].is_input;
+    if (ffnn_is_integer(node->type))
+        ffnn_bound_integer(&planner->graph, value, typings);
+    own->has_digits = own->is_input || has_digits(planner, typings, value);
+    own->is_centred = is_centred(&planner->graph, typings, value);
+}
+
+/* ---- Holdings and forms ---- */
+
+static ffnn_holding integer_holding(const ffnn_graph *graph, const ffnn_typing *typings,
+                                    ffnn_value value)
+{
+    const ffnn_node *node = &graph->nodes[value];
+    const size_t first = node->op == FFNN_OP_CHOOSE;
+    bool all_fit = true, any_fits = false, any_is_negative = false;
+    for (size_t i = first; i < node->operand_count && node->op != FFNN_OP_EMBED; i++) {
+        const ffnn_range range = typings[node->operands[i]].range;
+        all_fit &= ffnn_fits_float(range);
+        any_fits |= ffnn_fits_float(range);
+        any_is_negative |= range.least < 0;
+    }
+    if (node->op == FFNN_OP_BINARY && ffnn_is_comparison(node->function))
+        return any_fits ? FFNN_AS_FLOAT : FFNN_AS_INTEGER; /* the other one is saturated */
+    /* A negative factor could give -0, which no integer is. */
+    const bool floats_are_exact = never_rounds(node) || node->op == FFNN_OP_CAST ||
+                                  (can_cancel(node) && !IS(node, REDUCE, FFNN_REDUCE_MEAN)) ||
+                                  IS(node, REDUCE, FFNN_REDUCE_ARG_MAX, FFNN_REDUCE_ARG_MIN) ||
+                                  (IS(node, BINARY, FFNN_BINARY_MUL) && !any_is_negative);
+    const bool result_fits = ffnn_is_real(node->type) || node->type == FFNN_BOOL ||
+                             (!typings[value].wraps && ffnn_fits_float(typings[value].range));
+    return floats_are_exact && all_fit && result_fits &&
+                   !(node->type == FFNN_BOOL && can_cancel(node))
+               ? FFNN_AS_FLOAT
+               : FFNN_AS_INTEGER;
+}
+
+/* An integer input that is merely cast to a real is taken as it is given, fraction and all. */
+static bool casts_input(const ffnn_graph *graph, const ffnn_typing *typings, const ffnn_node *node)
+{
+    return node->op == FFNN_OP_CAST && ffnn_is_real(node->type) &&
+           typings[node->operands[0]].is_input &&
+           ffnn_is_integer(ffnn_graph_type(graph, node->operands[0]));
+}
+
+ffnn_holding ffnn_working_holding(const ffnn_planner *planner, const ffnn_typing *typings,
+                                  ffnn_value value, ffnn_form form)
+{
+    const ffnn_graph *graph = &planner->graph;
+    const ffnn_node *node = &graph->nodes[value];
+    const bool reads_operands = !only_selects(node);
+    const ffnn_element from =
+        reads_operands ? ffnn_graph_type(graph, node->operands[0]) : node->type;
+    if (from == FFNN_STRING || node->op == FFNN_OP_ONE_HOT)
+        return FFNN_AS_FLOAT;
+    if (form != FFNN_EXACT)
+        return form == FFNN_FINE ? FFNN_AS_DOUBLE : FFNN_AS_FLOAT;
+    if (casts_input(graph, typings, node))
+        return node->type == FFNN_FLOAT32 ? FFNN_AS_FLOAT : FFNN_AS_DOUBLE;
+    if (ffnn_is_integer(from))
+        return integer_holding(graph, typings, value);
+
+    /* What follows a dense layer has no exact form, so a decision takes it as it was computed. */
+    bool in_double = !planner->marks[value].is_late &&
+                     (node->type == FFNN_FLOAT64 || (ffnn_is_half(from) && !reads_operands) ||
+                      (ffnn_is_real(node->type) && !rounds_correctly(node)));
+    for (size_t i = 0; reads_operands && i < node->operand_count; i++) {
+        const ffnn_value x = node->operands[i];
+        const bool is_constant = graph->nodes[x].op == FFNN_OP_CONSTANT;
+        in_double |= planner->marks[x].is_late || (is_constant && planner->marks[value].is_late)
+                         ? typings[x].has_digits
+                         : ffnn_graph_type(graph, x) == FFNN_FLOAT64;
+    }
+    return in_double ? FFNN_AS_DOUBLE : FFNN_AS_FLOAT;
+}
+
+ffnn_form ffnn_operand_form(const ffnn_planner *planner, const ffnn_typing *typings,
+                            ffnn_value value, ffnn_form form, size_t operand)
+{
+    const ffnn_graph *graph = &planner->graph;
+    const ffnn_node *node = &graph->nodes[value];
+    const ffnn_value x = node->operands[operand];
+    const bool is_loose = form != FFNN_EXACT;
+    const bool is_as_given =
+        casts_input(graph, typings, node) || (is_loose && typings[value].is_input);
+    const bool is_exact =
+        !ffnn_is_real(ffnn_graph_type(graph, x)) || (!is_loose && !planner->marks[x].is_late);
+    if (is_exact && !is_as_given)
+        return FFNN_EXACT;
+    const bool is_index = node->op == FFNN_OP_EMBED;
+    return !is_index && ffnn_working_holding(planner, typings, value, form) == FFNN_AS_DOUBLE
+               ? FFNN_FINE
+               : FFNN_ROUGH;
+}
+
+/* The forms to compute, so that those in `wanted` can be had. */
+static unsigned forms_to_compute(const ffnn_planner *planner, const ffnn_typing *typings,
+                                 ffnn_value value, unsigned wanted)
+{
+    const ffnn_graph *graph = &planner->graph;
+    const ffnn_node *node = &graph->nodes[value];
+    const unsigned exact = wanted & FFNN_EXACT;
+    const bool has_digits = typings[value].has_digits;
+    ffnn_term term;
+    if (node->op == FFNN_OP_CONSTANT || typings[value].is_input ||
+        casts_input(graph, typings, node))
+        return ffnn_is_half(node->type) && node->op == FFNN_OP_CAST ? FFNN_EXACT : wanted;
+    const bool casts_integer =
+        node->op == FFNN_OP_CAST && ffnn_is_integer(ffnn_graph_type(graph, node->operands[0]));
+    if (!ffnn_is_real(node->type) || ffnn_is_half(node->type) || wanted == FFNN_EXACT ||
+        ffnn_is_discontinuous(graph, node))
+        return FFNN_EXACT;
+    /* In double, the exact form is as good as any. */
+    if (exact && node->type == FFNN_FLOAT64 && !only_selects(node))
+        return FFNN_EXACT;
+    if (!has_digits)
+        return exact | FFNN_ROUGH;
+    if (only_selects(node) || casts_integer)
+        return wanted;
+    const bool needs_digits = wanted & FFNN_FINE || node->type == FFNN_FLOAT64 ||
+                              can_cancel(node) || ffnn_as_term(graph, value, &term) ||
+                              IS(node, BINARY, FFNN_BINARY_FILL_NAN);
+    return exact | (needs_digits ? FFNN_FINE : FFNN_ROUGH);
+}
+
+/* Then the rule gives the decision without any help. */
+static bool decides_on_own_floats(const ffnn_planner *planner, const ffnn_typing *typings,
+                                  const ffnn_port *port)
+{
+    const ffnn_node *decision = &planner->graph.nodes[port->decision];
+    return decision->operand_count && decision->operands[0] == port->value &&
+           planner->marks[port->value].is_late && !typings[port->value].has_digits;
+}
+
+void ffnn_choose_forms(const ffnn_planner *planner, ffnn_typing *typings)
+{
+    const ffnn_graph *graph = &planner->graph;
+    for (ffnn_value v = 0; v < graph->node_count; v++)
+        if (planner->values[v].uses)
+            study(planner, typings, v);
+
+    /* Until a value's turn comes, `computed` gathers the forms that its readers want. */
+    for (ffnn_port *port = graph->outputs; port < graph->outputs + graph->output_count; port++) {
+        if (port->decision != FFNN_NO_VALUE && decides_on_own_floats(planner, typings, port))
+            port->decision = FFNN_NO_VALUE;
+        typings[port->value].computed |=
+            ffnn_is_real(ffnn_graph_type(graph, port->value)) ? FFNN_ROUGH : FFNN_EXACT;
+        if (port->decision != FFNN_NO_VALUE)
+            typings[port->decision].computed |= FFNN_EXACT;
+    }
+    for (ffnn_value v = (ffnn_value)graph->node_count; v-- > 0;) {
+        const ffnn_node *node = &graph->nodes[v];
+        if (!typings[v].computed)
+            continue;
+        typings[v].computed = (uint8_t)forms_to_compute(planner, typings, v, typings[v].computed);
+        for (ffnn_form form = FFNN_ROUGH; form <= FFNN_EXACT; form *= 2)
+            for (size_t i = 0; typings[v].computed & form && i < node->operand_count; i++)
+                typings[node->operands[i]].computed |=
+                    ffnn_operand_form(planner, typings, v, form, i);
+    }
+}
