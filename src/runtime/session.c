@@ -42,6 +42,19 @@ static ffnn_status equip(ffnn_session *session)
     return session->pool ? FFNN_OK : ffnn_no_memory("workers");
 }
 
+static void destroy(ffnn_session *session)
+{
+    ffnn_session_free(session->probe);
+    free(session->reason);
+    ffnn_pool_free(session->pool);
+    for (size_t i = 0; i < session->threads; i++) {
+        ffnn_blob_release(session->scratch[i].values);
+        ffnn_blas_workspace_destroy(&session->scratch[i].blas);
+    }
+    ffnn_model_free(session->model);
+    free(session);
+}
+
 ffnn_status ffnn_session_create(const ffnn_model *model, const ffnn_session_options *options,
                                 ffnn_session **session)
 {
@@ -70,23 +83,14 @@ ffnn_status ffnn_session_create(const ffnn_model *model, const ffnn_session_opti
     if (status == FFNN_OK)
         *session = made;
     else
-        ffnn_session_free(made);
+        destroy(made);
     return status;
 }
 
 void ffnn_session_free(ffnn_session *session)
 {
-    if (!session || session->other_references-- > 0)
-        return;
-    ffnn_session_free(session->probe);
-    free(session->reason);
-    ffnn_pool_free(session->pool);
-    for (size_t i = 0; i < session->threads; i++) {
-        ffnn_blob_release(session->scratch[i].values);
-        ffnn_blas_workspace_destroy(&session->scratch[i].blas);
-    }
-    ffnn_model_free(session->model);
-    free(session);
+    if (session && session->other_references-- == 0)
+        destroy(session);
 }
 
 size_t ffnn_session_threads(const ffnn_session *session)

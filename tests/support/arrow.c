@@ -82,7 +82,8 @@ arrow_column *arrow_strings(const char *format, size_t length, const char *const
         const char *text = strings[i] ? strings[i] : "";
         const size_t count = strlen(text);
         pattern[i] = strings[i] ? '1' : '0';
-        memcpy(bytes + at, text, count);
+        for (size_t k = 0; k < count; k++)
+            bytes[at + k] = text[k];
         if (has_views) {
             put_offset(entries, 4, 4 * i, count);
             put_offset(entries, 4, 4 * i + 3, count > 12 ? at : 0);
