@@ -63,7 +63,7 @@ macro_rules! default_to_init {
     ($($name:ident),*) => {$(
         impl Default for sys::$name {
             fn default() -> Self {
-                // SAFETY: every field is an integer or a raw pointer.
+                // SAFETY: every field is a number or a raw pointer.
                 let zeroed = unsafe { mem::zeroed() };
                 Self { size: mem::size_of::<Self>() as u32, ..zeroed }
             }

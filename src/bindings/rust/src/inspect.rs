@@ -36,6 +36,18 @@ pub enum LabelType {
     Boolean = sys::FFNN_LABELS_BOOLEAN,
 }
 
+/// What the model takes an input column for. In a matrix, NaN is a missing value of any kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ColumnKind {
+    /// Any number.
+    Real,
+    /// A whole number. A fraction makes the row NaN.
+    Integer,
+    /// Text. In a matrix it is a code from [`Model::category_code`].
+    Text,
+}
+
 /// One input or output. An input has no classes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -90,6 +102,42 @@ impl Model {
         // SAFETY: the handle is valid, and a name lasts as long as the model.
         let name = |i| unsafe { optional_text(sys::ffnn_model_column_name(self.as_ptr(), i)) };
         (0..self.input_width()).map(name).collect()
+    }
+
+    /// The kind of each input column.
+    pub fn column_kinds(&self) -> Vec<ColumnKind> {
+        // SAFETY: the handle is valid.
+        let kind = |i| match unsafe { sys::ffnn_model_column_kind(self.as_ptr(), i) } {
+            sys::FFNN_COLUMN_INTEGER => ColumnKind::Integer,
+            sys::FFNN_COLUMN_TEXT => ColumnKind::Text,
+            _ => ColumnKind::Real,
+        };
+        (0..self.input_width()).map(kind).collect()
+    }
+
+    /// The texts that the model knows for a column; none unless it is a text column.
+    pub fn categories(&self, column: usize) -> Vec<String> {
+        // SAFETY: the handle is valid, and a category below the count lasts as long as the model.
+        unsafe {
+            let indices = 0..sys::ffnn_model_category_count(self.as_ptr(), column);
+            indices
+                .map(|i| text(sys::ffnn_model_category(self.as_ptr(), column, i)))
+                .collect()
+        }
+    }
+
+    /// The number that stands for a text in a matrix. For an unknown text it is
+    /// [`sys::FFNN_CODE_UNKNOWN`], which is valid input too.
+    pub fn category_code(&self, column: usize, text: &str) -> i32 {
+        let (bytes, length) = (text.as_ptr().cast(), text.len());
+        // SAFETY: the handle is valid, and the text has that length.
+        unsafe { sys::ffnn_model_category_code(self.as_ptr(), column, bytes, length) }
+    }
+
+    /// An output's own decision threshold, if it has one.
+    pub fn threshold(&self, output: usize) -> Result<Option<f64>> {
+        let threshold = self.output_info(output)?.threshold;
+        Ok((!threshold.is_nan()).then_some(threshold))
     }
 
     /// The inputs, in the order of their columns.

@@ -30,7 +30,7 @@ mod table;
 
 pub use builder::{Builder, Layout};
 pub use error::{Error, ErrorKind, Result};
-pub use inspect::{LabelType, Layer, Port, Rule};
+pub use inspect::{ColumnKind, LabelType, Layer, Port, Rule};
 pub use model::{LoadOptions, Model};
 pub use session::{Route, Session, SessionOptions, Threads};
 pub use table::{Column, Table};

@@ -186,6 +186,25 @@ impl Model {
         })
     }
 
+    /// The same model with a decision threshold of its own on one output. Class 1 is chosen when
+    /// its score is at or above it: the only column, the second of two, or each multilabel one.
+    ///
+    /// ```
+    /// let model = ffnn::Builder::new()?.input(1)?.activation("sigmoid")?.build()?;
+    /// let eager = model.with_threshold(0, 0.25)?;
+    /// let mut classes = [0; 2];
+    /// eager.classify(0, &[0.2, 0.25], &mut classes)?;
+    /// assert_eq!(classes, [0, 1]);
+    /// assert_eq!((model.threshold(0)?, eager.threshold(0)?), (None, Some(0.25)));
+    /// # Ok::<(), ffnn::Error>(())
+    /// ```
+    pub fn with_threshold(&self, output: usize, threshold: f64) -> Result<Self> {
+        // SAFETY: the handle is valid.
+        Self::create(|model| unsafe {
+            sys::ffnn_model_with_threshold(self.as_ptr(), output, threshold, model)
+        })
+    }
+
     /// For each of the model's named columns, its index in a table's header.
     ///
     /// An exact match wins. Failing that, case, outer spaces and skl2onnx's renaming are forgiven.

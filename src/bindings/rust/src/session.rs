@@ -122,6 +122,14 @@ impl Session {
         check(unsafe { sys::ffnn_run_double(self.handle, input, 0, rows, output, 0) })
     }
 
+    /// As [`run_f64`](Self::run_f64), from integers, which are exact over all of `i64`.
+    pub fn run_i64(&mut self, input: &[i64], output: &mut [f32]) -> Result<()> {
+        let rows = self.rows(input.len(), output.len())?;
+        let (input, output) = (input.as_ptr(), output.as_mut_ptr());
+        // SAFETY: both slices hold `rows` rows, and cannot overlap.
+        check(unsafe { sys::ffnn_run_int64(self.handle, input, 0, rows, output, 0) })
+    }
+
     /// As [`run`](Self::run), with rows that start a stride apart. A stride is at least the width.
     /// The gaps are neither read nor written.
     pub fn run_strided(

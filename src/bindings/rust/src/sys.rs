@@ -4,6 +4,7 @@
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
 pub const FFNN_THREADS_ALL: i32 = -1;
+pub const FFNN_CODE_UNKNOWN: i32 = -1;
 
 pub type ffnn_status = c_uint;
 pub const FFNN_OK: ffnn_status = 0;
@@ -40,6 +41,11 @@ pub const FFNN_DENSE_ZERO_SKIPPING: ffnn_dense_route = 4;
 pub type ffnn_layout = c_uint;
 pub const FFNN_INPUTS_BY_OUTPUTS: ffnn_layout = 0;
 pub const FFNN_OUTPUTS_BY_INPUTS: ffnn_layout = 1;
+
+pub type ffnn_column_kind = c_uint;
+pub const FFNN_COLUMN_REAL: ffnn_column_kind = 0;
+pub const FFNN_COLUMN_INTEGER: ffnn_column_kind = 1;
+pub const FFNN_COLUMN_TEXT: ffnn_column_kind = 2;
 
 pub type ffnn_matrix_type = c_uint;
 pub const FFNN_MATRIX_FLOAT: ffnn_matrix_type = 0;
@@ -147,6 +153,7 @@ pub struct ffnn_port_info {
     pub label_count: u32,
     pub label_type: u32,
     pub name: *const c_char,
+    pub threshold: f64,
 }
 
 #[repr(C)]
@@ -223,6 +230,14 @@ extern "C" {
     pub fn ffnn_run_double(
         session: *mut ffnn_session,
         input: *const f64,
+        input_stride: usize,
+        rows: usize,
+        output: *mut f32,
+        output_stride: usize,
+    ) -> ffnn_status;
+    pub fn ffnn_run_int64(
+        session: *mut ffnn_session,
+        input: *const i64,
         input_stride: usize,
         rows: usize,
         output: *mut f32,
@@ -312,6 +327,12 @@ extern "C" {
         label_type: ffnn_label_type,
         labelled: *mut *mut ffnn_model,
     ) -> ffnn_status;
+    pub fn ffnn_model_with_threshold(
+        model: *const ffnn_model,
+        output: usize,
+        threshold: f64,
+        result: *mut *mut ffnn_model,
+    ) -> ffnn_status;
     pub fn ffnn_model_input_width(model: *const ffnn_model) -> usize;
     pub fn ffnn_model_output_width(model: *const ffnn_model) -> usize;
     pub fn ffnn_model_input_count(model: *const ffnn_model) -> usize;
@@ -328,6 +349,19 @@ extern "C" {
     ) -> ffnn_status;
     pub fn ffnn_model_column_name(model: *const ffnn_model, column: usize) -> *const c_char;
     pub fn ffnn_model_column_is_imputed(model: *const ffnn_model, column: usize) -> c_int;
+    pub fn ffnn_model_column_kind(model: *const ffnn_model, column: usize) -> ffnn_column_kind;
+    pub fn ffnn_model_category_count(model: *const ffnn_model, column: usize) -> usize;
+    pub fn ffnn_model_category(
+        model: *const ffnn_model,
+        column: usize,
+        index: usize,
+    ) -> *const c_char;
+    pub fn ffnn_model_category_code(
+        model: *const ffnn_model,
+        column: usize,
+        text: *const c_char,
+        length: usize,
+    ) -> i32;
     pub fn ffnn_model_bind_columns(
         model: *const ffnn_model,
         header: *const *const c_char,
