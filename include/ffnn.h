@@ -270,8 +270,8 @@ FFNN_API ffnn_status ffnn_table_bind(ffnn_session *session, const struct ArrowSc
 FFNN_API void ffnn_table_free(ffnn_table *table);
 
 /**
- * Score a batch, as if its columns were copied to a matrix for ffnn_run_double().
- * Allocates nothing, unless it fails.
+ * Score a batch, as if its columns were copied to a matrix for ffnn_run_double(),
+ * but with 64-bit integers kept exact. Allocates nothing, unless it fails.
  *
  * @param batch   An array of the bound schema. It is only read, and not released.
  * @param scores  batch->length x output width floats.

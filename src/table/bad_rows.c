@@ -1,6 +1,7 @@
 /* The bad-row policy. It looks at bits, so it springs none of the host's floating-point traps. */
 #include "table/bad_rows.h"
 
+#include "base/sizes.h"
 #include "runtime/model.h"
 
 #define FLOAT_INFINITY UINT32_C(0x7F800000)
@@ -59,7 +60,8 @@ static bool is_ordinary(const ffnn_input *input, size_t start, size_t count)
 {
     if (input->type == FFNN_FLOAT64)
         return !doubles_reach((const double *)input->data + start, count, DOUBLE_OVERFLOWS_FLOAT);
-    return !floats_reach((const float *)input->data + start, count, FLOAT_INFINITY);
+    return input->type == FFNN_INT64 ||
+           !floats_reach((const float *)input->data + start, count, FLOAT_INFINITY);
 }
 
 ffnn_blame ffnn_check_inputs(const ffnn_model *model, const ffnn_input *input, size_t row)
@@ -86,12 +88,14 @@ void ffnn_flag_bad_rows(const ffnn_model *model, const ffnn_rows *rows, uint8_t 
 ffnn_status ffnn_matrix_input(const ffnn_model *model, const void *data, ffnn_matrix_type type,
                               size_t stride, ffnn_input *input)
 {
-    if (type != FFNN_MATRIX_FLOAT && type != FFNN_MATRIX_DOUBLE)
+    static const ffnn_element types[] = {[FFNN_MATRIX_FLOAT] = FFNN_FLOAT32,
+                                         [FFNN_MATRIX_DOUBLE] = FFNN_FLOAT64,
+                                         [FFNN_MATRIX_INT64] = FFNN_INT64};
+    if ((size_t)type >= FFNN_COUNT(types))
         return ffnn_fail(FFNN_ERR_ARGUMENT, "unknown matrix type");
     if (stride && stride < model->graph.input_width)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "the input stride is less than the input width");
-    *input = (ffnn_input){data, stride ? stride : model->graph.input_width,
-                          type == FFNN_MATRIX_DOUBLE ? FFNN_FLOAT64 : FFNN_FLOAT32, NULL};
+    *input = (ffnn_input){data, stride ? stride : model->graph.input_width, types[type], NULL};
     return FFNN_OK;
 }
 

@@ -1,4 +1,6 @@
 /* Why a row is bad, in words. */
+#include <float.h>
+#include <inttypes.h>
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +8,7 @@
 #include "base/sizes.h"
 #include "base/text.h"
 #include "runtime/float_mode.h"
+#include "runtime/model.h"
 #include "table/bad_rows.h"
 
 enum { MOST_QUOTED = 100, QUOTE_SIZE = MOST_QUOTED + sizeof "'...'" + 4 };
@@ -26,44 +29,81 @@ static void quote(ffnn_text text, char out[QUOTE_SIZE])
     (void)snprintf(out, QUOTE_SIZE, "'%.*s%s'", (int)end, copy, end < text.length ? "..." : "");
 }
 
-/* With the fewest digits that give the number back. */
-static void print_number(const ffnn_input *row, size_t column, char out[QUOTE_SIZE])
+/* False unless the row holds the exact value, as an integer. */
+static bool print_integer(const ffnn_input *row, size_t column, char out[QUOTE_SIZE])
 {
-    const double number = row->type == FFNN_FLOAT64 ? ((const double *)row->data)[column]
-                                                    : (double)((const float *)row->data)[column];
-    for (int digits = 1; digits <= 17; digits++) {
+    const double number = ffnn_input_number(row, column);
+    const int64_t *integers = row->type == FFNN_INT64 ? row->data : row->integers;
+    if (row->type != FFNN_INT64 && fabs(number) < 0x1p53)
+        return number == trunc(number) && snprintf(out, QUOTE_SIZE, "%.0f", number) > 0;
+    if (integers && (double)integers[column] == number)
+        return snprintf(out, QUOTE_SIZE, "%" PRId64, integers[column]) > 0;
+    return integers && (double)(uint64_t)integers[column] == number &&
+           snprintf(out, QUOTE_SIZE, "%" PRIu64, (uint64_t)integers[column]) > 0;
+}
+
+/* With the fewest digits that give the number back. */
+static void print_real(double number, bool is_float, char out[QUOTE_SIZE])
+{
+    for (int digits = 1; digits <= DBL_DECIMAL_DIG; digits++) {
         (void)snprintf(out, QUOTE_SIZE, "%.*g", digits, number);
-        if ((row->type == FFNN_FLOAT64 ? strtod(out, NULL) : (double)strtof(out, NULL)) == number)
+        if ((is_float ? (double)strtof(out, NULL) : strtod(out, NULL)) == number)
             break;
     }
-    if (number > -1e16 && number < 1e16 && number == (double)(int64_t)number)
-        (void)snprintf(out, QUOTE_SIZE, "%.0f", number);
+}
+
+static ffnn_text text_of(const char *string)
+{
+    return (ffnn_text){string, string ? strlen(string) : 0};
+}
+
+static void print_value(const ffnn_model *model, const ffnn_input *row, size_t column,
+                        bool was_float, char out[QUOTE_SIZE])
+{
+    const double number = ffnn_input_number(row, column);
+    const bool is_text = ffnn_model_column_kind(model, column) == FFNN_COLUMN_TEXT;
+    const ffnn_strings *texts = &model->graph.texts;
+    if (isnan(number))
+        (void)snprintf(out, QUOTE_SIZE, "a missing value");
+    else if (is_text && number == FFNN_CODE_UNKNOWN)
+        (void)snprintf(out, QUOTE_SIZE, "some text");
+    else if (is_text && number >= 0 && number < (double)texts->count && number == trunc(number))
+        quote(text_of(texts->items[(size_t)number]), out);
+    else if (!print_integer(row, column, out))
+        print_real(number, was_float || row->type == FFNN_FLOAT32, out);
 }
 
 static void describe(const ffnn_model *model, const ffnn_input *row, ffnn_blame blame,
-                     const char *name, ffnn_text cell, char *reason)
+                     const ffnn_cell *cell, char *reason)
 {
     static const char *const verdicts[] = {
-        [FFNN_CAUSE_MISSING] = "a missing value, and the model has no imputer for it",
+        [FFNN_CAUSE_MISSING] = "and the model has no imputer for it",
         [FFNN_CAUSE_INFINITE] = "which is not a finite number",
         [FFNN_CAUSE_TOO_LARGE] = "which is too large for float32",
+        [FFNN_CAUSE_UNKNOWN] = "which the model does not know",
+        [FFNN_CAUSE_NO_SUCH_INDEX] = "which is outside the model's table",
+        [FFNN_CAUSE_FRACTION] = "and the model takes whole numbers",
+        [FFNN_CAUSE_OUT_OF_RANGE] = "which is outside the range of the model's integers",
+        [FFNN_CAUSE_UNDEFINED] = "for which the model has no result",
     };
-    char column[QUOTE_SIZE], value[QUOTE_SIZE] = "";
-    name = name ? name : ffnn_model_column_name(model, blame.column);
+    char column[QUOTE_SIZE], value[QUOTE_SIZE];
+    const char *name =
+        cell->column_name ? cell->column_name : ffnn_model_column_name(model, blame.column);
     if (name)
-        quote((ffnn_text){name, strlen(name)}, column);
+        quote(text_of(name), column);
     else
         (void)snprintf(column, sizeof column, "%zu (counting from 0)", blame.column);
-    if (cell.start)
-        quote(cell, value);
-    else if (blame.cause != FFNN_CAUSE_MISSING)
-        print_number(row, blame.column, value);
-    (void)snprintf(reason, REASON_SIZE, "column %s holds %s%s%s", column, value,
-                   value[0] ? ", " : "", verdicts[blame.cause]);
+    if (cell->text.start)
+        quote(cell->text, value);
+    else
+        print_value(model, row, blame.column, cell->was_float, value);
+    const bool spells_missing = cell->text.start && isnan(ffnn_input_number(row, blame.column));
+    (void)snprintf(reason, REASON_SIZE, "column %s holds %s, %s%s", column, value,
+                   spells_missing ? "a missing value, " : "", verdicts[blame.cause]);
 }
 
 ffnn_status ffnn_describe_blame(ffnn_session *session, const ffnn_input *row, ffnn_blame blame,
-                                const char *name, ffnn_text cell, const char **reason)
+                                const ffnn_cell *cell, const char **reason)
 {
     FFNN_USE_DEFAULT_FLOAT_MODE();
     if (!blame.cause) {
@@ -76,16 +116,10 @@ ffnn_status ffnn_describe_blame(ffnn_session *session, const ffnn_input *row, ff
     if (!c_locale)
         return ffnn_no_memory("an explanation");
     const locale_t callers = uselocale(c_locale);
-    describe(session->model, row, blame, name, cell, session->reason);
+    describe(session->model, row, blame, cell, session->reason);
     uselocale(callers);
     freelocale(c_locale);
     *reason = session->reason;
-    return FFNN_OK;
-}
-
-ffnn_status ffnn_blame_row(ffnn_session *session, const ffnn_input *row, ffnn_blame *blame)
-{
-    *blame = ffnn_check_inputs(session->model, row, 0);
     return FFNN_OK;
 }
 
@@ -101,8 +135,8 @@ ffnn_status ffnn_explain_row(ffnn_session *session, const void *row, ffnn_matrix
     ffnn_status status = ffnn_blame_row(session, &input, &blame);
     if (status == FFNN_OK) {
         const char *cell = cells && blame.cause ? cells[blame.column] : NULL;
-        status = ffnn_describe_blame(session, &input, blame, NULL,
-                                     (ffnn_text){cell, cell ? strlen(cell) : 0}, reason);
+        status = ffnn_describe_blame(session, &input, blame, &(ffnn_cell){.text = text_of(cell)},
+                                     reason);
     }
     ffnn_session_leave(session);
     if (column && status == FFNN_OK)

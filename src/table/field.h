@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "formats/elements.h"
+#include "base/types.h"
+#include "ffnn.h"
 
 typedef enum {
     FFNN_ARROW_NULL,
@@ -100,7 +101,8 @@ static inline size_t ffnn_load_offset(const void *buffer, size_t size, size_t in
 /* ---- Values (values.c) ---- */
 
 /* Entries [first, first + count) as doubles: NaN for a null, and a code for a string. `integers` is
- * NULL, or gets the exact value wherever the double is 2^53 or more in magnitude. */
+ * NULL, or gets the exact value wherever the double is 2^53 or more in magnitude; or 0, which the
+ * model refuses there, if that is no 64-bit integer. */
 const char *ffnn_field_read(const ffnn_field *field, size_t first, size_t count, double *out,
                             int64_t *integers);
 

@@ -23,11 +23,6 @@ static size_t element_size(const ffnn_table *table)
     return table->is_double ? sizeof(double) : sizeof(float);
 }
 
-static const ffnn_field *numbers_of(const ffnn_table *table, const ffnn_table_column *column)
-{
-    return ffnn_field_decoded(table->is_list ? column->field.values : &column->field);
-}
-
 /* Whole vectors. A long row takes an odd number of cache lines, or else the rows of a tile would
  * compete for a few of the cache's sets: 1,024 columns then fill three times as slowly. */
 static size_t padded_row_bytes(size_t bytes)
@@ -43,7 +38,7 @@ ffnn_status ffnn_table_create_tiles(ffnn_table *table)
     bool has_integers = false;
     table->cost = plan->input_width;
     for (size_t i = 0; i < table->column_count; i++) {
-        const ffnn_field *field = numbers_of(table, &table->columns[i]);
+        const ffnn_field *field = ffnn_table_values(table, &table->columns[i]);
         const bool is_text = field->element == FFNN_STRING;
         table->is_double |= !is_text && field->element != FFNN_FLOAT32 && field->size >= 4;
         has_integers |= table->columns[i].needs_integers && field->size >= sizeof(int64_t) &&
@@ -61,6 +56,8 @@ ffnn_status ffnn_table_create_tiles(ffnn_table *table)
             return ffnn_no_memory("a table's tiles");
         table->tiles[i].numbers = block;
         table->tiles[i].integers = has_integers ? (int64_t *)(block + bytes) : NULL;
+        if (has_integers) /* an explanation may look at any column of the first row */
+            memset(table->tiles[i].integers, 0, table->stride * sizeof(int64_t));
         table->tiles[i].staging = block + bytes * (1 + has_integers);
     }
     return FFNN_OK;
@@ -311,13 +308,12 @@ bool ffnn_table_fill(const ffnn_table *table, ffnn_table_tile *tile, size_t firs
                      ffnn_input *input)
 {
     const void *matrix = table->is_list ? lists_in_place(table, first_row, rows) : NULL;
+    const ffnn_element type = table->is_double ? FFNN_FLOAT64 : FFNN_FLOAT32;
     if (matrix) {
-        *input = (ffnn_input){matrix, table->session->plan->input_width,
-                              table->is_double ? FFNN_FLOAT64 : FFNN_FLOAT32, NULL};
+        *input = (ffnn_input){matrix, table->session->plan->input_width, type, NULL};
         return true;
     }
-    *input = (ffnn_input){tile->numbers, table->stride,
-                          table->is_double ? FFNN_FLOAT64 : FFNN_FLOAT32, NULL};
+    *input = (ffnn_input){tile->numbers, table->stride, type, tile->integers};
     ffnn_table_fault fault = table->is_list ? fill_from_lists(table, tile, first_row, rows)
                                             : fill_from_columns(table, tile, first_row, rows);
     fault.first_row = first_row;

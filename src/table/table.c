@@ -8,7 +8,6 @@
 #include "base/sizes.h"
 #include "runtime/float_mode.h"
 #include "table/bad_rows.h"
-#include "table/pending.h"
 
 /* A dictionary may list more than the model knows; a far longer one is looked up row by row. */
 enum { SPARE_ENTRIES = 4096 };
@@ -240,6 +239,13 @@ typedef struct {
     uint8_t *is_bad;
 } batch_job;
 
+/* Converting flushes them, and a model that compares or rounds its input tells them from zero. */
+static void keep_denormals(const ffnn_session *session, bool keeps)
+{
+    if (session->plan->exact_steps)
+        ffnn_flush_denormals(!keeps);
+}
+
 static void run_table_tile(void *context, ffnn_session *session, size_t thread, size_t first_row,
                            size_t rows, bool shares_columns)
 {
@@ -247,7 +253,11 @@ static void run_table_tile(void *context, ffnn_session *session, size_t thread, 
     const size_t width = session->plan->output_width;
     ffnn_rows tile = {
         .output = job->scores + first_row * width, .output_stride = width, .rows = rows};
-    if (!ffnn_table_fill(job->table, &job->table->tiles[thread], first_row, rows, &tile.input))
+    keep_denormals(session, true);
+    const bool is_filled =
+        ffnn_table_fill(job->table, &job->table->tiles[thread], first_row, rows, &tile.input);
+    keep_denormals(session, false);
+    if (!is_filled)
         return;
     ffnn_run_tile(session, thread, &tile, shares_columns);
     if (job->is_bad)
@@ -256,13 +266,14 @@ static void run_table_tile(void *context, ffnn_session *session, size_t thread, 
 
 static ffnn_status prepare_dictionaries(ffnn_table *table)
 {
-    for (size_t i = 0; i < table->column_count; i++) {
-        ffnn_table_column *column = &table->columns[i];
-        const char *what = ffnn_field_prepare(&column->field, table->rows.length);
-        if (what)
-            return report(table, (ffnn_table_fault){.column = column, .what = what});
+    ffnn_table_fault fault = {0};
+    keep_denormals(table->session, true);
+    for (size_t i = 0; i < table->column_count && !fault.what; i++) {
+        fault.column = &table->columns[i];
+        fault.what = ffnn_field_prepare(&table->columns[i].field, table->rows.length);
     }
-    return FFNN_OK;
+    keep_denormals(table->session, false);
+    return fault.what ? report(table, fault) : FFNN_OK;
 }
 
 static ffnn_status run_batch(batch_job *job, const struct ArrowArray *batch)
@@ -310,20 +321,20 @@ static ffnn_status explain(ffnn_table *table, const struct ArrowArray *batch, si
     if (!ffnn_table_fill(table, table->tiles, row, 1, &input))
         return take_fault(table);
     FFNN_TRY(ffnn_blame_row(table->session, &input, blame));
-    if (!blame->cause)
-        return ffnn_describe_blame(table->session, &input, *blame, NULL, (ffnn_text){0}, reason);
 
+    const ffnn_table_column *column =
+        table->columns + (table->is_list || !blame->cause ? 0 : blame->column);
+    ffnn_cell cell = {.column_name = column->name,
+                      .was_float = ffnn_table_values(table, column)->element == FFNN_FLOAT32};
+    char name[96];
     if (table->is_list) {
-        char name[96];
-        (void)snprintf(name, sizeof name, "%.64s[%zu]",
-                       table->columns->name ? table->columns->name : "", blame->column);
-        return ffnn_describe_blame(table->session, &input, *blame, name, (ffnn_text){0}, reason);
+        (void)snprintf(name, sizeof name, "%.64s[%zu]", column->name ? column->name : "",
+                       blame->column);
+        cell.column_name = name;
+    } else if (!ffnn_field_is_null(&table->rows, row)) {
+        cell.text = ffnn_field_text(&column->field, table->rows.offset + row);
     }
-    const ffnn_table_column *column = &table->columns[blame->column];
-    const ffnn_text cell = ffnn_field_is_null(&table->rows, row)
-                               ? (ffnn_text){0}
-                               : ffnn_field_text(&column->field, table->rows.offset + row);
-    return ffnn_describe_blame(table->session, &input, *blame, column->name, cell, reason);
+    return ffnn_describe_blame(table->session, &input, *blame, &cell, reason);
 }
 
 ffnn_status ffnn_table_explain_row(ffnn_table *table, const struct ArrowArray *batch, size_t row,

@@ -39,6 +39,13 @@ struct ffnn_table {
     ffnn_table_tile tiles[];
 };
 
+/* The field that holds a column's numbers or strings, behind any list or encoding. */
+static inline const ffnn_field *ffnn_table_values(const ffnn_table *table,
+                                                  const ffnn_table_column *column)
+{
+    return ffnn_field_decoded(table->is_list ? column->field.values : &column->field);
+}
+
 /* Once the columns are bound: choose the tiles' type, and allocate them. */
 ffnn_status ffnn_table_create_tiles(ffnn_table *table);
 

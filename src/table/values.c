@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/sizes.h"
+#include "formats/elements.h"
 #include "table/field.h"
-#include "table/pending.h"
 
 #define INTEGER_TYPES(X)                                                                           \
     X(FFNN_INT8, int8_t)                                                                           \
@@ -48,8 +48,8 @@ static void read_numbers(const ffnn_field *field, size_t first, size_t count, do
     }
 }
 
-static void read_integers(const ffnn_field *field, size_t first, size_t count, double *numbers,
-                          int64_t *out)
+static void read_integers(const ffnn_field *field, size_t first, size_t count,
+                          const double *numbers, int64_t *out)
 {
     if (!ffnn_is_real(field->element)) {
         if (field->size == sizeof *out)

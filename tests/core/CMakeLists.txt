@@ -9,6 +9,7 @@ target_compile_definitions(test_dense
 foreach(subject functions fusion random_graphs)
     ffnn_add_internal_test(test_${subject} test_${subject}.c graph_oracle.c)
 endforeach()
+ffnn_add_internal_test(test_table_kinds test_table_kinds.c table_support.c)
 ffnn_add_internal_test(test_cpus test_cpus.c)
 ffnn_add_internal_test(test_blas test_blas.c)
 target_link_options(test_blas PRIVATE LINKER:--wrap=malloc)

@@ -100,6 +100,19 @@ static void test_the_best_classes_are_ranked(void **state)
     ffnn_model_free(plain);
 }
 
+static void test_a_threshold_of_the_models_own_decides_the_first_class(void **state)
+{
+    (void)state;
+    ffnn_model *model = three_outputs(), *eager;
+    const float scores[] = {0, 0, 0, 0, 0.75f, 0.25f, 0, 0, 0, 0, 0.8f, 0.2f};
+    int32_t classes[4];
+    assert_ok(ffnn_model_with_threshold(model, 2, 0.25, &eager));
+    assert_ok(ffnn_top_classes(eager, 2, scores, 2, 2, classes));
+    assert_memory_equal(classes, ((int32_t[]){1, 0, 0, 1}), sizeof classes);
+    ffnn_model_free(eager);
+    ffnn_model_free(model);
+}
+
 static void test_a_matrix_has_bad_rows_whatever_it_scores(void **state)
 {
     (void)state;
@@ -115,6 +128,9 @@ static void test_a_matrix_has_bad_rows_whatever_it_scores(void **state)
     assert_ok(ffnn_find_bad_rows(model, floats, FFNN_MATRIX_FLOAT, 0, 3, scores, is_bad));
     assert_memory_equal(is_bad, "\0\1\1", 3);
 
+    assert_ok(ffnn_find_bad_rows(model, (int64_t[10]){-1, INT64_MAX}, FFNN_MATRIX_INT64, 0, 5,
+                                 scores, is_bad));
+    assert_memory_equal(is_bad, "\0\0\0\0\1", 5);
     assert_bad(ffnn_find_bad_rows(model, floats, 9, 0, 1, scores, is_bad), "type");
     assert_bad(ffnn_find_bad_rows(model, floats, 0, 1, 1, scores, is_bad), "stride");
     assert_bad(ffnn_find_bad_rows(model, floats, 0, 0, SIZE_MAX, scores, is_bad), "overflow");
@@ -172,6 +188,7 @@ int main(void)
         cmocka_unit_test(test_labels_come_before_scores),
         cmocka_unit_test(test_names_differ_from_kept_ones_and_from_each_other),
         cmocka_unit_test(test_the_best_classes_are_ranked),
+        cmocka_unit_test(test_a_threshold_of_the_models_own_decides_the_first_class),
         cmocka_unit_test(test_a_matrix_has_bad_rows_whatever_it_scores),
         cmocka_unit_test(test_a_row_of_a_matrix_is_explained),
         table_test(test_a_row_of_a_table_is_explained_in_the_tables_words),

@@ -87,6 +87,22 @@ float *plain_input(const ffnn_model *model, size_t rows)
     return input;
 }
 
+/* The texts that have those codes; an unknown one where none has. */
+static arrow_column *texts_of(const ffnn_model *model, size_t column, const double *codes,
+                              size_t rows)
+{
+    const char **texts = arrow_copy(NULL, rows * sizeof *texts);
+    for (size_t row = 0; row < rows; row++) {
+        texts[row] = "no such category";
+        for (size_t i = 0; i < ffnn_model_category_count(model, column); i++) {
+            const char *text = ffnn_model_category(model, column, i);
+            if (ffnn_model_category_code(model, column, text, strlen(text)) == codes[row])
+                texts[row] = text;
+        }
+    }
+    return arrow_strings(column % 2 ? "vu" : "u", rows, texts);
+}
+
 arrow_column *table_of(const ffnn_model *model, const float *input, size_t rows)
 {
     const size_t width = ffnn_model_input_width(model);
@@ -98,7 +114,9 @@ arrow_column *table_of(const ffnn_model *model, const float *input, size_t rows)
     for (size_t j = 0; j < width; j++) {
         for (size_t row = 0; row < rows; row++)
             numbers[row] = (double)input[row * width + j];
-        arrow_column *column = arrow_plain("g", rows, numbers, rows * sizeof *numbers);
+        arrow_column *column = ffnn_model_column_kind(model, j) == FFNN_COLUMN_TEXT
+                                   ? texts_of(model, j, numbers, rows)
+                                   : arrow_plain("g", rows, numbers, rows * sizeof *numbers);
         if (j == 0)
             column =
                 arrow_dictionary(arrow_plain("i", rows, counting, rows * sizeof *counting), column);

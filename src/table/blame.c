@@ -1,0 +1,281 @@
+/* Which input column made a row's result NaN. A probe, the same model with every computed value as
+ * an output, runs the row. Each NaN is then traced from the node that made it to the outputs, so
+ * one that the model fills in or passes over is never blamed. */
+#include <stdlib.h>
+
+#include "base/integers.h"
+#include "base/sizes.h"
+#include "runtime/float_mode.h"
+#include "runtime/model.h"
+#include "table/bad_rows.h"
+
+#define NO_COLUMN UINT32_MAX
+#define SEVERAL_COLUMNS (UINT32_MAX - 1)
+
+/* One column of one value. */
+typedef struct {
+    float number;
+    uint32_t column;   /* the input that it depends on or, for a NaN, that is to blame */
+    uint8_t cause;     /* an ffnn_cause, for a NaN that is not a constant */
+    bool is_looked_up; /* it went through a list of categories */
+} cell;
+
+typedef struct {
+    const ffnn_model *model;
+    const ffnn_input *row;
+    bool *is_live;
+    size_t *starts; /* of each live value's cells */
+    cell *cells;
+    size_t cell_count;
+} trace;
+
+/* ---- The probe ---- */
+
+static void find_live_values(trace *t)
+{
+    const ffnn_graph *graph = &t->model->graph;
+    for (size_t i = 0; i < graph->output_count; i++)
+        t->is_live[graph->outputs[i].value] = true;
+    for (size_t v = graph->node_count; v-- > 0;) {
+        for (size_t i = 0; t->is_live[v] && i < graph->nodes[v].operand_count; i++)
+            t->is_live[graph->nodes[v].operands[i]] = true;
+        t->starts[v] = t->cell_count;
+        t->cell_count += t->is_live[v] ? graph->nodes[v].width : 0;
+    }
+}
+
+/* Inputs are not shown, as an integer one that is merely cast would then refuse fractions. */
+static bool is_probed(const trace *t, ffnn_value value)
+{
+    const ffnn_node *node = &t->model->graph.nodes[value];
+    return t->is_live[value] && node->type != FFNN_STRING && node->op != FFNN_OP_INPUT &&
+           node->op != FFNN_OP_CONSTANT && node->op != FFNN_OP_PICK &&
+           node->op != FFNN_OP_CONCATENATE;
+}
+
+/* As an output, an integer that no float holds would be NaN. */
+static ffnn_status show(ffnn_graph *graph, ffnn_value value)
+{
+    if (ffnn_is_integer(ffnn_graph_type(graph, value)))
+        FFNN_TRY(ffnn_graph_cast(graph, value, FFNN_FLOAT32, &value));
+    return ffnn_graph_output(graph, "probe", value);
+}
+
+/* Leaves it NULL if there is nothing to show. */
+static ffnn_status create_probe(const trace *t, ffnn_session **probe)
+{
+    const ffnn_session_options options = {sizeof options, 1, FFNN_ROUTE_REPRODUCIBLE};
+    ffnn_graph graph;
+    ffnn_model *model = NULL;
+    FFNN_TRY(ffnn_graph_copy(&t->model->graph, &graph));
+    ffnn_graph_clear_outputs(&graph);
+    ffnn_status status = FFNN_OK;
+    for (ffnn_value v = 0; v < t->model->graph.node_count && status == FFNN_OK; v++)
+        if (is_probed(t, v))
+            status = show(&graph, v);
+    if (status == FFNN_OK && !graph.output_count) {
+        ffnn_graph_clear(&graph);
+        return FFNN_OK;
+    }
+    FFNN_TRY(ffnn_model_from_graph(status, &graph, t->model, &model));
+    status = ffnn_session_create(model, &options, probe);
+    ffnn_model_free(model);
+    return status;
+}
+
+static ffnn_status read_probe(trace *t, ffnn_session *probe)
+{
+    const ffnn_graph *graph = &t->model->graph;
+    const size_t width = probe->plan->output_width;
+    float *numbers = calloc(width, sizeof *numbers);
+    if (!numbers)
+        return ffnn_no_memory("an explanation");
+    ffnn_float_mode callers;
+    ffnn_enter_float_mode(&callers);
+    ffnn_run_tile(probe, 0, &(ffnn_rows){*t->row, numbers, width, 1}, false);
+    ffnn_leave_float_mode(&callers);
+    for (ffnn_value v = 0, at = 0; v < graph->node_count; v++)
+        for (size_t j = is_probed(t, v) ? 0 : SIZE_MAX; j < ffnn_graph_width(graph, v); j++)
+            t->cells[t->starts[v] + j].number = numbers[at++];
+    free(numbers);
+    return FFNN_OK;
+}
+
+/* ---- From the inputs to the outputs ---- */
+
+static cell *cells_of(const trace *t, ffnn_value value)
+{
+    return t->cells + t->starts[value];
+}
+
+/* Add an operand to what a result depends on. The first NaN that has a column to blame outweighs
+ * the rest. */
+static void depend(cell *sum, const cell *operand)
+{
+    if (sum->cause && sum->column != SEVERAL_COLUMNS)
+        return;
+    if (operand->cause) {
+        *sum = *operand;
+        return;
+    }
+    sum->is_looked_up |= operand->is_looked_up;
+    if (operand->column != NO_COLUMN && operand->column != sum->column)
+        sum->column = sum->column == NO_COLUMN ? operand->column : SEVERAL_COLUMNS;
+}
+
+static bool looks_up(const ffnn_node *node)
+{
+    return node->op == FFNN_OP_FIND || node->op == FFNN_OP_ONE_HOT ||
+           (node->op == FFNN_OP_BINARY && node->function == FFNN_BINARY_EQUAL &&
+            !ffnn_tests_for_nan(node));
+}
+
+static void conclude(const ffnn_node *node, cell sum, cell *result)
+{
+    sum.number = result->number;
+    sum.is_looked_up |= looks_up(node);
+    if (!isnan(sum.number) || sum.column == NO_COLUMN)
+        sum.cause = FFNN_CAUSE_NONE;
+    else if (!sum.cause)
+        sum.cause = sum.is_looked_up            ? FFNN_CAUSE_UNKNOWN
+                    : node->op == FFNN_OP_EMBED ? FFNN_CAUSE_NO_SUCH_INDEX
+                                                : FFNN_CAUSE_UNDEFINED;
+    *result = sum;
+}
+
+/* For a broadcast operand too, and for an embedding's index. */
+static const cell *operand_cell(const trace *t, const ffnn_node *node, size_t operand, size_t j)
+{
+    const ffnn_value value = node->operands[operand];
+    const uint64_t width = ffnn_graph_width(&t->model->graph, value);
+    return cells_of(t, value) + j * width / node->width;
+}
+
+static void trace_each_column(const trace *t, const ffnn_node *node, cell *results)
+{
+    for (size_t j = 0; j < node->width; j++) {
+        cell sum = {.column = NO_COLUMN};
+        const size_t unchosen = node->op != FFNN_OP_CHOOSE                 ? SIZE_MAX
+                                : operand_cell(t, node, 0, j)->number != 0 ? 2
+                                                                           : 1;
+        for (size_t i = 0; i < node->operand_count; i++)
+            if (i != unchosen)
+                depend(&sum, operand_cell(t, node, i, j));
+        conclude(node, sum, results + j);
+    }
+}
+
+static void trace_whole_row(const trace *t, const ffnn_node *node, cell *results)
+{
+    cell sum = {.column = NO_COLUMN};
+    for (size_t j = 0; j < ffnn_graph_width(&t->model->graph, node->operands[0]); j++)
+        depend(&sum, cells_of(t, node->operands[0]) + j);
+    for (size_t j = 0; j < node->width; j++)
+        conclude(node, sum, results + j);
+}
+
+static bool fits(const ffnn_input *row, size_t column, ffnn_element type)
+{
+    const ffnn_range range = ffnn_type_range(type);
+    const double x = ffnn_input_number(row, column);
+    const int64_t *integers = row->type == FFNN_INT64 ? row->data : row->integers;
+    if (integers && fabs(x) >= 0x1p53)
+        return x >= range.least && x <= range.most &&
+               ffnn_integer_to_double(type, (ffnn_integer){integers[column], 0}) == x;
+    return x == trunc(x) && !ffnn_integer_from_real(x, range).is_nan;
+}
+
+/* A missing value has passed the check for imputers, so here it is one more unknown category. */
+static cell trace_input(const trace *t, size_t column, ffnn_element type)
+{
+    const double x = ffnn_input_number(t->row, column);
+    const bool is_refused = ffnn_model_column_kind(t->model, column) == FFNN_COLUMN_INTEGER &&
+                            !fits(t->row, column, type);
+    const ffnn_cause cause = isnan(x)        ? FFNN_CAUSE_UNKNOWN
+                             : !is_refused   ? FFNN_CAUSE_NONE
+                             : x != trunc(x) ? FFNN_CAUSE_FRACTION
+                                             : FFNN_CAUSE_OUT_OF_RANGE;
+    return (cell){cause ? NAN : (float)x, (uint32_t)column, (uint8_t)cause, false};
+}
+
+static void trace_value(const trace *t, ffnn_value value)
+{
+    const ffnn_graph *graph = &t->model->graph;
+    const ffnn_node *node = &graph->nodes[value];
+    cell *results = cells_of(t, value);
+    switch (node->op) {
+    case FFNN_OP_INPUT:
+        for (size_t j = 0; j < node->width; j++)
+            results[j] = trace_input(t, node->start + j, node->type);
+        break;
+    case FFNN_OP_CONSTANT:
+        for (size_t j = 0; j < node->width; j++)
+            results[j] = (cell){.number = (float)node->numbers[j], .column = NO_COLUMN};
+        break;
+    case FFNN_OP_PICK:
+        for (size_t j = 0; j < node->width; j++)
+            results[j] =
+                cells_of(t, node->operands[0])[node->columns ? node->columns[j] : node->start + j];
+        break;
+    case FFNN_OP_CONCATENATE:
+        for (size_t i = 0; i < node->operand_count; i++)
+            for (size_t j = 0; j < ffnn_graph_width(graph, node->operands[i]); j++)
+                *results++ = cells_of(t, node->operands[i])[j];
+        break;
+    case FFNN_OP_DENSE:
+    case FFNN_OP_REDUCE:
+    case FFNN_OP_NORMALIZE:
+        trace_whole_row(t, node, results);
+        break;
+    default:
+        trace_each_column(t, node, results);
+    }
+}
+
+static ffnn_status trace_row(trace *t, ffnn_session *session, ffnn_blame *blame)
+{
+    const ffnn_graph *graph = &t->model->graph;
+    find_live_values(t);
+    if (t->cell_count > FFNN_MAX_WIDTH)
+        return FFNN_ERR_LIMIT;
+    if (!session->probe)
+        FFNN_TRY(create_probe(t, &session->probe));
+    t->cells = calloc(t->cell_count + 1, sizeof *t->cells);
+    if (!t->cells)
+        return ffnn_no_memory("an explanation");
+    if (session->probe)
+        FFNN_TRY(read_probe(t, session->probe));
+
+    for (ffnn_value v = 0; v < graph->node_count; v++)
+        if (t->is_live[v])
+            trace_value(t, v);
+    for (size_t i = 0; i < graph->output_count; i++) {
+        const ffnn_value value = graph->outputs[i].value;
+        for (size_t j = 0; j < ffnn_graph_width(graph, value) && !blame->cause; j++) {
+            const cell *result = cells_of(t, value) + j;
+            if (result->cause && result->column < SEVERAL_COLUMNS)
+                *blame = (ffnn_blame){result->cause, result->column};
+        }
+    }
+    return FFNN_OK;
+}
+
+ffnn_status ffnn_blame_row(ffnn_session *session, const ffnn_input *row, ffnn_blame *blame)
+{
+    FFNN_USE_DEFAULT_FLOAT_MODE();
+    *blame = ffnn_check_inputs(session->model, row, 0);
+    if (blame->cause)
+        return FFNN_OK;
+    const size_t count = session->model->graph.node_count;
+    trace t = {.model = session->model,
+               .row = row,
+               .is_live = calloc(count, sizeof *t.is_live),
+               .starts = calloc(count, sizeof *t.starts)};
+    const ffnn_status status =
+        t.is_live && t.starts ? trace_row(&t, session, blame) : ffnn_no_memory("an explanation");
+    free(t.is_live);
+    free(t.starts);
+    free(t.cells);
+    /* A model too large to show all its values at once has no column to blame. */
+    return status == FFNN_ERR_LIMIT ? FFNN_OK : status;
+}
