@@ -167,7 +167,10 @@ def _one_hot(nodes: _Nodes, x: str, encoder: Any) -> str:
         rounded = np.array(categories, np.float32)
         if (abs(rounded) >= 2**24).any() or len(np.unique(rounded)) < len(rounded):
             raise UnsupportedError(f"float32 cannot tell categories such as {found[-1]} apart")
-        flags = nodes.add("Cast", nodes.is_equal(nodes.pick(x, [index]), categories), to=_DOUBLE)
+        # Testing for NaN says that the model deals with a missing value.
+        ignores_nan = encoder.handle_unknown != "error" and not np.isnan(categories[-1])
+        tested = categories + [np.nan] * ignores_nan
+        flags = nodes.add("Cast", nodes.is_equal(nodes.pick(x, [index]), tested), to=_DOUBLE)
         if encoder.handle_unknown == "error":
             # 0 / 0 makes the row NaN, which predict() reports.
             flags = nodes.add(
@@ -175,7 +178,7 @@ def _one_hot(nodes: _Nodes, x: str, encoder: Any) -> str:
             )
         dropped = None if encoder.drop_idx_ is None else encoder.drop_idx_[index]
         if kept := [column for column in range(len(categories)) if column != dropped]:
-            parts.append(flags if dropped is None else nodes.pick(flags, kept))
+            parts.append(nodes.pick(flags, kept))
     return nodes.add("Concat", *parts, axis=1)
 
 
