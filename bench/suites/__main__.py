@@ -25,6 +25,7 @@ SUITES = {
     "corpus": "corpus",
     "command": "command",
     "python": "python",
+    "frames": "frames",
     "rust": "programs",
     "spark": "programs",
     "sweep": "sweep",

@@ -3,16 +3,13 @@
 import sys
 
 import dask.dataframe as dd
-import pandas as pd
 
 import ffnn
-
-
-def with_predictions(part: pd.DataFrame, model: ffnn.Model) -> pd.DataFrame:
-    return part.assign(prediction=model.predict(part))
-
 
 # Dask runs one task on each CPU, so each call keeps to one thread.
 model = ffnn.load(sys.argv[1], threads=1)
 frame = dd.read_parquet(sys.argv[2])
-frame.map_partitions(with_predictions, model).to_parquet(sys.argv[3])
+keep = list(frame.columns)
+# Without `meta`, Dask would try the model on made-up rows, whose text it may not know.
+meta = model.score(frame.head(0), keep=keep)
+frame.map_partitions(model.score, keep=keep, meta=meta).to_parquet(sys.argv[3])

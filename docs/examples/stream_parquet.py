@@ -12,17 +12,13 @@ import ffnn
 
 model = ffnn.load(sys.argv[1])
 source, target = pq.ParquetFile(sys.argv[2]), Path(sys.argv[3])
-
-
-def with_predictions(table: pa.Table) -> pa.Table:
-    return table.append_column("prediction", pa.array(model.predict(table)))
-
+batches = pa.RecordBatchReader.from_batches(source.schema_arrow, source.iter_batches())
+scored = model.score(batches, keep=batches.schema.names)
 
 # Written aside and then moved, so that a failure leaves no partial result.
 with tempfile.TemporaryDirectory(dir=target.parent) as folder:
     draft = Path(folder, target.name)
-    schema = with_predictions(source.schema_arrow.empty_table()).schema
-    with pq.ParquetWriter(draft, schema) as writer:
-        for batch in source.iter_batches():
-            writer.write_table(with_predictions(pa.table(batch)))
+    with pq.ParquetWriter(draft, scored.schema) as writer:
+        for batch in scored:
+            writer.write_batch(batch)
     os.replace(draft, target)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from documents import code_blocks
-from networks import ROOT, Network, assert_close
+from networks import CITIES, ROOT, Network, assert_close, city_model, city_scores, remainder_model
 from pyspark.errors import PythonException
 from pyspark.sql import SparkSession
 from spark_spy import Spy
@@ -104,8 +104,26 @@ def test_named_columns_stand_in_for_the_models_and_a_null_fails_the_job(spark):
     frame = spark.createDataFrame([(1, 2, True), (3, None, False)], "c int, y int, z boolean")
     good = ffnn.spark.score(frame.dropna(), MODEL, columns=["c", "y", "z"], prediction=None)
     assert_close(np.float32([good.first().scores]), NET.expected([[1, 2, 1]]))
-    with pytest.raises(PythonException, match=r"lacks \['y'\]"):
+    with pytest.raises(PythonException, match="column 'y' holds a missing value"):
         ffnn.spark.score(frame, MODEL, columns=["c", "y", "z"]).collect()
+
+
+def test_text_is_matched_exactly(spark):
+    cities = [*CITIES, "oslo", None]
+    frame = spark.createDataFrame([(city, 3) for city in cities], "city string, age int")
+    rows = ffnn.spark.score(frame.coalesce(1), city_model()).collect()
+    assert_close(np.float32([row.scores for row in rows]), city_scores([3] * len(rows), cities))
+    with pytest.raises(ffnn.ArgumentError, match="'age' holds int values, not text"):
+        ffnn.spark.score(frame, city_model(), columns=["age", "age"])
+
+
+@pytest.mark.parametrize("columns", [None, ["wide", "x"], "row"])
+def test_integers_keep_every_digit_beside_gaps(spark, columns):
+    ids = [2**63 - 1, None, -(2**53) - 1]
+    frame = spark.createDataFrame(zip(ids), "id bigint").coalesce(1)
+    frame = frame.selectExpr("id", "2.0 x", "cast(id as decimal(20)) wide", "array(id, 2) row")
+    scored = ffnn.spark.score(frame, remainder_model(), columns=columns, on_bad_row="null")
+    assert [row.scores for row in scored.collect()] == [i and [i % 1000, 2] for i in ids]
 
 
 def test_infinity_makes_a_bad_row(spark):

@@ -64,6 +64,32 @@ def test_any_precision_converts(dtype):
     assert_close(model(x), module.float()(x).detach().numpy())
 
 
+class Hashed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding(1000, 2)
+
+    def forward(self, ids, x=0):
+        return self.embedding(ids % 1000).flatten(1) + x
+
+
+IDS = torch.tensor([[2**63 - 1], [123456789], [-(2**53) - 1]])
+
+
+def test_ids_keep_every_digit_beside_floats():
+    module, x = Hashed(), torch.randn(3, 2)
+    model = ffnn.from_torch(module, (IDS, x))
+    expected = module(IDS, x).detach().numpy()
+    for given in ((IDS, x), {"x": x, "ids": IDS}, [[*i, *r] for i, r in zip(IDS, x, strict=True)]):
+        assert_close(model(given), expected)
+
+
+@pytest.mark.parametrize("example", [IDS, IDS.numpy(), IDS.tolist(), pd.DataFrame(IDS.numpy())])
+def test_an_example_of_ids_keeps_every_digit(example):
+    module = Hashed()
+    assert_close(ffnn.from_torch(module, example)(IDS), module(IDS).detach().numpy())
+
+
 class ExportsDifferently(nn.Linear):
     def forward(self, x):
         return super().forward(x) + (0.1 if torch.onnx.is_in_onnx_export() else 0)

@@ -5,6 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from onnx import TensorProto, helper, numpy_helper
 
 import ffnn
 
@@ -55,3 +56,51 @@ def corpus_case(name):
     layers = json.loads((folder / "case.json").read_text("utf-8")).get("layer_list")
     model = ffnn.load(folder / ("model.safetensors" if layers else "model.onnx"), layers=layers)
     return model, np.load(folder / "input.npy"), np.load(folder / "expected.npy")
+
+
+def onnx_model(inputs, nodes, width, **constants):
+    """From {name: (dtype, width)}, and nodes that end in a float matrix named "out"."""
+
+    def matrix(name, dtype, columns):
+        return helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), [None, columns]
+        )
+
+    graph = helper.make_graph(
+        [helper.make_node(op, reads.split(), [name], **given) for name, op, reads, given in nodes],
+        "test",
+        [matrix(name, *kind) for name, kind in inputs.items()],
+        [matrix("out", np.float32, width)],
+        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+    )
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 3)]
+    return ffnn.load(helper.make_model(graph, opset_imports=opsets).SerializeToString())
+
+
+def remainder_model(dtype=np.int64):
+    """Gives id % 1000 and x."""
+    nodes = [
+        ("rest", "Mod", "id thousand", {}),
+        ("real", "Cast", "rest", {"to": TensorProto.FLOAT}),
+        ("out", "Concat", "real x", {"axis": 1}),
+    ]
+    return onnx_model({"id": (dtype, 1), "x": (np.float32, 1)}, nodes, 2, thousand=dtype(1000))
+
+
+CITIES = ["Oslo", "São Paulo", "007", "7", "NA", " Oslo", "a name of more than twelve bytes"]
+
+
+def city_model(strict=False):
+    """Gives age, and the city one-hot. An unknown city is all zeros or, if strict, a bad row."""
+    encoder = {"domain": "ai.onnx.ml", "cats_strings": CITIES, "zeros": int(not strict)}
+    nodes = [
+        ("hot", "OneHotEncoder", "city", encoder),
+        ("flat", "Flatten", "hot", {}),
+        ("out", "Concat", "age flat", {"axis": 1}),
+    ]
+    return onnx_model({"age": (np.float32, 1), "city": (object, 1)}, nodes, 1 + len(CITIES))
+
+
+def city_scores(ages, cities):
+    hot = [[isinstance(city, str) and city == known for known in CITIES] for city in cities]
+    return np.column_stack([ages, np.reshape(hot, (-1, len(CITIES)))])

@@ -56,4 +56,4 @@ def test_a_parquet_example_scores_every_row(example, tmp_path, monkeypatch):
     assert result["id"].tolist() == [f"{row:08}" for row in frame.index]
     yes = net.expected(x)[:, 1]
     is_clear = abs(yes - 0.5) > 1e-5
-    np.testing.assert_array_equal((result["prediction"] == "yes")[is_clear], (yes > 0.5)[is_clear])
+    np.testing.assert_array_equal((result["label"] == "yes")[is_clear], (yes > 0.5)[is_clear])

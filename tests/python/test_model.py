@@ -209,3 +209,21 @@ def test_the_reproducible_route_gives_a_row_the_same_bits_in_any_batch():
 def test_repr_shows_the_layers():
     expected = "<ffnn.Model 6 -> 3: layers [20 relu, 3 softmax], 203 parameters, 3 classes>"
     assert repr(NET.model) == expected
+
+
+@pytest.mark.parametrize(("outputs", "last"), [(1, "sigmoid"), (2, "softmax")])
+def test_a_threshold_decides_the_label_and_is_kept(outputs, last):
+    net = Network(3, outputs, last=last)
+    plain, x = net.model.with_classes(["no", "yes"]), net.rows(200)
+    model = pickle.loads(pickle.dumps(plain.with_threshold(0.3).with_columns(list("abc"))))
+    assert (plain.threshold, model.threshold) == (None, 0.3)
+    expected = np.where(net.expected(x)[:, -1] >= 0.3, "yes", "no").tolist()
+    assert model.predict(x).tolist() == model.score(x)["label"].tolist() == expected
+    assert expected != plain.predict(x).tolist()
+
+
+def test_a_threshold_needs_two_classes_and_a_number():
+    with pytest.raises(ffnn.ArgumentError):
+        NET.model.with_threshold(0.3)
+    with pytest.raises(ffnn.ArgumentError):
+        Network(3, 1, last="sigmoid").model.with_threshold(np.nan)

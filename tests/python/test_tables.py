@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from networks import Network, assert_close, corpus_case
+from routes import connect_to_duckdb
 
 import ffnn
 
@@ -352,3 +353,44 @@ def test_the_widest_integers_of_polars_are_numbers():
     frame = pl.DataFrame({"a": pl.Series([2**70, None], dtype=pl.Int128), "b": [1, 2]})
     for x in (frame, frame.to_dict()):
         assert_close(ECHO(x), [[2.0**70, 1], [np.nan, 2]])
+
+
+def test_a_stream_that_fails_names_the_cause():
+    def batches():
+        yield pa.record_batch({"a": [1], "b": [2]})
+        raise OSError("the disk is gone")
+
+    schema = pa.schema({"a": pa.int64(), "b": pa.int64()})
+    with pytest.raises(ffnn.ArgumentError, match="the disk is gone"):
+        ECHO(pa.RecordBatchReader.from_batches(schema, batches()))
+
+
+@pytest.mark.parametrize("columns", ["range a", "range a, 'x' b"])
+def test_a_refused_query_leaves_its_connection_free(columns):
+    connection = connect_to_duckdb()
+    with pytest.raises(ffnn.ArgumentError, match="'b'") as caught:
+        ECHO(connection.sql(f"select {columns} from range(3000000)"))
+    assert caught.traceback
+    assert connection.sql("select 1").fetchall() == [(1,)]
+
+
+def test_a_null_struct_or_list_is_a_row_of_gaps():
+    structs, lists = pa.array([{"b": 2, "a": 1}, None]), pa.array([[1, 2], None])
+    arrays = pl.Series(lists).cast(pl.Array(pl.Int64, 2))
+    in_pandas = pd.Series(structs, dtype=pd.ArrowDtype(structs.type))
+    for x in (structs, in_pandas, lists, arrays, arrays.to_frame(), pa.table({"row": lists})):
+        assert_close(ECHO(x), [[1, 2], [np.nan, np.nan]])
+
+
+def test_arrow_memory_is_given_back():
+    before = pa.total_allocated_bytes()
+    table = pa.table({"a": range(5000), "b": range(5000)})
+    for x in (
+        table,
+        table.to_reader(7),
+        table.to_struct_array(),
+        dict(zip("ab", table, strict=True)),
+    ):
+        assert ECHO(x)[-1].tolist() == [4999, 4999]
+    del table, x
+    assert pa.total_allocated_bytes() <= before

@@ -20,14 +20,12 @@ endif()
 add_custom_command(OUTPUT native.c
     COMMAND Python::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/generate_native.py"
             "${header_dir}/ffnn.h" native.c
-    DEPENDS generate_native.py "${header_dir}/ffnn.h"
+    DEPENDS generate_native.py arrow_stream.h "${header_dir}/ffnn.h"
     VERBATIM)
 # cffi's code keeps to Python's stable ABI, so one wheel serves every later version.
 Python_add_library(ffnn_native MODULE native.c)
 target_link_libraries(ffnn_native PRIVATE ffnn)
 target_include_directories(ffnn_native PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-# The loops in helpers.h must be vectorised, and must see infinities whatever CFLAGS says.
-target_compile_options(ffnn_native PRIVATE -O3 -fno-fast-math)
 set_target_properties(ffnn_native PROPERTIES
     OUTPUT_NAME _native
     SUFFIX .abi3.so
@@ -35,6 +33,7 @@ set_target_properties(ffnn_native PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/ffnn")
 
 if(NOT SKBUILD)
+    target_compile_options(ffnn_native PRIVATE -O2)
     file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ffnn/*.py)
     file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/ffnn")
     foreach(module IN LISTS modules)

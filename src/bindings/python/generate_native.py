@@ -17,7 +17,8 @@ def declarations(header: str) -> str:
 if __name__ == "__main__":
     ffi = cffi.FFI()
     ffi.cdef(declarations(Path(sys.argv[1]).read_text(encoding="utf-8")))
-    ffi.cdef("int reaches_float_limit(const void *, size_t, size_t);")
-    source = '#include <ffnn.h>\n#include "helpers.h"'
+    stream = Path(__file__).with_name("arrow_stream.h").read_text(encoding="utf-8")
+    ffi.cdef(re.sub(r"\n\{.*?\n\}", ";", stream, flags=re.DOTALL))  # Without function bodies.
+    source = '#include <ffnn.h>\n#include "arrow_stream.h"'
     ffi.set_source("ffnn._native", source, compiler_verbose=False)
     ffi.emit_c_code(sys.argv[2])

@@ -4,6 +4,7 @@ from ._builder import Builder, from_weights
 from ._errors import ArgumentError, Error, FileError, FormatError, UnsupportedError
 from ._library import Port, version
 from ._model import Model, load
+from ._schema import Column
 from ._sklearn import from_sklearn
 from ._torch import from_torch
 
@@ -12,6 +13,7 @@ __version__ = version()
 __all__ = [
     "ArgumentError",
     "Builder",
+    "Column",
     "Error",
     "FileError",
     "FormatError",

@@ -1,5 +1,6 @@
 """Scores as labels and probabilities."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
@@ -41,6 +42,11 @@ _PARSERS: dict[int, Callable[[str], object]] = {
 _SLACK = 1e-3
 
 _INDICES = ffi.typeof("int32_t[]")
+_INT32 = np.dtype(np.int32)
+
+# Bound once: a look-up costs a noticeable share of a one-row call.
+_address = ffi.from_buffer
+_classify = lib.ffnn_classify
 
 
 def c_labels(labels: Iterable[Any] | None) -> tuple[CData, int, int]:
@@ -69,15 +75,17 @@ def operation_of(handle: CData, port: CData) -> str:
 
 
 class Classifier:
-    """One output that has a decision rule."""
+    """One output whose columns stand for classes."""
 
     def __init__(self, handle: CData, index: int, port: CData) -> None:
         self._handle = handle
-        self._index = index
+        self.index = index
         self._rule: int = port.rule
+        self._width: int = port.width
         self._per_row: int = port.classes_per_row
         self._operation = operation_of(handle, port)
         self.columns = slice(port.offset, port.offset + port.width)
+        self.threshold: float | None = None if math.isnan(port.threshold) else port.threshold
         self.is_multilabel: bool = port.rule == lib.FFNN_RULE_MULTILABEL
         self.labels: Array = np.arange(2 if port.rule == lib.FFNN_RULE_THRESHOLD else port.width)
         if port.label_count:
@@ -93,17 +101,29 @@ class Classifier:
         return None
 
     def classify(self, scores: Matrix) -> NDArray[np.int32]:
-        """Class indices for the whole output matrix; -1 in a NaN row."""
-        classes = np.empty((len(scores), self._per_row), np.int32)
-        source, target = ffi.from_buffer(FLOATS, scores), ffi.from_buffer(_INDICES, classes)
-        check(lib.ffnn_classify(self._handle, self._index, source, len(scores), target))
+        """For the whole output matrix, a class index for each row or, if multilabel, a row of 0
+        and 1; -1 in a NaN row."""
+        rows = len(scores)
+        classes = np.empty((rows, self._per_row) if self.is_multilabel else rows, _INT32)
+        source, target = _address(FLOATS, scores), _address(_INDICES, classes)
+        if status := _classify(self._handle, self.index, source, rows, target):
+            check(status)
         return classes
 
-    def name(self, classes: NDArray[np.int32]) -> Array:
-        return classes.astype(np.int64) if self.is_multilabel else self.labels.take(classes.ravel())
+    def rank(self, scores: Matrix, top: int) -> NDArray[np.int32]:
+        """Each row's best columns of this output, as indices; -1 in a NaN row."""
+        classes = np.empty((len(scores), top), np.int32)
+        source, target = _address(FLOATS, scores), _address(_INDICES, classes)
+        check(lib.ffnn_top_classes(self._handle, self.index, source, len(scores), top, target))
+        return classes
+
+    def predict(self, scores: Matrix) -> Array:
+        classes = self.classify(scores)
+        return classes.astype(np.int64) if self.is_multilabel else self.labels.take(classes)
 
     def probabilities(self, scores: Matrix) -> Matrix:
-        scores = scores[:, self.columns]
+        if scores.shape[1] != self._width:
+            scores = scores[:, self.columns]
         if self._operation == "log_softmax":
             return np.exp(scores)
         if self._operation not in ("softmax", "sigmoid") and not self._are_probabilities(scores):

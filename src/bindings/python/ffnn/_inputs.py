@@ -1,280 +1,303 @@
-"""What callers pass, as matrices with the model's columns in the model's order."""
+"""What callers pass, as matrices or Arrow tables with the model's columns in the model's order.
 
-import math
+Input that cannot be taken whole is split into parts, each of some consecutive columns. They are
+joined into a matrix where that loses nothing, and otherwise into a table.
+"""
+
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._errors import ArgumentError, warn
-from ._library import Array, CData, Port, c_strings, check, column_names, ffi, lib, new_model, ports
-from ._numbers import TimeTypes, as_numbers
-from ._tables import Reader, reader_for
+from ._arrow import Chunk, Slab, Slabs, Stream, as_list_table, is_arrow, is_flat_list, side_by_side
+from ._cells import as_cells, as_chunks, is_series, parse_numbers
+from ._errors import ArgumentError
+from ._library import Array, CData, Port, c_string, ports
+from ._numbers import TimeTypes, as_numbers, as_rows
+from ._records import Named, as_mapping, holds_labels_or_masks, labelled_row
+from ._schema import Binder, Header, Schema
+from ._tables import Reader, as_native, reader_for
 
-# A row count, and matrices that hold those rows in order.
-Slabs = tuple[int, Iterable[Array]]
-# Some columns of a dict: what to call them, as they were passed, and as a matrix.
-_Part = tuple[str, Any, Array]
+# Up to this many rows, coding text in Python costs less than making a table.
+_FEW_TEXT_ROWS = 32
+# Beyond this many, making a table costs less than converting columns that it could read in place.
+_FEW_ROWS = 4096
 
-_REMEMBERED_HEADERS = 32
+
+class _Part(NamedTuple):
+    values: Any  # As they were passed.
+    first: int
+    width: int
+    what: str
+    name: object = None  # In the caller's header.
 
 
 class Inputs:
     def __init__(self, handle: CData, time_types: TimeTypes) -> None:
         self._handle = handle
         self.time_types = time_types
-        self.width: int = lib.ffnn_model_input_width(handle)
-        self.has_names = bool(lib.ffnn_model_column_name(handle, 0))
-        self._bindings: dict[Sequence[object], list[int] | None] = {}
-        # Enough rows to repay the calls made for each column; few enough to bound the copy.
-        self._slab_rows = max(4096, (1 << 20) // self.width)
+        self.schema = Schema(handle)
+        self.width = self.schema.width
+        self.bind = self.schema.bind
 
     def read(self, x: Any) -> Array | Slabs:
-        """One matrix, or slabs for what may be too large to convert at once."""
+        """One matrix, or slabs for a table and for what may be too large to convert at once."""
         kind: type = type(x)
-        reader = reader_for(kind)
-        if reader is not None:
-            return self._table(reader, x)
-        if isinstance(x, Mapping):
-            return self._mapping(x)
-        if isinstance(x, (np.ndarray, np.void)) and x.dtype.names:
-            return self._mapping({name: x[name] for name in x.dtype.names})
-        if kind is not list and kind is not tuple:
-            if hasattr(kind, "to_native"):
-                return self.read(x.to_native())
-            if (fields := _struct_fields(x)) is not None:
-                return self.read(fields)
-            if names := _field_names(x):
-                if self.has_names:
-                    return self._columns(names, list(x))
-                _warn_of_unused(names)
-        if isinstance(x, (list, tuple, deque)):
-            # A matrix for each input, as PyTorch and Keras take them.
-            if len(x) == len(self._ports) > 1 and all(getattr(m, "ndim", 0) > 1 for m in x):
-                return _side_by_side(list(map(self._input, self._ports, x)))
-            if _holds_labels_or_masks(x):
-                return self._rows(x)
-        if hasattr(x, "tocsr"):
-            return self._sparse(x.tocsr()) if x.ndim == 2 else self.read(x.toarray())
-        return as_rows(as_numbers(self._labelled_row(x), "the input"), self.width)
+        if kind is list or kind is tuple:
+            if len(x) == self.width and (matrix := self.schema.plain_rows([x])) is not None:
+                return matrix
+        elif kind is not dict and not isinstance(x, tuple):
+            if (reader := reader_for(kind)) is not None:
+                return self._table(reader, x)
+            if (native := as_native(x)) is not x:
+                return self.read(native)
+            if _is_arrow_data(x) and (slabs := self._stream(x)) is not None:
+                return slabs
+            if hasattr(x, "tocsr"):
+                return self._sparse(x.tocsr()) if x.ndim == 2 else self.read(x.toarray())
+        named = self._named(x, self.schema)
+        if named is None:
+            return self._join(self._split_unnamed(x, self.schema))
+        matrix = self.schema.plain_rows([named[1]])
+        return self._join(_column_parts(named, self.schema)) if matrix is None else matrix
 
-    def bind(self, header: Sequence[object]) -> list[int] | None:
-        """Where each of the model's columns is in a header; None if the header is just those."""
-        if not self.has_names:
-            if len(header) != self.width:
-                raise ArgumentError(
-                    f"the table has {len(header)} columns and the model takes {self.width}. The "
-                    "model has no column names: pass just its columns, in order, or use "
-                    "with_columns()"
-                )
-            _warn_of_unused(header)
-            return None
-        try:
-            return self._bindings[header]
-        except KeyError:
-            pass
-        found = ffi.new("size_t[]", self.width)
-        check(lib.ffnn_model_bind_columns(self._handle, c_strings(header), len(header), found))
-        positions = list(found)
-        if len(self._bindings) >= _REMEMBERED_HEADERS:
-            self._bindings.clear()
-        binding = None if positions == list(range(len(header))) else positions
-        self._bindings[header] = binding
-        return binding
+    # ---- What is taken whole ----
 
-    def _table(self, reader: Reader, table: Any) -> Slabs:
+    def _table(self, reader: Reader, table: Any) -> Array | Slabs:
         header = reader.header(table)
+        if len(header) == 1 < self.width:
+            (column,) = reader.columns(table)
+            if _is_arrow_data(column) and is_flat_list(Stream(column).schema):
+                return self.read(column)
         order = self.bind(header)
-        if order is not None and (len(header) != self.width or self.time_types):
-            table, order = reader.take(table, order), None
-        rows = len(table)
-        if self.time_types:
-            return rows, (reader.matrix_with_times(table, self.time_types),)
-        if order is None and 0 < rows <= self._slab_rows:
-            return rows, (reader.matrix(table),)
-
-        def convert() -> Iterator[Array]:
-            for start in range(0, rows, self._slab_rows):
-                stop = min(start + self._slab_rows, rows)
-                part = table if stop - start == rows else reader.slice(table, start, stop)
-                matrix = reader.matrix(part)
-                yield matrix if order is None else matrix[:, order]
-
-        return rows, convert()
-
-    def _matrix(self, x: Any) -> Array:
-        data = self.read(x)
-        if isinstance(data, tuple):
-            return np.concatenate([np.empty((0, self.width)), *data[1]])
+        data = None if self.time_types else reader.read(table, order, self.schema)
+        if data is None:
+            return self._join(_column_parts(_table_columns(reader, table, order), self.schema))
         return data
 
-    def _rows(self, rows: Sequence[Any]) -> Array:
-        """One by one, since NumPy would drop their labels and masks."""
-        matrix = np.empty((len(rows), self.width))
-        for index, row in enumerate(rows):
-            try:
-                part = self._matrix(row)
-            except ArgumentError as error:
-                raise ArgumentError(f"row {index}: {error}") from None
-            if len(part) != 1:
-                raise ArgumentError(f"item {index} of the list holds {len(part)} rows, not one")
-            matrix[index] = part[0]
-        return matrix
+    def _stream(self, x: Any) -> Slabs | None:
+        """For Arrow data whose rows are structs or lists; None for any other."""
+        stream = Stream(x)
+        try:
+            if not stream.is_table:
+                if not is_flat_list(stream.schema):
+                    return None
+                return None, map(as_list_table, stream.chunks())
+            header = stream.header
+            if len(header) == 1 and is_flat_list(stream.schema.children[0]):
+                return None, stream.chunks([0])
+            if self.time_types:
+                return None, self._batches_with_times(stream)
+            return None, stream.chunks(self.bind(header))
+        except ArgumentError:
+            stream.close()
+            raise
+
+    def _batches_with_times(self, stream: Stream) -> Iterator[Slab]:
+        import pyarrow
+
+        for batch in pyarrow.RecordBatchReader.from_stream(stream):
+            data = self.read(batch)
+            yield from data[1] if isinstance(data, tuple) else (data,)
 
     def _sparse(self, matrix: Any) -> Slabs:
-        rows, step = matrix.shape[0], max(1, (1 << 20) // self.width)
-        parts = (matrix[start : start + step].toarray() for start in range(0, rows, step))
-        return rows, (as_rows(as_numbers(part, "the input"), self.width) for part in parts)
+        def convert() -> Iterator[Slab]:
+            step = max(1, (1 << 20) // self.width)
+            for start in range(0, matrix.shape[0], step):
+                data = self.read(matrix[start : start + step].toarray())
+                yield from data[1] if isinstance(data, tuple) else (data,)
 
-    def _labelled_row(self, x: Any) -> Any:
-        """A pandas Series whose index holds column names is a row; anything else is as it was."""
-        if not hasattr(x, "iloc"):
-            return x
-        is_text = x.index.inferred_type in ("string", "mixed", "mixed-integer", "categorical")
-        if not self.has_names:
-            if is_text and self.width > 1:
-                _warn_of_unused(tuple(x.index))
-            return x
-        if self.width == 1 and not is_text:
-            return x
-        try:
-            order = self.bind(tuple(map(str, x.index)))
-        except ArgumentError:
-            if self.width > 1 and is_text:
-                raise
-            return x
-        x = x if order is None else x.iloc[order]
-        return self._in_order(x.index, x.tolist()) if self.time_types else x
+        return matrix.shape[0], convert()
+
+    # ---- Splitting ----
 
     @cached_property
     def _ports(self) -> tuple[Port, ...]:
         return ports("input", self._handle)
 
-    def _mapping(self, x: Mapping[Any, Any]) -> Array:
-        """Keys name the model's inputs or, failing that, its columns."""
-        missing = [port.name for port in self._ports if port.name not in x]
-        if not missing:
-            return _side_by_side([self._input(port, x[port.name]) for port in self._ports])
-        if not self.has_names:
-            raise ArgumentError(f"missing inputs {missing}; the dict has {list(x)}")
-        return self._columns(tuple(map(str, x)), list(x.values()))
+    @cached_property
+    def _port_names(self) -> tuple[tuple[str, ...], frozenset[str]]:
+        names = tuple(port.name for port in self._ports)
+        return names, frozenset(names)
 
-    def _input(self, port: Port, values: Any) -> _Part:
-        what = f"input {port.name!r}"
-        kind: type = type(values)
-        if port.width > 1 and (kind is not np.ndarray or values.dtype.names):
+    def _named(self, x: Any, binder: Binder) -> Named | None:
+        """A value or a sequence for each of the binder's columns, if `x` names them."""
+        kind = type(x)
+        if kind is list or kind is tuple:
+            return None
+        if (mapping := x if kind is dict else as_mapping(x)) is not None:
+            # Keys name the model's inputs or, failing that, its columns.
+            names, wanted = self._port_names
+            if binder is self.schema and mapping.keys() >= wanted:
+                return (names, [mapping[n] for n in names]) if len(names) == self.width else None
+            if not binder.has_names:
+                missing = [name for name in names if name not in mapping]
+                raise ArgumentError(f"missing inputs {missing}; the dict has {list(mapping)}")
+            header: Header = tuple(map(str, mapping))
+            values: Sequence[Any] = list(mapping.values())
+        elif (row := labelled_row(x, binder)) is not None:
+            header, values = row
+        else:
+            return None
+        order = binder.bind(header)
+        if order is None:
+            return header, values
+        return [header[i] for i in order], [values[i] for i in order]
+
+    def _split(self, x: Any, binder: Binder) -> list[_Part]:
+        x = as_native(x)
+        kind: type = type(x)
+        if (reader := reader_for(kind)) is not None:
+            order = binder.bind(reader.header(x))
+            return _column_parts(_table_columns(reader, x, order), binder)
+        named = self._named(x, binder)
+        return self._split_unnamed(x, binder) if named is None else _column_parts(named, binder)
+
+    def _split_unnamed(self, x: Any, binder: Binder) -> list[_Part]:
+        if isinstance(x, (list, tuple, deque)):
+            # A matrix for each input, as PyTorch and Keras take them.
+            is_each = binder is self.schema and len(x) == len(self._ports) > 1
+            if is_each and all(getattr(matrix, "ndim", 0) > 1 for matrix in x):
+                return self._input_parts(x)
+            if holds_labels_or_masks(x):
+                x = [self._row(row, index, binder) for index, row in enumerate(x)]
+        elif (mapping := x if type(x) is dict else as_mapping(x)) is not None:
+            return self._input_parts([mapping[port.name] for port in self._ports])
+        return [_Part(x, binder.first, binder.width, binder.what)]
+
+    def _input_parts(self, inputs: Iterable[Any]) -> list[_Part]:
+        parts = []
+        for port, values in zip(self._ports, inputs, strict=True):
+            what = f"input {port.name!r}"
+            if port.width == 1 or (type(values) is np.ndarray and not values.dtype.names):
+                parts.append(_Part(values, port.offset, port.width, what))
+                continue
             try:
-                return what, values, self._inputs_of_ports[port]._matrix(values)
+                parts += self._split(values, self.schema.binder_for(port))
             except ArgumentError as error:
                 raise ArgumentError(f"{what}: {error}") from None
-        numbers = as_numbers(values, what, self.time_types.get(port.offset))
-        return what, values, as_rows(numbers, port.width, what)
+        return parts
 
-    @cached_property
-    def _inputs_of_ports(self) -> dict[Port, "Inputs"]:
-        """What binds a table to one input's share of the named columns."""
-        names, result = column_names(self._handle) if self.has_names else None, {}
-        for port in self._ports:
-            created = ffi.new("ffnn_builder **")
-            check(lib.ffnn_builder_create(created))
-            with ffi.gc(created[0], lib.ffnn_builder_free) as builder:
-                check(lib.ffnn_builder_input(builder, ffi.NULL, port.width))
-                if names:
-                    own = c_strings(names[port.columns])
-                    check(lib.ffnn_builder_columns(builder, own, port.width))
-                times = {column - port.offset: kind for column, kind in self.time_types.items()}
-                result[port] = Inputs(new_model(lib.ffnn_builder_build, builder), times)
-        return result
+    def _row(self, row: Any, index: int, binder: Binder) -> Sequence[Any]:
+        """One item of a list as plain values, since NumPy would drop its labels and masks."""
+        try:
+            named = None if hasattr(type(row), "columns") else self._named(row, binder)
+            if named is not None and self.schema.are_plain(named[1]):
+                return named[1]
+            parts = self._split(row, binder) if named is None else _column_parts(named, binder)
+            blocks = [self._cells(part) for part in parts]
+            if not self.schema.texts:
+                for part, block in zip(parts, blocks, strict=True):
+                    as_numbers(block, part.what)
+        except ArgumentError as error:
+            raise ArgumentError(f"row {index}: {error}") from None
+        for block in blocks:
+            if len(block) != 1:
+                raise ArgumentError(f"item {index} of the list holds {len(block)} rows, not one")
+        return [cell for block in blocks for cell in block[0]]
 
-    def _columns(self, header: Sequence[object], values: Sequence[Any]) -> Array:
-        order = self.bind(header)
-        if order is not None:
-            header, values = [header[i] for i in order], [values[i] for i in order]
-        return self._in_order(header, values)
+    # ---- Joining ----
 
-    def _in_order(self, names: Iterable[object], values: Sequence[Any]) -> Array:
-        """From a number or a sequence for each of the model's columns."""
-        if {float, int, bool}.issuperset(map(type, values)):
-            with suppress(OverflowError):
-                return np.array([values], np.float64)
-        parts = []
-        for index, (name, column) in enumerate(zip(names, values, strict=True)):
-            what = f"column {name!r}"
-            numbers = as_numbers(column, what, self.time_types.get(index))
-            parts.append((what, column, as_rows(numbers, 1, what)))
-        return _side_by_side(parts)
+    def _join(self, parts: list[_Part]) -> Array | Slabs:
+        schema = self.schema
+        if not schema.texts and not (len(parts) > 1 and _are_long_series(parts)):
+            blocks = list(map(self._numbers, parts))
+            if len(parts) == 1:
+                if not schema.integers or schema.is_exact(blocks[0]):
+                    return blocks[0]
+            elif _count_rows(parts, map(len, blocks)) <= _FEW_ROWS or not schema.integers:
+                matrix = np.concatenate(blocks, axis=1)
+                if schema.is_exact(matrix):
+                    return matrix
+        return self._join_as_table(parts)
 
+    def _join_as_table(self, parts: list[_Part]) -> Array | Slabs:
+        blocks = [None if self._is_series(part) else self._cells(part) for part in parts]
+        pairs = list(zip(parts, blocks, strict=True))
+        rows = _count_rows(parts, [len(part.values if b is None else b) for part, b in pairs])
+        if self.schema.texts and 0 < rows <= _FEW_TEXT_ROWS:
+            cells = [b.tolist() for b in blocks if b is not None and b.dtype.kind not in "mM"]
+            if len(cells) == len(parts):
+                values = [list(chain.from_iterable(row)) for row in zip(*cells, strict=True)]
+                if (matrix := self.schema.plain_rows(values)) is not None:
+                    return matrix
+        names, columns = [], []
+        for part, block in pairs:
+            for column in range(part.first, part.first + part.width):
+                name = self.schema.names[column] if part.name is None else str(part.name)
+                names.append(c_string(name))
+                columns.append(self._chunks(part, block, column))
+        return rows, side_by_side(names, columns)
 
-def _struct_fields(x: Any) -> Any:
-    """The table in a polars Series of structs; None for anything else."""
-    return x.struct.unnest() if hasattr(getattr(x, "dtype", None), "to_schema") else None
+    def _is_series(self, part: _Part) -> bool:
+        return part.width == 1 and part.first not in self.time_types and is_series(part.values)
 
+    def _numbers(self, part: _Part) -> Array:
+        time_type = self.time_types.get(part.first) if part.width == 1 else None
+        return as_rows(as_numbers(part.values, part.what, time_type), part.width, part.what)
 
-def _field_names(row: Any) -> tuple[object, ...]:
-    """Of a named tuple, or a row from Spark or a database; empty for anything else."""
-    names = getattr(row, "_fields", None) or getattr(row, "__fields__", None)
-    if names is None and hasattr(type(row), "keys") and not hasattr(row, "iloc"):
-        names = row.keys()
-    return tuple(names) if names and hasattr(row, "__getitem__") else ()
+    def _cells(self, part: _Part) -> Array:
+        if part.width == 1 and part.first in self.time_types:
+            return self._numbers(part)
+        return as_rows(as_cells(part.values, part.what), part.width, part.what)
 
-
-def _holds_labels_or_masks(items: Sequence[Any]) -> bool:
-    """Whether NumPy would drop something in making an array of a list."""
-    if any(map(_has_labels_or_mask, set(map(type, items)))):
-        return True
-    first = items[0] if items else None
-    return isinstance(first, list) and _holds_labels_or_masks(first[:1])
-
-
-@lru_cache(maxsize=64)
-def _has_labels_or_mask(kind: type) -> bool:
-    is_record = issubclass(kind, (np.void, tuple)) and kind is not tuple
-    has_labels = any(hasattr(kind, name) for name in ("keys", "_fields", "columns", "to_native"))
-    return is_record or has_labels or kind.__name__ == "MaskedArray"
-
-
-def _warn_of_unused(header: Sequence[object]) -> None:
-    """For a model without column names, unless the header is what a library makes up."""
-    if not _is_default_header(header):
-        warn(
-            f"the model has no column names, so columns bind by position: {header[0]!r} to "
-            f"{header[-1]!r}. Name them with with_columns(), or pass an array"
-        )
-
-
-@lru_cache(maxsize=_REMEMBERED_HEADERS)
-def _is_default_header(header: Sequence[object]) -> bool:
-    names = enumerate(map(str, header))
-    return all(name in (f"{i}", f"column_{i}", f"field_{i}", f"f{i}") for i, name in names)
+    def _chunks(self, part: _Part, block: Array | None, column: int) -> list[Chunk]:
+        kind, what = self.schema.kinds[column], part.what
+        if block is None:
+            return as_chunks(part.values, kind, what)
+        cells = block[:, column - part.first]
+        if part.width > 1:
+            name = self.schema.names[column]
+            what = f"column {column} (counting from 0)" if name is None else f"column {name!r}"
+            has_text = "text" in self.schema.kinds[part.first : part.first + part.width]
+            if cells.dtype.kind in "UT" and kind != "text" and has_text:
+                cells = parse_numbers(cells, what)
+        return as_chunks(cells, kind, what)
 
 
-def _side_by_side(parts: list[_Part]) -> Array:
-    if len(parts) == 1:
-        return parts[0][2]
-    if len({len(matrix) for _, _, matrix in parts}) > 1:
-        counts = {len(matrix): what for what, _, matrix in reversed(parts)}
+def _is_arrow_data(x: Any) -> bool:
+    """pandas offers any Series as Arrow, by converting it, and only if pyarrow is installed."""
+    kind = type(x)
+    if hasattr(kind, "iloc") and x.ndim == 1:
+        return hasattr(x.dtype, "pyarrow_dtype")
+    return is_arrow(kind)
+
+
+def _table_columns(reader: Reader, table: Any, order: list[int] | None) -> Named:
+    table = table if order is None else reader.take(table, order)
+    return reader.header(table), list(reader.columns(table))
+
+
+def _column_parts(named: Named, binder: Binder) -> list[_Part]:
+    columns = enumerate(zip(*named, strict=True), binder.first)
+    return [_Part(values, i, 1, f"column {name!r}", name) for i, (name, values) in columns]
+
+
+def _are_long_series(parts: list[_Part]) -> bool:
+    """Then they are best read in place."""
+    if type(parts[0].values) is np.ndarray:
+        return False
+    return all(p.width == 1 and is_series(p.values) and len(p.values) > _FEW_ROWS for p in parts)
+
+
+def _count_rows(parts: list[_Part], lengths: Iterable[int]) -> int:
+    """The parts' common length. Raises unless their rows pair up."""
+    counts: dict[int, str] = {}
+    for part, length in zip(parts, lengths, strict=True):
+        counts.setdefault(length, part.what)
+    if len(counts) > 1:
         sizes = ", ".join(f"{what} has {rows}" for rows, what in counts.items())
         raise ArgumentError(f"the row counts differ: {sizes}")
+    (rows,) = counts
     # pandas would pair these rows by label, and NumPy by position.
-    indexed = [(w, x.index) for w, x, matrix in parts if hasattr(x, "iloc") and len(matrix) > 1]
-    for what, index in indexed[1:]:
-        if not index.equals(indexed[0][1]):
+    indexed = [part for part in parts if hasattr(part.values, "iloc")] if rows > 1 else []
+    for part in indexed[1:]:
+        if not part.values.index.equals(indexed[0].values.index):
             raise ArgumentError(
-                f"{indexed[0][0]} and {what} have different indexes: align them, or pass arrays"
+                f"{indexed[0].what} and {part.what} have different indexes: align them, or pass "
+                "arrays"
             )
-    return np.concatenate([matrix for _, _, matrix in parts], axis=1)
-
-
-def as_rows(array: Array, width: int, what: str = "the input") -> Array:
-    """An array as rows x width. One dimension is a single row, or a column if the width is 1."""
-    shape = array.shape
-    if len(shape) == 2 and shape[1] == width:
-        return array
-    if len(shape) > 2 and math.prod(shape[1:]) == width:
-        return array.reshape(shape[0], width)
-    if len(shape) < 2 and (array.size == width or width == 1):
-        return array.reshape(-1, width)
-    raise ArgumentError(f"{what} has shape {shape}, but the model takes rows of {width} numbers")
+    return rows

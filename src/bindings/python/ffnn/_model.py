@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ._bad_rows import find_bad_rows
+from ._arrow import Slabs
 from ._classes import RULES, Classifier, Rule, c_labels, operation_of
 from ._errors import ArgumentError
-from ._inputs import Inputs, as_rows
+from ._inputs import Inputs
 from ._library import (
     Array,
     CData,
@@ -20,7 +20,6 @@ from ._library import (
     c_strings,
     check,
     choose,
-    column_names,
     describe,
     describe_all,
     ffi,
@@ -30,8 +29,10 @@ from ._library import (
     ports,
     text,
 )
-from ._numbers import TimeTypes
-from ._runner import FLOAT32, Route, Runner, has_plain_rows
+from ._numbers import TimeTypes, as_rows
+from ._results import OnBadRow, score_table
+from ._runner import FLOAT32, BadRows, Route, Runner, has_plain_rows
+from ._schema import Column
 
 Bytes = bytes | bytearray | memoryview
 Path = str | os.PathLike[str]
@@ -54,11 +55,16 @@ class Model:
         self._inputs = Inputs(handle, time_types or {})
         self._width = self._inputs.width
         self._classifier = Classifier.first_of(handle)
+        # The arrays that need no closer look. A number is never taken for a text's code, and
+        # neither uint64 nor long double goes through float64 if the model has integers.
+        schema = self._inputs.schema
+        self._plain_types = "" if schema.texts else "?bBhHiIlqefd" + "LQg" * (not schema.integers)
+        self._packed_width = -1 if schema.texts else self._width
 
     def __call__(self, x: Any, out: Matrix | None = None) -> Matrix:
         """The output matrix: float32, one row for each row of `x`. A NaN stays in its row.
 
-        `x` is an array, a single row, a data frame, or a dict of inputs or of columns.
+        `x` is an array, a single row, a table, an Arrow stream, or a dict of inputs or of columns.
         `out`, if given, is filled and returned.
         """
         # A one-row call takes under a microsecond, so every look-up here counts.
@@ -66,15 +72,15 @@ class Model:
             if x.dtype is FLOAT32 and out is None:
                 shape, flags = x.shape, x.flags
                 if flags.c_contiguous and flags.aligned:
-                    if len(shape) == 2 and shape[1] == self._width:
+                    if len(shape) == 2 and shape[1] == self._packed_width:
                         return self._runner.run_packed(x, shape[0])
-                    if shape == (self._width,):
+                    if shape == (self._packed_width,):
                         return self._runner.run_packed(x, 1)
-            if x.dtype.kind in "biuf":
+            if x.dtype.char in self._plain_types:
                 return self._run_array(as_rows(x, self._width), out)
         data = self._inputs.read(x)
         if isinstance(data, tuple):
-            return self._run_slabs(*data, out)
+            return self._run_slabs(data, out)
         return self._run_array(data, out)
 
     def _run_array(self, x: Array, out: Matrix | None) -> Matrix:
@@ -88,18 +94,12 @@ class Model:
         self._runner.run(x, out)
         return out
 
-    def _run_slabs(self, rows: int, slabs: Iterable[Array], out: Matrix | None) -> Matrix:
-        if out is not None:
-            self._check_out(out, rows)
+    def _run_slabs(self, slabs: Slabs, out: Matrix | None) -> Matrix:
         # Never straight into `out`, which a slab that is yet to be read may share memory with.
-        result = np.empty((rows, self._runner.output_width), FLOAT32)
-        start = 0
-        for slab in slabs:
-            stop = start + len(slab)
-            self._runner.run(slab, result if stop - start == rows else result[start:stop], True)
-            start = stop
+        result = self._runner.run_slabs(slabs)
         if out is None:
             return result
+        self._check_out(out, len(result))
         out[...] = result
         return out
 
@@ -114,12 +114,14 @@ class Model:
         """As in scikit-learn: a label for each row, a 0/1 matrix if the model is multilabel, or a
         regressor's values. Of several outputs, the first that has classes decides.
 
-        Raises ArgumentError, naming the row, if a row scores NaN or holds an infinity.
+        Raises ArgumentError, naming the row, column and value, if a row is bad.
         """
-        scores = self._score_or_raise(x)
+        scores, bad = self._score_and_flag(x)
+        if bad is not None:
+            raise bad.error()
         if self._classifier is None:
             return scores[:, 0] if scores.shape[1] == 1 else scores
-        return self._classifier.name(self._classifier.classify(scores))
+        return self._classifier.predict(scores)
 
     def predict_proba(self, x: Any) -> Matrix:
         """A column of probabilities for each of `classes_`; two for a single sigmoid."""
@@ -128,35 +130,34 @@ class Model:
                 "this model has no classes, as it does not end in a softmax or one sigmoid; "
                 "call the model itself to get its outputs"
             )
-        return self._classifier.probabilities(self._score_or_raise(x))
+        scores, bad = self._score_and_flag(x)
+        if bad is not None:
+            raise bad.error()
+        return self._classifier.probabilities(scores)
 
-    def _score_or_raise(self, x: Any) -> Matrix:
-        scores, is_bad = self._score_and_flag(x)
-        if is_bad is not None:
-            rows = np.flatnonzero(is_bad)
-            others = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
-            raise ArgumentError(
-                f"row {rows[0]}{others} has no score: it holds a value that is missing, infinite, "
-                "too large for float32 or an unknown category"
-            )
-        return scores
+    def score(
+        self,
+        table: Any,
+        *,
+        keep: str | Iterable[object] = (),
+        top: int | None = None,
+        on_bad_row: OnBadRow = "stop",
+    ) -> Any:
+        """A table of the caller's kind: the kept columns, the label, and a column for each score.
 
-    def _score_and_flag(self, x: Any) -> tuple[Matrix, Array | None]:
-        """The output matrix, and a flag for each row if any is bad."""
-        is_matrix = type(x) is _ndarray and x.dtype.kind in "biuf"
-        data = as_rows(x, self._width) if is_matrix else self._inputs.read(x)
-        columns = slice(None) if self._classifier is None else self._classifier.columns
-        if not isinstance(data, tuple):
-            scores = self(data)
-            return scores, find_bad_rows(data, scores[:, columns])
-        scores = np.empty((data[0], self.output_width), FLOAT32)
-        is_bad, start = np.zeros(data[0], bool), 0
-        for slab in data[1]:
-            rows = slice(start, start := start + len(slab))
-            self._runner.run(slab, scores[rows], True)
-            if (flags := find_bad_rows(slab, scores[rows, columns])) is not None:
-                is_bad[rows] = flags
-        return scores, is_bad if is_bad.any() else None
+        A stream or a lazy table gives one that scores as it is read. Input that is not a table
+        gives a dict of arrays.
+
+        keep: the names of columns to copy through.
+        top: give "label", "score", "label_2", "score_2"... in place of all the classes' scores.
+        on_bad_row: raise ArgumentError, leave the row out, or give it null results.
+        """
+        return score_table(self, table, keep, top, on_bad_row)
+
+    def _score_and_flag(self, x: Any) -> tuple[Matrix, BadRows | None]:
+        is_plain = type(x) is _ndarray and x.dtype.char in self._plain_types
+        data = as_rows(x, self._width) if is_plain else self._inputs.read(x)
+        return self._runner.run_and_flag(data)
 
     def trace(self, x: Any) -> dict[str, Matrix]:
         """Each dense layer before and after its activation: "z1", "a1", "z2"..."""
@@ -190,8 +191,7 @@ class Model:
 
         Unless `rule` is given, the output keeps its own; if it has none, the largest column wins.
         """
-        if not 0 <= output < len(self.outputs):
-            raise ArgumentError(f"output is {output}, but the model has {len(self.outputs)}")
+        self._check_output(output)
         port = describe("output", self._handle, output)
         if rule is not None:
             code = choose("rule", rule, RULES)
@@ -204,6 +204,20 @@ class Model:
             )
         return self._derive(lib.ffnn_model_with_classes, output, code, *c_labels(labels))
 
+    def with_threshold(self, threshold: float, *, output: int | None = None) -> "Model":
+        """The same model, choosing class 1 where its score is at or above `threshold`.
+
+        The output has two classes or is multilabel. By default it is the one that `predict` reads.
+        """
+        if output is None:
+            output = 0 if self._classifier is None else self._classifier.index
+        self._check_output(output)
+        return self._derive(lib.ffnn_model_with_threshold, output, float(threshold))
+
+    def _check_output(self, output: int) -> None:
+        if not 0 <= output < len(self.outputs):
+            raise ArgumentError(f"output is {output}, but the model has {len(self.outputs)}")
+
     def with_threads(self, threads: int | None) -> "Model":
         """The same model on that many threads, or on all allowed CPUs for None."""
         return Model(self._handle, threads, self.route, self._inputs.time_types)
@@ -213,7 +227,7 @@ class Model:
         return Model(handle, self.threads, self.route, self._inputs.time_types)
 
     def save(self, path: Path) -> None:
-        """Write standard ONNX, with column names and labels. The file is replaced atomically."""
+        """Write standard ONNX, with names, labels and threshold. A file is replaced atomically."""
         check(lib.ffnn_model_save(self._handle, _c_path(path)))
 
     def to_bytes(self) -> bytes:
@@ -279,9 +293,18 @@ class Model:
     @property
     def feature_names_in_(self) -> Array | None:
         """The names of the input columns; None if the model has none."""
-        if not self._inputs.has_names:
-            return None
-        return np.array(column_names(self._handle), dtype=object)
+        schema = self._inputs.schema
+        return np.array(schema.names, dtype=object) if schema.has_names else None
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Each input column's name, kind and categories."""
+        return self._inputs.schema.columns
+
+    @property
+    def threshold(self) -> float | None:
+        """Of the output that `predict` reads; None unless the model holds one of its own."""
+        return None if self._classifier is None else self._classifier.threshold
 
     def __repr__(self) -> str:
         layers = describe_all("layer", self._handle)

@@ -1,10 +1,14 @@
-"""Matrices of any dtype and layout through a model's sessions."""
+"""Tables, and matrices of any dtype and layout, through a model's sessions."""
 
 import operator
-from typing import Literal
+from collections.abc import Callable, Generator
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ._arrow import Chunk, Slab, Slabs
 from ._errors import ArgumentError
 from ._library import (
     DOUBLES,
@@ -18,12 +22,19 @@ from ._library import (
     ffi,
     lib,
     new_struct,
+    text,
 )
+from ._numbers import TIME_ADVICE
+from ._schema import CodedMatrix
 
 Route = Literal["automatic", "blas", "reproducible"]
 
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
+INT64 = np.dtype(np.int64)
+
+# A byte for each row: 1 if it is bad.
+Flags = bytearray | memoryview
 
 _ROUTES = {
     "automatic": lib.FFNN_ROUTE_AUTOMATIC,
@@ -47,8 +58,27 @@ _CLASHING_STRIDE = 2048
 _empty = np.empty
 _address = ffi.from_buffer
 _run = lib.ffnn_run
-_run_strided = lib.ffnn_run_strided
-_run_double = lib.ffnn_run_double
+_find_bad_rows = lib.ffnn_find_bad_rows
+_BYTES = ffi.typeof("uint8_t[]")
+
+# For each dtype that C reads: the call, the C array type and the ffnn_matrix_type.
+_ENTRIES: dict[np.dtype[Any], tuple[Callable[..., int], CData, int]] = {
+    FLOAT32: (lib.ffnn_run_strided, FLOATS, lib.FFNN_MATRIX_FLOAT),
+    FLOAT64: (lib.ffnn_run_double, DOUBLES, lib.FFNN_MATRIX_DOUBLE),
+    INT64: (lib.ffnn_run_int64, ffi.typeof("int64_t[]"), lib.FFNN_MATRIX_INT64),
+}
+
+
+class BadRows(NamedTuple):
+    """The rows whose scores should not be used, and what is wrong with the first."""
+
+    mask: NDArray[np.bool_]
+    reason: str
+
+    def error(self, rows_before: int = 0) -> ArgumentError:
+        rows = np.flatnonzero(self.mask)
+        others = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
+        return ArgumentError(f"row {rows_before + rows[0]}{others} has no score: {self.reason}")
 
 
 class Runner:
@@ -65,13 +95,16 @@ class Runner:
         self.route = route
         self._route_code = choose("route", route, _ROUTES)
         self._handle = handle
+        self._input_width: int = lib.ffnn_model_input_width(handle)
         self.output_width: int = lib.ffnn_model_output_width(handle)
 
         row_work = sum(layer.inputs * layer.outputs for layer in describe_all("layer", handle))
         row_work += _WORK_PER_VALUE * sum(value.width for value in describe_all("value", handle))
         self._call_rows = max(16, _CALL_WORK // row_work)
+        self._one_step_rows = min(self._call_rows, _FEWEST_BUFFER_ROWS)
         # Small calls take sessions without workers, so a server's threads start none.
         self._solo_rows = self._call_rows if threads == 1 else _SOLO_WORK // row_work
+        self._short_rows = min(self._solo_rows, self._one_step_rows)
         self._solo_sessions: list[CData] = []
         self._team_sessions: list[CData] = []
 
@@ -92,13 +125,10 @@ class Runner:
             check(status)
         return out
 
-    def run(self, x: Array, out: Matrix, in_double: bool = False) -> None:
-        """`out` must pass has_plain_rows(), and not overlap `x`."""
-        rows = len(x)
-        dtype = x.dtype
-        # Float32 holds every value of the narrower types, but not every 32-bit integer.
-        in_double = in_double or dtype.itemsize > (4 if dtype.kind == "f" else 2)
-        wanted = FLOAT64 if in_double else FLOAT32
+    def run(self, x: Slab, out: Matrix, flags: Flags | None = None) -> None:
+        """`out` must pass has_plain_rows(), and not overlap `x`. For a table or with `flags`, it
+        must have no gaps either."""
+        rows = len(out)
         if rows <= self._solo_rows:
             idle, threads = self._solo_sessions, 1
         else:
@@ -108,21 +138,146 @@ class Runner:
         except IndexError:
             session = self._new_session(threads)
 
-        is_ready = dtype == wanted and has_plain_rows(x)
-        if rows <= _FEWEST_BUFFER_ROWS and rows <= self._call_rows:
-            _call(session, x if is_ready else np.array(x, wanted, order="C"), out)
+        if type(x) is Chunk:
+            self._run_table(session, x, out, flags)
         else:
-            self._run_in_steps(session, x, out, None if is_ready else wanted)
+            self._run_matrix(session, x, out, flags)
         # After an exception, the session is freed with its last reference instead.
         idle.append(session)
 
+    def run_slabs(
+        self, slabs: Slabs, visit: Callable[[Slab, Matrix], None] | None = None
+    ) -> Matrix:
+        """All their scores as one matrix. `visit`, if given, runs each slab in place of run()."""
+        rows, pieces = slabs
+        result = _empty((rows or 0, self.output_width), FLOAT32)
+        outs, start = [], 0
+        try:
+            for slab in pieces:
+                stop = start + len(slab)
+                if rows is None:
+                    outs.append(_empty((stop - start, self.output_width), FLOAT32))
+                (visit or self.run)(slab, outs[-1] if rows is None else result[start:stop])
+                start = stop
+        finally:
+            if isinstance(pieces, Generator):
+                pieces.close()
+        if rows is not None and start != rows:
+            raise ArgumentError(f"the table says that it has {rows} rows, and gives {start}")
+        return outs[0] if len(outs) == 1 else np.concatenate(outs) if outs else result
+
+    def run_and_flag(self, data: Array | Slabs) -> tuple[Matrix, BadRows | None]:
+        if not isinstance(data, tuple):
+            rows = len(data)
+            scores, flags = _empty((rows, self.output_width), FLOAT32), bytearray(rows)
+            entry, layout = _ENTRIES.get(data.dtype), data.flags
+            if entry and rows <= self._short_rows and layout.c_contiguous and layout.aligned:
+                # As run() would, without its layers of calls.
+                idle = self._solo_sessions
+                try:
+                    session = idle.pop()
+                except IndexError:
+                    session = self._new_session(1)
+                run, numbers, kind = entry
+                x, out, bad = (
+                    _address(numbers, data),
+                    _address(FLOATS, scores),
+                    _address(_BYTES, flags),
+                )
+                status = run(session, x, 0, rows, out, 0) or _find_bad_rows(
+                    self._handle, x, kind, 0, rows, out, bad
+                )
+                idle.append(session)
+                if status:
+                    check(status)
+            else:
+                self.run(data, scores, flags)
+            if 1 not in flags:
+                return scores, None
+            return scores, BadRows(np.frombuffer(flags, bool), self._explain(data, flags.index(1)))
+
+        all_flags: list[bytearray] = []
+        reasons: list[str] = []
+
+        # A stream's batch is gone once the next is read, so its bad row is explained at once.
+        def visit(slab: Slab, out: Matrix) -> None:
+            all_flags.append(flags := bytearray(len(out)))
+            self.run(slab, out, flags)
+            if not reasons and 1 in flags:
+                reasons.append(self._explain(slab, flags.index(1)))
+
+        scores = self.run_slabs(data, visit)
+        if not reasons:
+            return scores, None
+        return scores, BadRows(np.frombuffer(b"".join(all_flags), bool), reasons[0])
+
+    def _explain(self, x: Slab, row: int) -> str:
+        session, reason = self._new_session(1), ffi.new("const char **")
+        if isinstance(x, Chunk):
+            with self._bind(session, x) as table:
+                check(lib.ffnn_table_explain_row(table, x.array, row, reason, ffi.NULL))
+            return text(reason[0])
+        values = np.array(x[row], _type_to_run(x.dtype))
+        cells = ffi.NULL
+        if isinstance(x, CodedMatrix):
+            cells = [
+                ffi.new("char[]", cell.encode("utf-8", "surrogatepass").replace(b"\0", b"?"))
+                if isinstance(cell, str)
+                else ffi.NULL
+                for cell in x.rows[row]
+            ]
+        kind = _ENTRIES[values.dtype][2]
+        check(lib.ffnn_explain_row(session, _address(values), kind, cells, reason, ffi.NULL))
+        return text(reason[0])
+
+    def _bind(self, session: CData, x: Chunk) -> CData:
+        positions = self._in_order if x.positions is None else ffi.new("size_t[]", x.positions)
+        result = ffi.new("ffnn_table **")
+        status = lib.ffnn_table_bind(session, x.schema, positions, len(positions), result)
+        if status and (name := x.time_column()) is not None:
+            raise ArgumentError(f"column {name!r} holds times, not real numbers{TIME_ADVICE}")
+        check(status)
+        return ffi.gc(result[0], lib.ffnn_table_free)
+
+    @cached_property
+    def _in_order(self) -> CData:
+        return ffi.new("size_t[]", list(range(self._input_width)))
+
+    def _run_table(self, session: CData, x: Chunk, out: Matrix, flags: Flags | None) -> None:
+        rows, step = len(out), self._call_rows * lib.ffnn_session_threads(session)
+        scores = _address(FLOATS, out)
+        is_bad = None if flags is None else _address(_BYTES, flags)
+        with self._bind(session, x) as table:
+            for start in range(0, rows, step):
+                part = x.slice(start, min(start + step, rows))
+                own_flags = ffi.NULL if is_bad is None else is_bad + start
+                own_scores = scores + start * self.output_width
+                check(lib.ffnn_table_run(table, part.array, own_scores, own_flags))
+
+    def _run_matrix(self, session: CData, x: Any, out: Matrix, flags: Flags | None) -> None:
+        dtype = x.dtype
+        wanted = dtype if dtype in _ENTRIES else _type_to_run(dtype)
+        is_ready = wanted is dtype and has_plain_rows(x)
+        if len(x) <= self._one_step_rows:
+            self._call(session, x if is_ready else np.array(x, wanted, order="C"), out, flags)
+        else:
+            self._run_in_steps(session, x, out, flags, None if is_ready else wanted)
+
     def _run_in_steps(
-        self, session: CData, x: Array, out: Matrix, convert_to: np.dtype[np.floating] | None
+        self,
+        session: CData,
+        x: Array,
+        out: Matrix,
+        flags: Flags | None,
+        convert_to: np.dtype[Any] | None,
     ) -> None:
         rows, width = x.shape
         threads = lib.ffnn_session_threads(session)
         step = self._call_rows * threads
         buffer = staging = None
+        if flags is not None and threads == 1:
+            # Looking for bad rows reads the input again, which should then still be in cache.
+            step = min(step, max(_BUFFER_BYTES // (width * x.itemsize), _FEWEST_BUFFER_ROWS))
         if convert_to is not None:
             fits = _BUFFER_BYTES // (width * convert_to.itemsize)
             step = min(step, max(fits, _FEWEST_BUFFER_ROWS) * threads)
@@ -138,7 +293,24 @@ class Runner:
                 if copy is not None:
                     copy[: len(part)] = part
                     part = copy[: len(part)]
-            _call(session, part, out[start : start + step])
+            own_flags = None if flags is None else memoryview(flags)[start : start + step]
+            self._call(session, part, out[start : start + step], own_flags)
+
+    def _call(self, session: CData, x: Array, out: Matrix, flags: Flags | None) -> None:
+        function, numbers, kind = _ENTRIES[x.dtype]
+        rows, x_stride, out_stride = len(x), 0, 0
+        # A strided matrix has no buffer to take the address of, but its first row has.
+        if not x.flags.c_contiguous:
+            x, x_stride = x[0], x.strides[0] // x.itemsize
+        if not out.flags.c_contiguous:
+            out, out_stride = out[0], out.strides[0] // out.itemsize
+        source, scores = _address(numbers, x), _address(FLOATS, out)
+        status = function(session, source, x_stride, rows, scores, out_stride)
+        if flags is not None and not status:
+            is_bad = _address(_BYTES, flags)
+            status = _find_bad_rows(self._handle, source, kind, x_stride, rows, scores, is_bad)
+        if status:
+            check(status)
 
     def _new_session(self, threads: int) -> CData:
         options = new_struct("ffnn_session_options")
@@ -161,16 +333,8 @@ def has_plain_rows(matrix: Array) -> bool:
     return flags.aligned and is_dense and row_step >= width * size and row_step % size == 0
 
 
-def _call(session: CData, x: Array, out: Matrix) -> None:
-    function, numbers = (_run_strided, FLOATS) if x.itemsize == 4 else (_run_double, DOUBLES)
-    rows, x_stride, out_stride = len(x), 0, 0
-    # A strided matrix has no buffer to take the address of, but its first row has.
-    if not x.flags.c_contiguous:
-        x, x_stride = x[0], x.strides[0] // x.itemsize
-    if not out.flags.c_contiguous:
-        out, out_stride = out[0], out.strides[0] // out.itemsize
-    status = function(
-        session, _address(numbers, x), x_stride, rows, _address(FLOATS, out), out_stride
-    )
-    if status:
-        check(status)
+def _type_to_run(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind == "i" and dtype.itemsize == 8:
+        return INT64
+    # Float32 holds every value of the narrower types, but not every 32-bit integer.
+    return FLOAT64 if dtype.itemsize > (4 if dtype.kind == "f" else 2) else FLOAT32

@@ -1,59 +1,75 @@
-"""Data frames as NumPy matrices.
+"""What differs between the libraries of data frames.
 
-narwhals reads any column of any library, but takes a millisecond over a row that the network
-scores in a microsecond. So each common library first gets the chance to convert plain numeric
-columns in one call of its own.
+A table goes to C as Arrow, whole or column by column. That takes tens of microseconds to set up,
+for a row that the network scores in one, so each library first gets the chance of a shorter way.
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from ._arrow import Slabs, Stream, is_arrow
 from ._errors import ArgumentError
 from ._library import Array
-from ._numbers import TimeTypes, as_numbers
+from ._numbers import POLARS_OWN_TYPES, TimeTypes, as_numbers, is_polars_series
+from ._schema import Header, Schema
+
+# Where a table has each of the model's columns; None if it has just those, in order.
+Order = list[int] | None
 
 
 class Reader:
     """For the tables of any library that narwhals knows."""
 
-    def header(self, table: Any) -> Sequence[object]:
+    # Up to this many rows, setting up a table would be a large share of a call.
+    _FEW_ROWS = 1024
+
+    def header(self, table: Any) -> Header:
         """The column names, in a form that can be hashed."""
         return tuple(self._wrap(table).columns)
 
     def take(self, table: Any, positions: list[int]) -> Any:
         return self._wrap(table)[:, positions].to_native()
 
-    def slice(self, table: Any, start: int, stop: int) -> Any:
-        return self._wrap(table)[start:stop].to_native()
+    def columns(self, table: Any) -> Iterable[Any]:
+        return [column.to_native() for column in self._wrap(table).iter_columns()]
 
     def time_types(self, table: Any) -> TimeTypes:
         """The NumPy type of each column that holds times or durations."""
         columns = enumerate(self._wrap(table).iter_columns())
         return {i: str(c.to_numpy().dtype) for i, c in columns if c.dtype.is_temporal()}
 
-    def matrix(self, table: Any) -> Array:
-        """All columns, or an error that names one which is not numeric."""
-        return self.matrix_with_times(table, {})
+    def read(self, table: Any, order: Order, schema: Schema) -> Array | Slabs | None:
+        """The model's input; None if it must be read column by column."""
+        rows, width = table.shape
+        # Columns that the model does not read would be converted too.
+        has_others = order is not None and width != schema.width
+        if rows == 1 and not (has_others and width > 4 * schema.width):
+            matrix = self._only_row(table, order, schema)
+            if matrix is not None:
+                return matrix
+        if order is not None and has_others:
+            return self.read(self.take(table, order), None, schema)
+        if 0 < rows <= self._FEW_ROWS and not schema.texts:
+            matrix = self._few_rows(table)
+            if matrix is not None:
+                matrix = matrix if order is None else matrix[:, order]
+                if not schema.integers or schema.is_exact(matrix):
+                    return matrix
+        return self._slabs(table, rows, order, schema)
 
-    def matrix_with_times(self, table: Any, time_types: TimeTypes) -> Array:
-        import narwhals.stable.v2 as nw
+    def _only_row(self, table: Any, order: Order, schema: Schema) -> Array | None:
+        return None
 
-        frame = self._wrap(table)
-        matrix = np.empty(frame.shape, np.float64, order="F")
-        for index, column in enumerate(frame.iter_columns()):
-            # With nulls, booleans would come out as Python objects; so would any decimal.
-            plain = column.cast(nw.Float64) if column.dtype in (nw.Boolean, nw.Decimal) else column
-            is_native = plain.dtype in (nw.Categorical, nw.Int128, nw.UInt128)
-            values = plain.to_native() if is_native else plain.to_numpy()
-            values = as_numbers(values, f"column {column.name!r}", time_types.get(index))
-            if values.ndim != 1:
-                raise ArgumentError(f"column {column.name!r} holds arrays, not single numbers")
-            matrix[:, index] = values
-        return matrix
+    def _few_rows(self, table: Any) -> Array | None:
+        """All columns through one call of the library's own, if they are plain numbers."""
+        return None
+
+    def _slabs(self, table: Any, rows: int, order: Order, schema: Schema) -> Slabs | None:
+        return None
 
     def _wrap(self, table: Any) -> Any:
         import narwhals.stable.v2 as nw
@@ -64,14 +80,13 @@ class Reader:
             raise ArgumentError(f"a {type(table).__name__} cannot be read as a table") from error
 
 
-class _PandasReader(Reader):
-    # Up to this many rows, asking for the dtypes first would be a large share of a call.
+class PandasReader(Reader):
     _FEW_ROWS = 2048
 
     def __init__(self) -> None:
-        self._latest: tuple[Any, Sequence[object]] = (None, ())
+        self._latest: tuple[Any, Header] = (None, ())
 
-    def header(self, table: Any) -> Sequence[object]:
+    def header(self, table: Any) -> Header:
         columns = table.columns
         if getattr(columns.dtype, "storage", None) != "pyarrow":
             return tuple(columns.tolist())
@@ -86,104 +101,155 @@ class _PandasReader(Reader):
     def take(self, table: Any, positions: list[int]) -> Any:
         return table.take(positions, axis=1)
 
-    def slice(self, table: Any, start: int, stop: int) -> Any:
-        return table.iloc[start:stop]
+    def columns(self, table: Any) -> Iterable[Any]:
+        return [column for _, column in table.items()]
 
-    def matrix(self, table: Any) -> Array:
-        if len(table) <= self._FEW_ROWS:
-            matrix = self._blindly(table)
-            if matrix.dtype.kind == "f":
-                return matrix
-            if matrix.dtype.kind in "biu":
-                # A null in a categorical or sparse column has been cast to an integer.
-                return np.asarray(table.to_numpy(np.float64))
-            try:
-                return as_numbers(matrix, "the table")
-            except ArgumentError:
-                return super().matrix(table)
-        dtypes = set(table.dtypes.tolist())
-        if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-            return super().matrix(table)
-        return np.asarray(table.to_numpy(np.result_type(*dtypes)))
+    def _only_row(self, table: Any, order: Order, schema: Schema) -> Array | None:
+        if not schema.texts:
+            return None
+        return _plain_row(table.to_numpy(object)[0].tolist(), order, schema)
+
+    def _few_rows(self, table: Any) -> Array | None:
+        matrix = self._blindly(table)
+        if matrix.dtype.kind == "f":
+            return matrix
+        if matrix.dtype.kind in "biu":
+            # A null in a categorical or sparse column has been cast to an integer.
+            return np.asarray(table.to_numpy(np.float64))
+        try:
+            return as_numbers(matrix, "the table")
+        except ArgumentError:
+            return None
 
     @np.errstate(invalid="ignore")
     def _blindly(self, table: Any) -> Array:
         matrix: Array = table.to_numpy()
         return matrix
 
+    def _slabs(self, table: Any, rows: int, order: Order, schema: Schema) -> Slabs | None:
+        """A Series for each column would cost more than a matrix, where one loses nothing."""
+        if schema.texts:
+            return None
+        dtypes = set(table.dtypes.tolist())
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            return None
+        if schema.integers and any(dtype.char in "lLqQg" for dtype in dtypes):
+            return None
+        return rows, self._matrices(table, order, np.result_type(*dtypes))
 
-class _PolarsReader(Reader):
+    def _matrices(self, table: Any, order: Order, dtype: np.dtype[Any]) -> Iterator[Array]:
+        rows, width = table.shape
+        # Enough rows to repay the calls made for each column; few enough to bound the copy.
+        step = max(4096, (1 << 20) // width)
+        for start in range(0, rows, step):
+            part = table if rows <= step else table.iloc[start : start + step]
+            matrix = np.asarray(part.to_numpy(dtype))
+            yield matrix if order is None else matrix[:, order]
+
+
+class PolarsReader(Reader):
     # Up to this many cells, writing rows on one thread beats polars' workers writing columns.
     _FEW_CELLS = 1 << 15
 
     def __init__(self, polars: Any) -> None:
         integers = [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
-        self._plain = {getattr(polars, name) for name in ("Float32", "Float64", *integers)}
+        self._plain_types = {getattr(polars, name) for name in ("Float32", "Float64", *integers)}
+        self._own_types = {getattr(polars, name, None) for name in POLARS_OWN_TYPES}
 
-    def header(self, table: Any) -> Sequence[object]:
+    def header(self, table: Any) -> Header:
         return tuple(table.columns)
 
     def take(self, table: Any, positions: list[int]) -> Any:
         names = table.columns
         return table[[names[position] for position in positions]]
 
-    def slice(self, table: Any, start: int, stop: int) -> Any:
-        return table.slice(start, stop - start)
+    def columns(self, table: Any) -> Iterable[Any]:
+        return list(table.get_columns())
 
-    def matrix(self, table: Any) -> Array:
-        rows, width = table.shape
+    def _only_row(self, table: Any, order: Order, schema: Schema) -> Array | None:
         # A row's Python values show their types for less than the dtypes cost.
-        if rows == 1 and {float, int, bool}.issuperset(map(type, row := table.row(0))):
-            return np.array([row], np.float64)
+        return _plain_row(table.row(0), order, schema)
+
+    def _few_rows(self, table: Any) -> Array | None:
         # to_numpy() would turn a date among floats into a number without a word.
-        if not self._plain.issuperset(map(type, table.dtypes)):
-            return super().matrix(table)
-        matrix: Array = table.to_numpy(order="c" if rows * width <= self._FEW_CELLS else "fortran")
+        if not self._plain_types.issuperset(map(type, table.dtypes)):
+            return None
+        is_small = table.height * table.width <= self._FEW_CELLS
+        matrix: Array = table.to_numpy(order="c" if is_small else "fortran")
         return matrix
 
+    def _slabs(self, table: Any, rows: int, order: Order, schema: Schema) -> Slabs | None:
+        if not self._own_types.isdisjoint(map(type, table.dtypes)):
+            return None
+        return rows, Stream(table).chunks(order)
 
-class _ArrowReader(Reader):
-    """For a Table or a RecordBatch."""
+
+class ArrowReader(Reader):
+    """For a Table or a RecordBatch of pyarrow."""
+
+    # Joining batches that are shorter than this costs less than a call for each.
+    _FEWEST_BATCH_ROWS = 512
 
     def __init__(self, pyarrow: Any) -> None:
         self._pyarrow = pyarrow
 
-    def header(self, table: Any) -> Sequence[object]:
+    def header(self, table: Any) -> Header:
         return tuple(table.schema.names)
 
     def take(self, table: Any, positions: list[int]) -> Any:
         return table.select(positions)
 
-    def slice(self, table: Any, start: int, stop: int) -> Any:
-        return table.slice(start, stop - start)
+    def columns(self, table: Any) -> Iterable[Any]:
+        return list(table.columns)
 
-    def matrix(self, table: Any) -> Array:
-        batches = table.to_batches() if isinstance(table, self._pyarrow.Table) else [table]
-        if len(batches) > 1:
-            batches = table.combine_chunks().to_batches()
+    def _few_rows(self, table: Any) -> Array | None:
         try:
-            (batch,) = batches
+            (batch,) = table.to_batches() if isinstance(table, self._pyarrow.Table) else [table]
             matrix: Array = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         except (TypeError, ValueError, NotImplementedError, AttributeError):
-            return super().matrix(table)
+            return None
         # Some versions write 0 for a null in a tensor of float16.
-        return super().matrix(table) if matrix.dtype == np.float16 else matrix
+        return None if matrix.dtype.char == "e" else matrix
+
+    def _slabs(self, table: Any, rows: int, order: Order, schema: Schema) -> Slabs | None:
+        is_chunked = isinstance(table, self._pyarrow.Table)
+        if is_chunked and (table.column(0).num_chunks - 1) * self._FEWEST_BATCH_ROWS > rows:
+            table = table.combine_chunks()
+        return rows, Stream(table).chunks(order)
 
     def _wrap(self, table: Any) -> Any:
         return super()._wrap(self._pyarrow.table(table))
 
 
-@lru_cache(maxsize=64)
-def reader_for(kind: type) -> Reader | None:
-    """The reader of a type of table; None for anything else. Imports no library."""
+def _plain_row(values: Any, order: Order, schema: Schema) -> Array | None:
+    return schema.plain_rows([values if order is None else [values[i] for i in order]])
+
+
+def _reader_for(kind: type) -> Reader | None:
+    """The reader of a type of table in memory; None for anything else. Imports no library."""
     pandas, polars, pyarrow = map(sys.modules.get, ("pandas", "polars", "pyarrow"))
     if pandas and issubclass(kind, pandas.DataFrame):
-        return _PandasReader()
+        return PandasReader()
     if polars and issubclass(kind, polars.DataFrame):
-        return _PolarsReader(polars)
+        return PolarsReader(polars)
     if pyarrow and issubclass(kind, (pyarrow.Table, pyarrow.RecordBatch)):
-        return _ArrowReader(pyarrow)
+        return ArrowReader(pyarrow)
     if hasattr(kind, "collect") or hasattr(kind, "compute"):
         raise ArgumentError(f"a {kind.__name__} is lazy: collect or compute it first")
     # Any other table is bound by name too, or refused by narwhals: never read by position.
-    return Reader() if hasattr(kind, "columns") else None
+    return Reader() if hasattr(kind, "columns") and not is_arrow(kind) else None
+
+
+reader_for: Callable[[type], Reader | None] = lru_cache(maxsize=64)(_reader_for)
+
+
+def as_native(x: Any) -> Any:
+    """The table or series inside a wrapper; anything else as it is."""
+    kind = type(x)
+    if hasattr(kind, "to_native"):
+        return as_native(x.to_native())
+    if is_polars_series(x) and hasattr(x.dtype, "to_schema"):  # It holds structs.
+        return x.struct.unnest()
+    if hasattr(kind, "scanner"):  # A dataset of pyarrow.
+        return x.scanner().to_reader()
+    return x.to_reader() if hasattr(kind, "scan_batches") else x

@@ -12,7 +12,7 @@ from ._library import Array
 from ._model import Model, load
 from ._numbers import as_numbers
 from ._runner import Route
-from ._tables import reader_for
+from ._tables import as_native, reader_for
 
 # A tensor for each of a module's arguments.
 Batch = Sequence[Any]
@@ -39,11 +39,16 @@ def from_torch(
     import torch
 
     _check_is_module(module)
+    example = as_native(example)
     kind: type = type(example)
     reader = reader_for(kind)
     if reader is not None:
         feature_names = reader.header(example) if feature_names is None else feature_names
-        example = reader.matrix(example).astype(np.float64)
+        named = zip(reader.header(example), reader.columns(example), strict=True)
+        columns = [as_numbers(column, f"column {name!r}") for name, column in named]
+        example = np.column_stack(columns)
+        if example.dtype.kind != "i" or not _takes_integers(module, example):
+            example = example.astype(np.float64)
     parts = example if isinstance(example, tuple) else (example,)
     arguments = [_as_tensor(part, module) for part in parts]
 
@@ -86,6 +91,16 @@ def _check_is_module(module: Any) -> None:
         raise ArgumentError(f"expected a torch.nn.Module, not a {type(module).__name__}")
     if isinstance(module, torch.jit.ScriptModule):
         raise UnsupportedError("PyTorch cannot export TorchScript: pass the original module")
+
+
+def _takes_integers(module: Any, matrix: Array) -> bool:
+    """A table of whole numbers may hold ids, or measurements: a module that takes floats wins."""
+    with _in_eval_mode(module):
+        try:
+            _scores(module, [_as_tensor(matrix.astype(np.float64), module)])
+        except Exception:
+            return True
+    return False
 
 
 @contextmanager

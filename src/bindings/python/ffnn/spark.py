@@ -1,21 +1,27 @@
 """Score a Spark DataFrame. Every executor needs ffnn and pyarrow installed."""
 
+import pickle
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import TaskContext
 from pyspark.sql import types
 
+from ._arrow import Stream
 from ._errors import ArgumentError
 from ._library import Array, Matrix
 from ._model import Model
-from ._numbers import as_numbers
+from ._writers import Labels, arrow_column
 
 __all__ = ["score"]
 
+_INPUT_TYPES = {
+    "numbers": (types.NumericType, types.BooleanType),
+    "text": (types.StringType, types.VarcharType, types.CharType, types.BinaryType),
+}
 _LABEL_TYPES = {
     "b": types.BooleanType(),
     "i": types.LongType(),
@@ -35,39 +41,35 @@ def score(
 ) -> Any:
     """`dataframe`, with all of its columns, and the model's results appended.
 
-    columns: the model's input, as numeric columns in order or as one array column. By default
-        they are found by the model's column names.
+    columns: the model's input, as columns in order or as one array column. By default they are
+        found by the model's column names.
     prediction: the name for a column of what `Model.predict` gives; None leaves it out.
     scores: the name for an array column of all the model's outputs; None leaves it out.
-    on_bad_row: whether a row that scores NaN fails the job or gets null results.
+    on_bad_row: whether a bad row fails the job or gets null results.
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, as from ffnn.load(), not a {type(model).__name__}")
     if on_bad_row not in ("fail", "null"):
         raise ArgumentError(f"on_bad_row is {on_bad_row!r}; choose from fail, null")
-    positions, is_array = _find_input(dataframe.schema, model, columns)
+    positions = _find_input(dataframe.schema, model, columns)
     schema = _result_schema(dataframe.schema, model, prediction, scores)
     aliases = [f"column{index}" for index in range(len(schema))]
     input_names = [schema.names[position] for position in positions]
-    model_names = model.feature_names_in_
-    # A worker unpickles a broadcast value once, and keeps it from task to task.
-    broadcast = dataframe.sparkSession.sparkContext.broadcast(model)
+    shipped = _ship(dataframe.sparkSession, model)
 
     def score_batches(batches: Iterator[Any]) -> Iterator[Any]:
-        task_model = broadcast.value.with_threads(TaskContext.get().cpus())
+        task_model = shipped.value.with_threads(TaskContext.get().cpus())
         for batch in batches:
-            x = batch.select(positions)
-            if is_array:
-                x = _unpack(x.column(0), input_names[0], task_model.input_width)
-            elif model_names is not None:
-                x = x.rename_columns(list(model_names))
-            elif columns is not None:
-                x = x.rename_columns(list(map(str, range(len(positions)))))
-            outputs, flags = task_model._score_and_flag(x)
-            is_bad = np.isnan(outputs).any(axis=1) | (False if flags is None else flags)
-            if on_bad_row == "fail" and is_bad.any():
-                row = [batch.column(p)[int(is_bad.argmax())].as_py() for p in positions]
-                raise _bad_row(dict(zip(input_names, row, strict=True)))
+            x = Stream(batch.select(positions).rename_columns(input_names))
+            chunks = x.chunks(list(range(len(positions))))
+            outputs, bad = task_model._runner.run_and_flag((len(batch), chunks))
+            if bad is not None and on_bad_row == "fail":
+                # The row's position within a batch would mean nothing to the user.
+                raise ArgumentError(
+                    f"a row has no score: {bad.reason}. To go on past such rows, pass "
+                    "on_bad_row='null'"
+                )
+            is_bad = None if bad is None else bad.mask
             results = [] if prediction is None else [_predictions(task_model, outputs, is_bad)]
             results += [] if scores is None else [_pack(outputs, is_bad)]
             yield pa.RecordBatch.from_arrays([*batch.columns, *results], names=aliases)
@@ -81,10 +83,34 @@ def score(
     return plain.mapInArrow(score_batches, types.StructType(fields)).toDF(*schema.names)
 
 
-def _find_input(
-    schema: Any, model: Model, columns: str | Sequence[str] | None
-) -> tuple[list[int], bool]:
-    """The positions of the input columns, and whether they are a single array column."""
+def _ship(session: Any, model: Model) -> Any:
+    """Something whose `value` is the model, which a worker loads once and keeps between tasks."""
+    try:
+        context = session.sparkContext
+    except (AttributeError, NotImplementedError):
+        return _Pickled(model)
+    return context.broadcast(model)
+
+
+class _Pickled:
+    """Spark Connect has no broadcast, so the model travels with the query."""
+
+    def __init__(self, model: Model) -> None:
+        self._data = pickle.dumps(model)
+
+    @property
+    def value(self) -> Model:
+        return _unpickle(self._data)
+
+
+@lru_cache(maxsize=4)
+def _unpickle(data: bytes) -> Model:
+    model: Model = pickle.loads(data)
+    return model
+
+
+def _find_input(schema: Any, model: Model, columns: str | Sequence[str] | None) -> list[int]:
+    """The positions of the input columns, or that of a single array column."""
     header = tuple(schema.names)
     if columns is None:
         if model.feature_names_in_ is None and len(header) != model.input_width:
@@ -100,15 +126,17 @@ def _find_input(
     is_array = len(fields) == 1 and isinstance(fields[0].dataType, types.ArrayType)
     if not is_array and len(fields) != model.input_width:
         raise ArgumentError(f"the model takes {model.input_width} columns, not {len(fields)}")
-    for field in fields:
+    for index, wanted_kind in enumerate(model._inputs.schema.kinds):
+        field = fields[0 if is_array else index]
         kind = field.dataType.elementType if is_array else field.dataType
-        if not isinstance(kind, (types.NumericType, types.BooleanType, types.NullType)):
+        takes = "text" if wanted_kind == "text" else "numbers"
+        if not isinstance(kind, (*_INPUT_TYPES[takes], types.NullType)):
             is_vector = kind.simpleString() == "vector"
             advice = "; convert it with pyspark.ml.functions.vector_to_array" if is_vector else ""
             raise ArgumentError(
-                f"column {field.name!r} holds {kind.simpleString()} values, not numbers{advice}"
+                f"column {field.name!r} holds {kind.simpleString()} values, not {takes}{advice}"
             )
-    return positions, is_array
+    return positions
 
 
 def _result_schema(schema: Any, model: Model, prediction: str | None, scores: str | None) -> Any:
@@ -131,43 +159,18 @@ def _result_schema(schema: Any, model: Model, prediction: str | None, scores: st
     return result
 
 
-def _bad_row(row: dict[str, Any]) -> ArgumentError:
-    """Shows the row, since its position within a batch would mean nothing to the user."""
-    missing = [name for name, value in row.items() if value is None or value != value]
-    cause = f"it lacks {missing}" if missing else f"{row!r:.300}"
-    return ArgumentError(
-        f"a row has no score: {cause}. To go on past such rows, pass on_bad_row='null'"
-    )
-
-
-def _predictions(model: Model, outputs: Matrix, is_bad: Array) -> Any:
+def _predictions(model: Model, outputs: Matrix, is_bad: Array | None) -> Any:
     classifier = model._classifier
     if classifier is None:
         is_single = outputs.shape[1] == 1
         return pa.array(outputs[:, 0], mask=is_bad) if is_single else _pack(outputs, is_bad)
-    classes = classifier.classify(outputs)
     if classifier.is_multilabel:
-        return _pack(classifier.name(classes), is_bad)
-    return pa.array(classifier.labels).take(pa.array(classes[:, 0], mask=is_bad))
+        return _pack(classifier.predict(outputs), is_bad)
+    return arrow_column(Labels(classifier.labels, classifier.classify(outputs)), is_bad)
 
 
-def _pack(matrix: Array, is_null: Array) -> Any:
+def _pack(matrix: Array, is_null: Array | None) -> Any:
     """A matrix as an array column."""
     offsets = pa.array(np.arange(0, matrix.size + 1, matrix.shape[1]), pa.int32())
-    return pa.ListArray.from_arrays(offsets, matrix.ravel(), mask=pa.array(is_null))
-
-
-def _unpack(column: Any, name: str, width: int) -> Array:
-    """An array column as a matrix, with a row of NaN for a null."""
-    for length in pc.unique(pc.list_value_length(column)).drop_null().to_pylist():
-        if length != width:
-            raise ArgumentError(
-                f"an array in {name!r} has {length} numbers, not the model's {width}"
-            )
-    values = column.flatten().to_numpy(zero_copy_only=False)
-    present = as_numbers(values, f"column {name!r}").reshape(-1, width)
-    if not column.null_count:
-        return present
-    matrix = np.full((len(column), width), np.nan)
-    matrix[column.is_valid().to_numpy(zero_copy_only=False)] = present
-    return matrix
+    mask = None if is_null is None else pa.array(is_null)
+    return pa.ListArray.from_arrays(offsets, matrix.ravel(), mask=mask)

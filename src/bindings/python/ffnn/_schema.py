@@ -1,0 +1,183 @@
+"""A model's input columns: their names and kinds, and where a header has them."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from types import NoneType
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ._errors import ArgumentError, warn
+from ._library import (
+    Array,
+    CData,
+    Port,
+    c_strings,
+    check,
+    column_names,
+    ffi,
+    lib,
+    new_model,
+    text,
+)
+
+Kind = Literal["real", "integer", "text"]
+Header = Sequence[object]
+
+# From here up, a float64 may be a rounded integer.
+EXACT_LIMIT = 2**53
+
+_KINDS: dict[int, Kind] = {
+    lib.FFNN_COLUMN_REAL: "real",
+    lib.FFNN_COLUMN_INTEGER: "integer",
+    lib.FFNN_COLUMN_TEXT: "text",
+}
+_REMEMBERED_HEADERS = 32
+_PLAIN_TYPES = frozenset((float, int, bool, NoneType, np.float64, np.float32, np.int64, np.bool_))
+_PLAIN_TYPES_OR_TEXT = _PLAIN_TYPES | {str}
+_NOT_TEXT = object()
+_code_of = lib.ffnn_model_category_code
+
+
+class Column(NamedTuple):
+    """One input column. `categories` is the text that the model knows, in a text column."""
+
+    name: str | None
+    kind: Kind
+    categories: tuple[str, ...]
+
+
+class CodedMatrix(np.ndarray[Any, Any]):
+    """A matrix with codes for text. It remembers the values, so that an error can quote them."""
+
+    rows: Sequence[Sequence[Any]]
+
+
+class Binder:
+    """Finds some consecutive columns of a model in headers."""
+
+    def __init__(self, handle: CData, first: int = 0, what: str = "the input") -> None:
+        """`handle` has just those columns, and `first` is where they start in the whole model."""
+        self._handle = handle
+        self.first, self.what = first, what
+        self.width: int = lib.ffnn_model_input_width(handle)
+        self.has_names = bool(lib.ffnn_model_column_name(handle, 0))
+        self._bindings: dict[Header, list[int] | None] = {}
+
+    def bind(self, header: Header) -> list[int] | None:
+        """Where each of the columns is in a header; None if the header is just those."""
+        if not self.has_names:
+            if len(header) != self.width:
+                raise ArgumentError(
+                    f"the table has {len(header)} columns and the model takes {self.width}. The "
+                    "model has no column names: pass just its columns, in order, or use "
+                    "with_columns()"
+                )
+            warn_of_unused(header)
+            return None
+        try:
+            return self._bindings[header]
+        except KeyError:
+            pass
+        found = ffi.new("size_t[]", self.width)
+        check(lib.ffnn_model_bind_columns(self._handle, c_strings(header), len(header), found))
+        positions = list(found)
+        if len(self._bindings) >= _REMEMBERED_HEADERS:
+            self._bindings.clear()
+        binding = None if positions == list(range(len(header))) else positions
+        self._bindings[header] = binding
+        return binding
+
+
+class Schema(Binder):
+    """All of a model's columns."""
+
+    def __init__(self, handle: CData) -> None:
+        super().__init__(handle)
+        self.kinds = [_KINDS[lib.ffnn_model_column_kind(handle, i)] for i in range(self.width)]
+        self.texts = [i for i, kind in enumerate(self.kinds) if kind == "text"]
+        self.integers = [i for i, kind in enumerate(self.kinds) if kind == "integer"]
+        self._port_binders: dict[Port, Binder] = {}
+
+    @cached_property
+    def names(self) -> Sequence[str | None]:
+        return column_names(self._handle) if self.has_names else [None] * self.width
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(map(Column, self.names, self.kinds, map(self._categories, range(self.width))))
+
+    def _categories(self, column: int) -> tuple[str, ...]:
+        count = lib.ffnn_model_category_count(self._handle, column)
+        return tuple(text(lib.ffnn_model_category(self._handle, column, i)) for i in range(count))
+
+    def binder_for(self, port: Port) -> Binder:
+        if port not in self._port_binders:
+            created = ffi.new("ffnn_builder **")
+            check(lib.ffnn_builder_create(created))
+            with ffi.gc(created[0], lib.ffnn_builder_free) as builder:
+                check(lib.ffnn_builder_input(builder, ffi.NULL, port.width))
+                if self.has_names:
+                    names = c_strings(self.names[port.columns])
+                    check(lib.ffnn_builder_columns(builder, names, port.width))
+                handle = new_model(lib.ffnn_builder_build, builder)
+            self._port_binders[port] = Binder(handle, port.offset, f"input {port.name!r}")
+        return self._port_binders[port]
+
+    def is_exact(self, matrix: Array) -> bool:
+        """Whether a matrix that NumPy made of mixed values is sure to have rounded no integer."""
+        if not self.integers or matrix.dtype.kind in "bi" or not matrix.size:
+            return True
+        magnitudes = abs(matrix.take(self.integers, axis=1))
+        largest = magnitudes.item(magnitudes.argmax())
+        # argmax() stops at a NaN.
+        return bool(largest < EXACT_LIMIT or not (magnitudes >= np.float64(EXACT_LIMIT)).any())
+
+    def are_plain(self, values: Sequence[Any]) -> bool:
+        """Whether each is a single value that needs no converting."""
+        return (_PLAIN_TYPES_OR_TEXT if self.texts else _PLAIN_TYPES).issuperset(map(type, values))
+
+    def plain_rows(self, rows: Sequence[Sequence[Any]]) -> Array | None:
+        """The short way for a few rows of Python values; None unless all are plain ones."""
+        coded = list(map(self._with_codes, rows)) if self.texts else rows
+        for row in coded:
+            if not _PLAIN_TYPES.issuperset(map(type, row)):
+                return None
+            for column in self.integers:
+                if (row[column] or 0) >= EXACT_LIMIT or (row[column] or 0) <= -EXACT_LIMIT:
+                    return None
+        try:
+            matrix = np.array(coded, np.float64)
+        except OverflowError:
+            return None
+        if not self.texts:
+            return matrix
+        with_values = matrix.view(CodedMatrix)
+        with_values.rows = rows
+        return with_values
+
+    def _with_codes(self, row: Sequence[Any]) -> list[Any]:
+        row = list(row)
+        for column in self.texts:
+            value = row[column]
+            if isinstance(value, str):
+                data = value.encode("utf-8", "surrogatepass")
+                row[column] = _code_of(self._handle, column, data, len(data))
+            elif value is not None and (type(value) is not float or value == value):
+                row[column] = _NOT_TEXT
+        return row
+
+
+def warn_of_unused(header: Header) -> None:
+    """For a model without column names, unless the header is what a library makes up."""
+    if not _is_default(header):
+        warn(
+            f"the model has no column names, so columns bind by position: {header[0]!r} to "
+            f"{header[-1]!r}. Name them with with_columns(), or pass an array"
+        )
+
+
+@lru_cache(maxsize=_REMEMBERED_HEADERS)
+def _is_default(header: Header) -> bool:
+    names = enumerate(map(str, header))
+    return all(name in (f"{i}", f"column_{i}", f"field_{i}", f"f{i}") for i, name in names)
