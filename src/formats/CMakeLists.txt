@@ -49,7 +49,8 @@ add_custom_command(
 
 add_library(ffnn_formats OBJECT
     elements.c json.c memory.c read.c source.c write.c ${ffnn_files_sources}
-    onnx/arithmetic.c onnx/attributes.c onnx/decode.c onnx/external.c onnx/fold.c onnx/functions.c
+    onnx/arithmetic.c onnx/attributes.c onnx/decode.c onnx/external.c onnx/finish.c onnx/fold.c
+    onnx/functions.c
     onnx/inputs.c onnx/metadata.c onnx/operators.c onnx/outputs.c onnx/read.c onnx/rearrange.c
     onnx/reduce.c onnx/tails.c onnx/tensor.c onnx/texts.c onnx/walk.c
     onnx/operators/constants.c onnx/operators/elementwise.c onnx/operators/encoders.c

@@ -63,8 +63,10 @@ INLINE void convert_integer(const ffnn_integer *in, float *out, ffnn_holding to,
             ((ffnn_integer *)out)[j] = (ffnn_integer){ffnn_wrap(type, (uint64_t)x.bits), x.is_nan};
         else if (to == FFNN_AS_DOUBLE)
             store_real(out, to, j, ffnn_integer_to_double(from_type, x));
-        else if (ffnn_is_real(type))
+        else if (type == FFNN_FLOAT32 || type == FFNN_FLOAT64)
             out[j] = ffnn_integer_to_float(from_type, x);
+        else if (ffnn_is_half(type))
+            out[j] = (float)ffnn_round_real(type, ffnn_integer_to_double(from_type, x));
         else if (type == FFNN_BOOL)
             out[j] = x.is_nan ? NAN : (float)(x.bits != 0);
         else

@@ -37,17 +37,18 @@ void KERNEL(follow_largest)(const ffnn_tile *tile, const ffnn_parameters *parame
     }
 }
 
+/* `alpha` is the least score that passes. */
 void KERNEL(follow_threshold)(const ffnn_tile *tile, const ffnn_parameters *parameters)
 {
-    (void)parameters;
     const ffnn_tile t = *tile;
+    const float cutoff = parameters->alpha;
     for (size_t row = 0; row < t.rows; row++) {
         for (size_t j = 0; j < t.width; j++) {
-            const float score = t.in[0].data[row * t.in[0].stride + j];
+            float score = t.in[0].data[row * t.in[0].stride + j];
             const float decision = t.in[1].data[row * t.in[1].stride + j];
-            t.out[row * t.out_stride + j] = decision == 1 && score <= 0.5f  ? 0x1.000002p-1f
-                                            : decision == 0 && score > 0.5f ? 0.5f
-                                                                            : score;
+            if (((decision == 1) & (score < cutoff)) | ((decision == 0) & (score >= cutoff)))
+                score = decision == 1 ? cutoff : nextafterf(cutoff, -INFINITY);
+            t.out[row * t.out_stride + j] = score;
         }
     }
 }

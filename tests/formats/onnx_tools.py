@@ -1,11 +1,16 @@
 """Making small ONNX files, and running them in ONNX Runtime."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
 import ffnn
+
+COMMAND = Path(os.environ.get("FFNN_BUILD_DIR", "build/release")) / "bin" / "ffnn"
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -17,8 +22,8 @@ def element_type(dtype):
 class Graph:
     """graph.Relu(x) adds a node and gives its output's name. Other operands become initializers."""
 
-    def __init__(self, opset=18):
-        self.opset = opset
+    def __init__(self, opset=18, ml_opset=2):
+        self.opset, self.ml_opset = opset, ml_opset
         self.inputs, self.nodes, self.initializers = [], [], []
 
     def input(self, *shape, dtype=np.float32):
@@ -50,7 +55,10 @@ class Graph:
         names = outputs or self.nodes[-1].output[:1]
         ports = [onnx.ValueInfoProto(name=name) for name in names]
         graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.initializers)
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 2)]
+        opsets = [
+            helper.make_opsetid("", self.opset),
+            helper.make_opsetid("ai.onnx.ml", self.ml_opset),
+        ]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
     def load(self, *outputs):

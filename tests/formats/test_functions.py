@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import AttributeProto, helper
+from onnx import AttributeProto, TensorProto, helper
 from onnx_tools import Graph, numbers
 
 import ffnn
@@ -80,3 +80,29 @@ def test_a_faulty_function_is_refused(message):
     g.f0(g.input("rows", 4), domain="local")
     with pytest.raises((ffnn.FormatError, ffnn.UnsupportedError), match=message):
         load(g, *FAULTS[message])
+
+
+def branch(*nodes):
+    result = helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, None)
+    return helper.make_graph(nodes, "branch", [], [result])
+
+
+@pytest.mark.parametrize("outer_comes_first", [False, True])
+def test_a_name_in_a_branch_stays_there(outer_comes_first):
+    g = Graph()
+    x = g.input("rows", 2)
+    negated = branch(helper.make_node("Neg", [x], ["t"]))
+    outer = helper.make_node("Exp", [x], ["t"])
+    g.nodes += [outer] * outer_comes_first
+    chosen = g.If(True, then_branch=negated, else_branch=negated)
+    g.nodes += [outer] * (not outer_comes_first)
+    g.Add(chosen, "t")
+    np.testing.assert_allclose(g.load()([1, 2]), [np.exp([1, 2]) - [1, 2]], 1e-6)
+
+
+def test_a_name_from_a_branch_is_unknown_outside_it():
+    g = Graph()
+    negated = branch(helper.make_node("Neg", [g.input("rows", 2)], ["t"]))
+    g.Add(g.If(True, then_branch=negated, else_branch=negated), "t")
+    with pytest.raises(ffnn.FormatError, match="no earlier node makes its input 't'"):
+        g.load()

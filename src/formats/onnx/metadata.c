@@ -57,11 +57,11 @@ static ffnn_status read_outputs(ffnn_memory_pool *pool, const json_t *outputs, f
             json_array_size(labels),
             (ffnn_label_type)index_of(json_object_get(output, "label_type"), label_types,
                                       FFNN_COUNT(label_types))));
-        FFNN_TRY(ffnn_graph_set_decision(graph, i, decision));
         const json_t *threshold = json_object_get(output, "threshold");
         if (threshold)
             FFNN_TRY(ffnn_graph_set_threshold(
                 graph, i, json_is_number(threshold) ? json_number_value(threshold) : NAN));
+        FFNN_TRY(ffnn_graph_set_decision(graph, i, decision));
     }
     return FFNN_OK;
 }

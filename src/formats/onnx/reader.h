@@ -79,7 +79,7 @@ bool onnx_has_vector_input(const onnx_reader *reader);
 const pb_value *onnx_input_of_free_width(const onnx_reader *reader);
 ffnn_status onnx_define_inputs(onnx_reader *reader, bool vectors_are_rows);
 
-/* outputs.c. Moves what is needed or named into `graph`, with its ports and classes. */
+/* finish.c. Moves what is needed or named into `graph`, with its ports and classes. */
 ffnn_status onnx_finish(onnx_reader *reader, ffnn_graph *graph);
 
 #endif

@@ -108,6 +108,17 @@ static const char *scalar(const spelling *s, double number)
     return emit_tensor(s->e, s->type, NULL, 0, elements_of(s->w, &holder, 1, s->type));
 }
 
+/* A vector, or a matrix of one column. */
+static const char *ones(const spelling *s, const size_t *dims, size_t rank)
+{
+    double *numbers = emit_array(s->e, dims[0], sizeof *numbers);
+    for (size_t i = 0; numbers && i < dims[0]; i++)
+        numbers[i] = 1;
+    const ffnn_node holder = {.numbers = numbers};
+    return emit_tensor(s->e, s->type, dims, rank,
+                       elements_of(s->w, &holder, numbers ? dims[0] : 0, s->type));
+}
+
 /* ---- Functions ---- */
 
 /* ONNX lacks these. Each ends in a Where, from whose name the reader makes one node again. */
@@ -209,6 +220,10 @@ static const char *spell_choose(const spelling *s)
 static const char *spell_reduce(const spelling *s)
 {
     const char *op_type = ffnn_reduction_info[s->node->function].onnx, *x = rows_of(s, 0);
+    /* ONNX Runtime's ReduceSum goes through double, and its MatMul does not. */
+    if (s->node->function == FFNN_REDUCE_SUM && ffnn_is_integer(s->type))
+        return EMIT(s->e, "MatMul", s->name, x,
+                    ones(s, (size_t[]){ffnn_graph_width(s->w->graph, s->node->operands[0]), 1}, 2));
     if (!ffnn_gives_position(s->node->function))
         return EMIT(s->e, op_type, s->name, x, emit_length(s->e, 1));
     const char *name = EMIT(s->e, op_type, s->name, x);
@@ -235,14 +250,9 @@ static const char *spell_normalize(const spelling *s)
         emit_int_attribute(e, "p", is_l1 ? 1 : 2);
         return name;
     }
-    double *ones = emit_array(e, width, sizeof *ones);
-    for (size_t i = 0; ones && i < width; i++)
-        ones[i] = 1;
-    const void *scale = elements_of(s->w, &(ffnn_node){.numbers = ones}, ones ? width : 0, s->type);
     const bool is_rms = node->function == FFNN_RMS_NORM;
     require(&s->w->opset, is_rms ? RMS_NORM_OPSET : BASE_OPSET);
-    name = EMIT(e, is_rms ? "RMSNormalization" : "LayerNormalization", name, x,
-                emit_tensor(e, s->type, &width, 1, scale));
+    name = EMIT(e, is_rms ? "RMSNormalization" : "LayerNormalization", name, x, ones(s, &width, 1));
     emit_float_attribute(e, "epsilon", node->alpha);
     return name;
 }

@@ -1,5 +1,7 @@
 #include "formats/onnx/tails.h"
 
+#include "base/reals.h"
+
 static bool is_unary(const ffnn_node *node, ffnn_unary function)
 {
     return node->op == FFNN_OP_UNARY && node->function == function;
@@ -167,6 +169,35 @@ bool onnx_is_threshold(const ffnn_graph *graph, ffnn_value value, ffnn_value *sc
     *scores = node->operands[0];
     return operand(graph, node, 0)->width == ffnn_graph_width(graph, value) &&
            is_filled_with(operand(graph, node, 1), 0.5);
+}
+
+bool onnx_find_cutoff(const ffnn_graph *graph, ffnn_value test, ffnn_value output,
+                      double *threshold)
+{
+    const ffnn_node *comparison = behind_any_casts(graph, &graph->nodes[test], false);
+    const bool is_strict = is_binary(comparison, FFNN_BINARY_GREATER);
+    if ((!is_strict && !is_binary(comparison, FFNN_BINARY_GREATER_EQUAL)) ||
+        comparison->width != 1 || ffnn_graph_width(graph, test) != 1 ||
+        operand(graph, comparison, 1)->op != FFNN_OP_CONSTANT)
+        return false;
+    const ffnn_value scores = onnx_behind_casts(graph, output);
+    const ffnn_value x = onnx_behind_casts(graph, comparison->operands[0]);
+    const ffnn_node *closing = &graph->nodes[scores];
+    const bool is_sigmoid = is_unary(closing, FFNN_UNARY_SIGMOID) && closing->width == 1;
+    const bool is_pair = closing->op == FFNN_OP_NORMALIZE && closing->function == FFNN_SOFTMAX &&
+                         closing->width == 2;
+    double limit = operand(graph, comparison, 1)->numbers[0];
+    if (is_sigmoid && closing->operands[0] == x)
+        limit = ffnn_real_unary(FFNN_UNARY_SIGMOID, limit, 0, 0);
+    else if (!(is_sigmoid && x == scores) && !(is_pair && onnx_is_column(graph, x, scores, 1)))
+        return false;
+    const float nearest = (float)limit;
+    const float least =
+        nearest > limit || (nearest == limit && !is_strict) ? nearest : nextafterf(nearest, 1);
+    if (!(least > FLT_MIN && least <= 1) || (limit >= 1 && x != closing->operands[0]))
+        return false;
+    *threshold = is_sigmoid && is_strict && limit == 0.5 ? 0 : least;
+    return true;
 }
 
 bool onnx_is_counted_class(const ffnn_graph *graph, onnx_tensor *x, int64_t *first)

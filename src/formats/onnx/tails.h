@@ -18,6 +18,10 @@ ffnn_value onnx_behind_casts(const ffnn_graph *graph, ffnn_value value);
 /* Whether `value` is scores > 0.5. `decision` is the first integer value that says so. */
 bool onnx_is_threshold(const ffnn_graph *graph, ffnn_value value, ffnn_value *scores,
                        ffnn_value *decision);
+/* Whether `test` is 1 just where the probability of class 1 in `output` reaches *threshold. That is
+ * 0 where it would be "above a half". */
+bool onnx_find_cutoff(const ffnn_graph *graph, ffnn_value test, ffnn_value output,
+                      double *threshold);
 /* Whether x is an ArgMax plus `first`, as ML.NET counts classes from 1. If so, it becomes that
  * decision. */
 bool onnx_is_counted_class(const ffnn_graph *graph, onnx_tensor *x, int64_t *first);

@@ -23,6 +23,7 @@ typedef struct {
     tensor_file *file;
     ffnn_graph *graph;
     ffnn_value latest;
+    bool takes_float64; /* a float64 file's first dense layer is still to come */
 } chain;
 
 /* PyTorch joins a name's parts with dots, and Flax with either. */
@@ -160,6 +161,14 @@ static ffnn_status add_dense(chain *c, const layer *found)
                                                 outputs, found->layout, &c->latest);
     ffnn_blob_release(matrix);
     FFNN_TRY(status);
+    if (c->takes_float64 && weight->type == FFNN_FLOAT64) {
+        void *doubles = NULL;
+        FFNN_TRY(ffnn_elements_to_wide_matrix(&c->file->pool, weight->type, data, weight->count,
+                                              false, &doubles));
+        ffnn_graph_set_matrix_type(c->graph, FFNN_FLOAT64, doubles);
+        ffnn_blob_release(doubles);
+    }
+    c->takes_float64 = false;
     return apply(c, FFNN_BINARY_ADD, found->bias);
 }
 
@@ -335,9 +344,13 @@ static ffnn_status read_layers(tensor_file *file, const char *list, ffnn_graph *
     if (!first_layer)
         return show_layers(file, "the layer list names no layer");
 
-    chain c = {.file = file, .graph = graph};
-    FFNN_TRY(ffnn_graph_input(graph, "input", FFNN_FLOAT32, layer_inputs(&first_layer->found),
-                              &c.latest));
+    const layer *first = &first_layer->found;
+    chain c = {.file = file,
+               .graph = graph,
+               .takes_float64 =
+                   (first->weight ? first->weight : first->mean)->type == FFNN_FLOAT64};
+    FFNN_TRY(ffnn_graph_input(graph, "input", c.takes_float64 ? FFNN_FLOAT64 : FFNN_FLOAT32,
+                              layer_inputs(first), &c.latest));
     for (size_t i = 0; i < count; i++) {
         const ffnn_status status = add_item(&c, &items[i]);
         if (status != FFNN_OK)

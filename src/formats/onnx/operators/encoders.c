@@ -148,8 +148,8 @@ static ffnn_status map_keys(onnx_call *call, const onnx_tensor *keys, const onnx
         return translate(context, call->in[0], keys, &table, call->out);
     FFNN_TRY(onnx_positions(context, ffnn_graph_width(&context->graph, x.scores), 0, &classes));
     FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_ADD, &classes, (double)first_class, &classes));
-    FFNN_TRY(translate(context, &classes, keys, &table, &table));
-    return onnx_gather(context, &table, 0, &x, call->out);
+    FFNN_TRY(translate(context, &classes, keys, &table, &classes));
+    return onnx_gather(context, &classes, 0, &x, call->out);
 }
 
 static ffnn_status lower_label_encoder(onnx_call *call)
