@@ -69,7 +69,6 @@ step_clang-tidy() {
     run-clang-tidy -quiet -p build/clang "^$PWD/(src|tests|docs|bench)/" 2>&1 |
         sed -E '/^clang-tidy|warnings? generated/d'
     # Two of the benchmark's runners need headers that only ./dev bench installs.
-    need libxnnpack-dev libpthreadpool-dev
     project_files 'bench/race/*.c' ':!*onnxruntime*' ':!*openvino*' |
         xargs -0 -I{} clang-tidy --quiet {} -- -std=gnu11 -Iinclude -DXNNPACK_VERSION='""'
 }

@@ -1,10 +1,11 @@
-/* A peer takes a huge batch faster in pieces, whose intermediate values stay in cache. */
+/* A peer takes a huge batch faster in pieces, whose intermediate values stay in cache. The
+ * setting "pieces" asks for small ones, of any batch. */
 #include "race.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { WHOLE_ROWS = 10000, MOST_PIECE_ROWS = 4096, LEAST_PIECE_ROWS = 1000 };
+enum { WHOLE_ROWS = 10000, LARGE_PIECE_ROWS = 4096, SMALL_PIECE_ROWS = 256 };
 
 typedef struct pieces_runner {
     runner base;
@@ -38,12 +39,23 @@ static void close_runner(runner *base)
     free(self);
 }
 
+/* The most rows, up to `most`, that divide a batch evenly. */
+static size_t piece_rows(const course *course, size_t most)
+{
+    while (course->rows % most)
+        most--;
+    return most;
+}
+
 runner *open_entrant(const course *course, const entrant *entrant)
 {
-    size_t rows = MOST_PIECE_ROWS;
-    while (course->rows % rows)
-        rows--;
-    if (entrant->library == &ffnn_library || course->rows <= WHOLE_ROWS || rows < LEAST_PIECE_ROWS)
+    const bool is_small = strcmp(entrant->setting, "pieces") == 0;
+    const size_t most = is_small ? SMALL_PIECE_ROWS : LARGE_PIECE_ROWS;
+    const size_t rows = piece_rows(course, most);
+    const bool divides = rows < course->rows && rows >= most / 4;
+    if (is_small && !divides)
+        return NULL;
+    if (!is_small && (entrant->library == &ffnn_library || course->rows <= WHOLE_ROWS || !divides))
         return entrant->library->open(course, entrant->threads, entrant->setting);
 
     pieces_runner *self = allocate(1, sizeof *self);

@@ -51,7 +51,8 @@ typedef struct entrant {
 
 enum { MAX_ENTRANTS = 24 };
 
-/* Load the model into an entrant's library, in the way that suits the row count best. */
+/* Load the model into an entrant's library, in the way that suits the row count best. NULL if the
+ * library refuses it, or if the rows do not make the pieces that the entrant asks for. */
 runner *open_entrant(const course *course, const entrant *entrant);
 
 /* Check every entrant's answers against the first one's, time them by turns, and print a JSON

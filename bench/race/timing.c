@@ -27,11 +27,16 @@ typedef struct lane {
     double times[MAX_ROUNDS];
 } lane;
 
-double now(void)
+static double read_clock(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+double now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 static size_t running_threads(void)
@@ -67,13 +72,18 @@ static double run_for(lane *lane, const course *course, double seconds)
     runner *runner = lane->runner;
     const size_t calls = (size_t)(seconds / lane->best) + 1;
     size_t batch = lane->next_batch;
+    const double cpu_start = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     const double start = now();
     for (size_t call = 0; call < calls; call++) {
         runner->run(runner, batch);
         if (++batch == course->batch_count)
             batch = 0;
     }
-    const double time = (now() - start) / (double)calls;
+    double elapsed = now() - start;
+    /* On one thread, any time beyond the process's own went to other programs. */
+    if (lane->entrant->threads == 1)
+        elapsed = fmin(elapsed, read_clock(CLOCK_PROCESS_CPUTIME_ID) - cpu_start);
+    const double time = elapsed / (double)calls;
     lane->next_batch = batch;
     lane->best = fmin(lane->best, time);
     return time;

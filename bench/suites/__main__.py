@@ -4,14 +4,15 @@ import argparse
 import importlib
 import sys
 import time
+from contextlib import AbstractContextManager, nullcontext
 
-from . import machine, report
+from . import machine, publish, report
+from .race import versions
 
 # Each suite is the function of its name in this module, which is imported only if needed.
 SUITES = {
     "networks": "grid",
     "grid": "grid",
-    "chart": "grid",
     "routes": "grid",
     "threads": "grid",
     "accuracy": "footprint",
@@ -44,19 +45,29 @@ def main() -> int:
     parser.add_argument("-r", "--rows", type=numbers, default=[])
     parser.add_argument("-t", "--threads", type=numbers, default=[])
     parser.add_argument("-s", "--scale", type=float, default=1.0)
+    parser.add_argument("-w", "--write", action="store_true")
     arguments = parser.parse_intermixed_args()
     names = arguments.suites or ["grid"]
     if names == ["all"]:
-        names = [name for name in SUITES if name != "grid"]
+        names = list(SUITES)
     if unknown := [name for name in names if name not in SUITES]:
         parser.error(f"no suite {unknown[0]}; choose all, or from {', '.join(SUITES)}")
-    options = report.Options(arguments.only, arguments.rows, arguments.threads, arguments.scale)
+    filters = arguments.only, arguments.rows, arguments.threads
+    if arguments.write and any(filters):
+        parser.error("the docs hold whole suites: drop -k, -r and -t")
+    options = report.Options(*filters, arguments.scale, arguments.write)
 
-    report.note(machine.description())
+    def destination(name: str) -> AbstractContextManager[None]:
+        return publish.into_docs(name) if options.write else nullcontext()
+
+    with destination("machine"):
+        report.note(machine.description())
     for name in names:
         start = time.monotonic()
-        with report.carrying_on(name):
+        with report.carrying_on(name), destination(name):
             getattr(importlib.import_module(f".{SUITES[name]}", __package__), name)(options)
+            if options.write:
+                report.note(f"From `./dev bench {name}`, on ffnn {versions()['ffnn'].split()[0]}.")
         print(f"[{name}: {time.monotonic() - start:.0f} s]", file=sys.stderr)
     for title, items in (("Missed targets", report.missed), ("Failed to run", report.failed)):
         if items:

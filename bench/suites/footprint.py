@@ -72,11 +72,10 @@ def load(options: Options) -> None:
     body, ratios = [], {}
     for name in filter(options.wants, GRID):
         network = GRID[name]
-        entrants = field_of([], network.activation == "Relu")
-        figures = load_figures(network.model(), network.inputs(), entrants)
+        figures = load_figures(network.model(), network.inputs(), ["ffnn", *NAMES])
         times = {entrant: figure["seconds"] for entrant, figure in figures.items()}
         ratios[name] = min(times["onnxruntime"], times["openvino"]) / times["ffnn"]
-        shown = [duration(times[key]) if key in times else "" for key in ("ffnn", *NAMES)]
+        shown = map(duration, times.values())
         body.append([name, *shown, report.ratio(ratios[name])])
     report.heading("Loading: from the file's name to the first row's answer")
     report.table(["Network", "ffnn", *NAMES.values(), "Ratio"], body)
@@ -143,7 +142,7 @@ def linearity(options: Options) -> None:
     if options.wants("Weights"):
         model, inputs = chain_of(3163, 10)
         size = model.stat().st_size
-        figures = load_figures(model, inputs, field_of([], False), rounds=1)
+        figures = load_figures(model, inputs, field_of([], chain=False), rounds=1)
         report.heading(f"Loading a model of {megabytes(size)}")
         report.table(
             ["Library", "To the first answer", "Peak memory", "Resident afterwards"],

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 
-from . import report
+from . import publish, report
 from .cache import ROOT
 from .networks import GRID
-from .race import Cell, field_of, judge_worst, race, versions
+from .race import PARITY, Cell, field_of, judge_worst, race, versions
 from .report import Options
 
 ROWS = (1, 16, 256, 4096)
@@ -21,7 +21,7 @@ def measure(
     cells = {}
     for name, network in GRID.items():
         if options.wants(name):
-            entrants = [*field_of(threads, network.activation == "Relu"), *extra]
+            entrants = [*field_of(threads), *extra]
             rows = options.row_counts(*ROWS)
             timed = race(network.model(), network.inputs(), rows, entrants, seconds * options.scale)
             cells.update({(name, count): cell for count, cell in timed.items()})
@@ -38,17 +38,6 @@ def matrix(cells: Cells, figure: Callable[[Cell], float]) -> None:
     report.table(["Network", *map(report.rows, counts)], body)
 
 
-def targets(measures: Sequence[tuple[str, float, float, float]]) -> None:
-    def outcome(name: str, value: float, must: float, goal: float) -> str:
-        verdict = report.verdict(f"{name}: {value:.2f}, under {must}", value >= must)
-        return verdict + (", goal too" if value >= goal else "")
-
-    report.table(
-        ["Measure", "Figure", "Must reach", "Goal", "Verdict"],
-        ([m[0], f"{m[1]:.2f}", m[2], m[3], outcome(*m)] for m in measures),
-    )
-
-
 def networks(options: Options) -> None:
     """The grid's networks as trained."""
     rows = []
@@ -61,7 +50,7 @@ def networks(options: Options) -> None:
     report.table(["Network", "Layers", "Zeros into each layer", "Accuracy"], rows)
 
 
-def grid(options: Options) -> Cells:
+def grid(options: Options) -> None:
     """The 28 cells on one thread."""
     cells = measure(options, 0.25)
     report.heading("The grid: fastest peer's time ÷ ffnn's, one thread")
@@ -84,31 +73,45 @@ def grid(options: Options) -> Cells:
         "Routes, layer by layer: S is sgemm, D direct and Z zero-skipping. "
         "The share of the peak counts skipped products, so it can pass 100%."
     )
-    if not cells:
-        return cells
-    matrix(cells, Cell.ratio)
+    if cells:
+        matrix(cells, Cell.ratio)
     if set(cells) == {(name, rows) for name in GRID for rows in ROWS}:
-        ratios = {key: cell.ratio() for key, cell in cells.items()}
-        single = [ratios[name, 1] for name in GRID]
-        relu = [
-            v for (n, rows), v in ratios.items() if rows >= 256 and GRID[n].activation == "Relu"
-        ]
-        large = [ratios[name, 4096] for name in ("ranker", "dense", "wide")]
-        targets(
-            [
-                ("All 28 cells, geometric mean", geometric_mean(ratios.values()), 1.7, 2.0),
-                ("1 row, geometric mean", geometric_mean(single), 2.7, 3.5),
-                (
-                    "256 and 4096 rows, ReLU networks, geometric mean",
-                    geometric_mean(relu),
-                    1.4,
-                    1.8,
-                ),
-                ("Worst cell", min(ratios.values()), 0.95, 1.0),
-                ("Worst of ranker, dense and wide at 4096 rows", min(large), 0.95, 1.0),
-            ]
+        summarise({key: cell.ratio() for key, cell in cells.items()}, options)
+
+
+def summarise(ratios: dict[tuple[str, int], float], options: Options) -> None:
+    """The whole grid's targets and, for the docs, its chart and the README's table."""
+
+    def large_batches(activation: str) -> float:
+        return geometric_mean(
+            value
+            for (name, rows), value in ratios.items()
+            if rows >= 256 and GRID[name].activation == activation
         )
-    return cells
+
+    mean, single = geometric_mean(ratios.values()), geometric_mean(ratios[name, 1] for name in GRID)
+    worst = min(ratios, key=ratios.__getitem__)
+    report.targets(
+        [
+            ("All 28 cells, geometric mean", mean, 1.7, 2.0),
+            ("1 row, geometric mean", single, 2.7, 3.5),
+            ("256 and 4096 rows, ReLU networks, geometric mean", large_batches("Relu"), 1.4, 1.8),
+            (f"Worst cell: {worst[0]} at {report.rows(worst[1])}", ratios[worst], PARITY, 1.0),
+        ]
+    )
+    if options.write:
+        from .chart import draw  # Matplotlib is slow to import.
+
+        draw(ratios, ROOT / "docs" / "images" / "grid.svg")
+        headlines = {
+            "Seven trained networks at 1 to 4096 rows, geometric mean": mean,
+            "One row": single,
+            "Large batches through ReLU networks, whose zeros ffnn skips": large_batches("Relu"),
+            "Large batches through tanh networks": large_batches("Tanh"),
+            "The worst of the 28 cells": ratios[worst],
+        }
+        body = ([job, f"{value:.2f}×"] for job, value in headlines.items())
+        publish.fill("headlines", report.markdown(["Job", "Fastest peer's time ÷ ffnn's"], body))
 
 
 def routes(options: Options) -> None:
@@ -138,7 +141,7 @@ def threads(options: Options) -> None:
     if large:
         name = "Two threads against one, 4096 rows, tabular and larger"
         mean = geometric_mean(large)
-        targets(
+        report.targets(
             [
                 (f"{name}, geometric mean", mean, 1.8, 1.95),
                 (f"{name}, worst", min(large), 1.8, 1.95),
@@ -149,13 +152,3 @@ def threads(options: Options) -> None:
         "Two threads against the peers",
         {f"{name} at {rows}": cell.ratio("ffnn:2") for (name, rows), cell in cells.items()},
     )
-
-
-def chart(options: Options) -> None:
-    """The grid, also drawn into docs/images/grid.svg."""
-    from .chart import draw  # Matplotlib is slow to import.
-
-    ratios = {key: cell.ratio() for key, cell in grid(options).items()}
-    if set(ratios) != {(name, rows) for name in GRID for rows in ROWS}:
-        raise SystemExit("The chart needs the whole grid: drop the filters.")
-    draw(ratios, ROOT / "docs" / "images" / "grid.svg")

@@ -71,7 +71,7 @@ def offgrid(options: Options) -> None:
     for name, shape in SHAPES.items():
         if options.wants(name) and (counts := list(filter(shape.takes, rows))):
             model = random_chain(shape.widths, shape.activation, shape.last)
-            entrants = field_of(threads, shape.activation == "Relu" and shape.last != "Sigmoid")
+            entrants = field_of(threads)
             cells[name] = race(model, shape.inputs(), counts, entrants, 0.3 * options.scale)
 
     def show(title: str, target: str, ratios: dict[tuple[str, int], float]) -> None:
@@ -124,7 +124,7 @@ def scan(options: Options) -> None:
     scans = {}
     for name in filter(options.wants, ("policy", "tabular", "ranker", "dense")):
         network = GRID[name]
-        entrants = [*field_of([], network.activation == "Relu"), *OTHER_ROUTES]
+        entrants = [*field_of([]), *OTHER_ROUTES]
         scans[name] = race(network.model(), network.inputs(), rows, entrants, seconds)
     if scans:
         report.heading("Scan over row counts, one thread")
@@ -140,7 +140,7 @@ def scan(options: Options) -> None:
     if options.wants("zeros"):
         rows = options.row_counts(1, 16, 256, 2048)
         model = random_chain((512, 512, 16), "Tanh", None)
-        entrants = [*field_of([], False), *OTHER_ROUTES]
+        entrants = [*field_of([]), *OTHER_ROUTES]
         scans = {report.rows(count): {} for count in rows}
         for share in ZERO_PERCENTAGES:
             inputs = cached_rows(f"zeros-{share}", partial(with_zeros, 512, share))

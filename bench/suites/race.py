@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 from . import report
-from .cache import CACHE, run
+from .cache import BUILD, run
 
 NAMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "xnnpack": "XNNPACK"}
 # "No peer wins by more than 5%."
@@ -72,18 +72,21 @@ def ours(threads: int) -> str:
     return "ffnn" if threads == 1 else f"ffnn:{threads}"
 
 
-def field_of(threads: Iterable[int], relu_chain: bool) -> list[str]:
-    """Us and every peer, with each setting that could be its best. ONNX Runtime comes first."""
-    entrants = ["onnxruntime", "openvino", *["xnnpack"] * relu_chain, "ffnn"]
+def field_of(threads: Iterable[int], chain: bool = True) -> list[str]:
+    """Us and every peer, with each setting that could be its best. ONNX Runtime comes first.
+
+    XNNPACK runs only a chain of dense layers and activations.
+    """
+    entrants = ["onnxruntime", "openvino", *["xnnpack", "xnnpack:1:pieces"] * chain, "ffnn"]
     for n in threads:
         if n > 1:
             entrants += [f"onnxruntime:{n}", f"onnxruntime:{n}:sleep", f"openvino:{n}"]
-            entrants += [f"xnnpack:{n}"] * relu_chain + [ours(n)]
+            entrants += [f"xnnpack:{n}", f"xnnpack:{n}:pieces"] * chain + [ours(n)]
     return entrants
 
 
 def run_race(*arguments: object) -> list[Any]:
-    output = run([CACHE / "bin" / "race", *arguments])
+    output = run([BUILD / "bench" / "race", *arguments])
     return [json.loads(line) for line in output.splitlines()]
 
 
@@ -98,7 +101,8 @@ def race(
     """A cell for each row count."""
     row_list = ",".join(map(str, rows))
     lines = run_race("-r", row_list, "-s", seconds, *options, model, inputs, *entrants)
-    for library in sorted({n.split(":")[0] for line in lines for n in entrants if n not in line}):
+    absent = {n for line in lines for n in entrants if n not in line and not n.endswith(":pieces")}
+    for library in sorted({name.split(":")[0] for name in absent}):
         report.note(f"{NAMES[library]} is left out where it fails to load {model.name}.")
     return dict(zip(rows, map(Cell.from_json, lines), strict=True))
 

@@ -18,6 +18,7 @@ class Options:
     rows: Sequence[int]
     threads: Sequence[int]
     scale: float
+    write: bool
 
     def wants(self, name: str) -> bool:
         return not self.only or any(re.search(pattern, name) for pattern in self.only)
@@ -51,11 +52,13 @@ def note(text: str) -> None:
     print(f"{text}\n", flush=True)
 
 
+def markdown(header: Sequence[str], body: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *body]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines) + "\n"
+
+
 def table(header: Sequence[str], body: Iterable[Sequence[object]]) -> None:
-    print("| " + " | ".join(header) + " |\n|" + " --- |" * len(header))
-    for row in body:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
-    print()
+    print(markdown(header, body), end="", flush=True)
 
 
 def verdict(target: str, met: bool) -> str:
@@ -67,6 +70,19 @@ def verdict(target: str, met: bool) -> str:
 
 def judge(target: str, figure: str, met: bool) -> None:
     note(f"{target}: {figure}, {verdict(f'{target}: {figure}', met)}.")
+
+
+def targets(measures: Iterable[tuple[str, float, float, float]]) -> None:
+    """Each has a name, figure, limit and goal. A goal below the limit means less is better."""
+
+    def row(name: str, value: float, must: float, goal: float) -> list[object]:
+        sign = -1 if goal < must else 1
+        outcome = verdict(f"{name}: {value:.2f}, against {must}", sign * value >= sign * must)
+        reached_goal = goal != must and sign * value >= sign * goal
+        goal_text = goal if goal != must else ""
+        return [name, f"{value:.2f}", must, goal_text, outcome + ", goal too" * reached_goal]
+
+    table(["Measure", "Figure", "Must reach", "Goal", "Verdict"], (row(*m) for m in measures))
 
 
 def ratio(value: float) -> str:

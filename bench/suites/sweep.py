@@ -48,7 +48,7 @@ def entrants_for(model: Model, rows: int, entrants: list[str]) -> list[str]:
 def through_c(model: Model, options: Options) -> Iterator[Result]:
     threads, seconds = options.thread_counts(*THREADS), 0.4 * options.scale
     for rows in options.row_counts(*ROWS):
-        entrants = entrants_for(model, rows, field_of(threads, model.relu_chain))
+        entrants = entrants_for(model, rows, field_of(threads, model.is_chain))
         cells = race(
             model.file(), model.inputs(), [rows], entrants, seconds, "-p", model.peer_file()
         )
@@ -175,7 +175,7 @@ def handling(options: Options) -> None:
     body, ratios = [], {}
     for name in filter(options.wants, MODELS):
         model = MODELS[name]
-        entrants = entrants_for(model, 1, field_of([], False))
+        entrants = entrants_for(model, 1, field_of([], chain=False))
         figures = load_figures(model.file(), model.inputs(), entrants, "-p", model.peer_file())
         load = Cell({entrant: [figure["seconds"]] for entrant, figure in figures.items()})
         ratios[name] = load.ratio()

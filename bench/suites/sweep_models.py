@@ -94,7 +94,7 @@ class Model:
     width: int
     build: Callable[[], onnx.ModelProto]
     alter_inputs: Callable[[Array], None] = lambda _: None
-    relu_chain: bool = False
+    is_chain: bool = False
     suits_openvino: Callable[[int], bool] = lambda rows: True
 
     def file(self) -> Path:
@@ -126,7 +126,7 @@ MODELS: dict[str, Model] = {
         Model("embeddings", CATEGORY_COLUMNS + 13, embeddings, with_categories),
         # It has none of the operators that skl2onnx uses for preprocessing.
         Model("pipeline", 30, pipeline, with_gaps, suits_openvino=lambda rows: False),
-        Model("elu-policy", 48, plain("Elu", 48, 512, 256, 128, 12)),
-        Model("wide-4096", 40, plain("Relu", 40, 4096, 6), relu_chain=True),
+        Model("elu-policy", 48, plain("Elu", 48, 512, 256, 128, 12), is_chain=True),
+        Model("wide-4096", 40, plain("Relu", 40, 4096, 6), is_chain=True),
     )
 }

@@ -1,0 +1,34 @@
+"""Puts a suite's output into the docs, between `<!-- bench NAME -->` and `<!-- end -->`."""
+
+import io
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+
+from .cache import ROOT
+
+PAGES = (ROOT / "docs" / "performance.md", ROOT / "README.md")
+
+
+def slot(name: str) -> re.Pattern[str]:
+    return re.compile(f"(?<=<!-- bench {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+
+
+def fill(name: str, text: str) -> None:
+    for page in PAGES:
+        filled, count = slot(name).subn(lambda _: f"\n{text}", page.read_text())
+        if count:
+            page.write_text(filled)
+
+
+@contextmanager
+def into_docs(name: str) -> Iterator[None]:
+    """Print as usual and, unless there is an error, also replace the text in the slot."""
+    output = io.StringIO()
+    try:
+        with redirect_stdout(output):
+            yield
+    finally:
+        sys.stdout.write(output.getvalue())
+    fill(name, output.getvalue())
