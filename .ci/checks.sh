@@ -2,7 +2,8 @@
 # The steps of ./dev check. Each can run alone; those that name the same preset share its build.
 
 default_steps=(clang-format shellcheck ruff mypy rustfmt clippy gcc clang clang-tidy abi safety
-    packages asan fuzz-replay tsan shared-blas newest-blas 16-lanes aarch64 frameworks)
+    packages asan fuzz-replay tsan shared-blas newest-blas 16-lanes aarch64 frameworks
+    oldest-sklearn newest-sklearn)
 optional_steps=(fuzz coverage abi-refresh)
 SKIPPED=77
 
@@ -149,17 +150,20 @@ step_shared-blas() {
     run_ctest shared-blas --label-exclude 'package|installed'
 }
 
-step_newest-blas() {
-    local conda prefix=$PWD/build/conda-openblas
+# from_conda_forge PREFIX FILE PACKAGE: installs it, unless PREFIX has FILE. May skip the step.
+from_conda_forge() {
+    local conda
+    [[ -e $1/$2 ]] && return
     if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
-        say "Skipped: taking OpenBLAS from conda-forge needs micromamba, mamba or conda"
+        say "Skipped: taking $3 from conda-forge needs micromamba, mamba or conda"
         return "$SKIPPED"
     fi
-    if [[ ! -e $prefix/lib/libopenblas.a ]]; then
-        say "Installing OpenBLAS from conda-forge into $prefix"
-        "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-            'openblas=*=pthreads*'
-    fi
+    say "Installing $3 from conda-forge into $1"
+    "$conda" create --quiet --yes --prefix "$PWD/$1" --override-channels --channel conda-forge "$3"
+}
+
+step_newest-blas() {
+    from_conda_forge build/conda-openblas lib/libopenblas.a 'openblas=*=pthreads*'
     need "${test_packages[@]}" locales
     build newest-blas
     run_ctest newest-blas --label-exclude 'package|installed'
@@ -189,6 +193,38 @@ step_frameworks() {
         make_venv build/venv-frameworks tests/requirements.txt tests/frameworks/requirements.txt
     PATH=${FFNN_FRAMEWORKS_VENV:-$PWD/build/venv-frameworks}/bin:$PATH
     python -m pytest -q -rs tests/frameworks
+}
+
+# run_sklearn_tests NAME PYTHON-VERSION...: in a venv of tests/python/requirements-NAME.txt, on the
+# first of those Pythons that is installed, or else on the last from conda-forge.
+run_sklearn_tests() {
+    local name=$1 version interpreter=
+    for version in "${@:2}"; do
+        "python$version" -c 'import ensurepip' &>/dev/null && interpreter=python$version && break
+    done
+    if [[ ! $interpreter ]]; then
+        from_conda_forge "build/conda-python$version" bin/python "python=$version"
+        interpreter=build/conda-python$version/bin/python
+    fi
+    need "${test_packages[@]}"
+    build release
+    use_test_python
+    stage_python_package release # The extension module suits every Python from 3.10 on.
+    base_python=$interpreter make_venv "build/venv-$name" "tests/python/requirements-$name.txt"
+    "build/venv-$name/bin/python" -c 'import sklearn; print("scikit-learn", sklearn.__version__)'
+    "build/venv-$name/bin/python" -m pytest -q -rs tests/python/test_sklearn*.py
+}
+
+step_oldest-sklearn() {
+    local oldest
+    oldest=$(sed -n 's/^sklearn = .*scikit-learn>=\([0-9.]*\).*/\1/p' pyproject.toml)
+    grep -qx "scikit-learn==$oldest" tests/python/requirements-oldest-sklearn.txt ||
+        fail "tests/python/requirements-oldest-sklearn.txt must pin scikit-learn==$oldest"
+    run_sklearn_tests oldest-sklearn 3.10 3.11 3.12
+}
+
+step_newest-sklearn() {
+    run_sklearn_tests newest-sklearn 3.14 3.13 3.12
 }
 
 # Every test of ./dev test and of the safety step counts.

@@ -83,6 +83,7 @@ need_rust_linters() {
 }
 
 # make_venv DIRECTORY REQUIREMENTS...: does nothing if these files are already installed there.
+# The venv is made from $base_python, if that is set.
 make_venv() {
     local venv=$1 file arguments=()
     shift
@@ -90,7 +91,7 @@ make_venv() {
     need "${python_packages[@]}"
     say "Installing $* into $venv"
     for file; do arguments+=(--requirement "$file"); done
-    python3 -m venv "$venv"
+    "${base_python:-python3}" -m venv "$venv"
     # Most modules are never imported, so compiling them all would be wasted time.
     "$venv/bin/python" -m pip install --quiet --no-compile "${arguments[@]}"
     cat "$@" >"$venv/installed.txt"

@@ -105,7 +105,7 @@ def test_a_missing_extra_is_named(installed):
     code = "import ffnn; ffnn.from_sklearn(None)"
     with pytest.raises(subprocess.CalledProcessError) as caught:
         run(installed / "bin" / "python", "-c", code, stderr=subprocess.PIPE)
-    assert "pip install skl2onnx" in caught.value.stderr
+    assert "pip install scikit-learn" in caught.value.stderr
 
 
 def test_a_missing_build_dependency_is_named(repository, installed):

@@ -1,3 +1,5 @@
+"""Whole pipelines on tables: names, text, gaps, times, and what is refused."""
+
 import pickle
 
 import numpy as np
@@ -5,22 +7,25 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse
 from sklearn import linear_model as linear
 from sklearn import preprocessing as pre
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.decomposition import PCA, TruncatedSVD
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.exceptions import NotFittedError
+from sklearn.base import clone, is_classifier
+from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.feature_selection import SelectKBest
-from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
-from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.pipeline import make_pipeline, make_union
-from sklearn.svm import LinearSVC
+from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn_pipelines import PIPELINES, regressor, table
+from sklearn_pipelines import mlp as classifier
+from sklearn_support import assert_bad_row, assert_converts, assert_same, needs, quietly
 
 import ffnn
+from ffnn._sklearn.export import export
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = quietly
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(200, 5)) * [1, 2, 3, 1, 1] + [0, 5, -3, 0, 1]
@@ -38,82 +43,43 @@ FRAME = pd.DataFrame(
     }
 )
 NUMBERS = ["seen at", "size (m²)"]
+CUSTOMERS, LABELS, AMOUNTS = table(400, 0)
+NEW_CUSTOMERS = table(400, 1)[0]
 
 
-def classifier(**options):
-    return MLPClassifier((8,), max_iter=30, learning_rate_init=0.02, random_state=0, **options)
+def fitted(name):
+    estimator, columns = PIPELINES[name]
+    y = LABELS if is_classifier(estimator) else AMOUNTS
+    y = CUSTOMERS["end"] - CUSTOMERS["start"] if name == "raw-timestamps" else y
+    return clone(estimator).fit(CUSTOMERS[columns], y), columns
 
 
-def regressor():
-    return MLPRegressor(hidden_layer_sizes=(8,), max_iter=30, random_state=0)
+@pytest.mark.parametrize("name", PIPELINES)
+def test_an_everyday_pipeline_gives_its_own_results(name):
+    pipeline, columns = fitted(name)
+    rows = pd.concat([CUSTOMERS, NEW_CUSTOMERS])[columns]
+    model = assert_converts(pipeline, rows, 2e-4)
+    assert model.feature_names_in_.tolist() == columns
+    assert_same(pickle.loads(pickle.dumps(model)), pipeline, rows, 2e-4)
+    assert_same(ffnn.from_sklearn(pipeline, CUSTOMERS[columns]), pipeline, rows, 2e-4)
 
 
-def assert_same(model, original, x):
-    if hasattr(original, "predict_proba"):
-        np.testing.assert_allclose(model.predict_proba(x), original.predict_proba(x), atol=2e-5)
-    if hasattr(original, "classes_"):
-        assert repr(model.classes_.tolist()) == repr(original.classes_.tolist())
-        assert model.predict(x).tolist() == original.predict(x).tolist()
-    else:
-        expected = original.predict(x) if hasattr(original, "predict") else original.transform(x)
-        assert model.predict(x).shape == expected.shape
-        np.testing.assert_allclose(model.predict(x), expected, rtol=2e-5, atol=2e-5)
-
-
-ESTIMATORS = {
-    "mlp": (classifier(), THREE),
-    "mlp, booleans": (classifier(activation="logistic"), SIGNAL > 0),
-    "mlp, strings": (classifier(activation="tanh"), np.array(["é", "b", "c"])[THREE]),
-    "mlp, floats": (classifier(), THREE * 2.0),
-    "mlp, multilabel": (classifier(), (X[:, [0, 3]] > 0).astype(int)),
-    "mlp regressor": (regressor(), SIGNAL),
-    "mlp regressor, two outputs": (regressor(), X[:, :2]),
-    "logistic": (linear.LogisticRegression(), THREE),
-    "logistic, binary": (linear.LogisticRegression(), SIGNAL > 0),
-    "sgd, margins": (linear.SGDClassifier(random_state=0), SIGNAL > 0),
-    "linear svc": (LinearSVC(), THREE),
-    "linear svc, binary": (LinearSVC(), SIGNAL > 0),
-    "ridge classifier": (linear.RidgeClassifier(), THREE),
-    "sgd": (linear.SGDClassifier(loss="log_loss", alpha=0.1, random_state=0), THREE),
-    "linear": (linear.LinearRegression(), SIGNAL),
-    "ridge, two outputs": (linear.Ridge(), X[:, :2]),
-    "poisson": (linear.PoissonRegressor(), THREE),
-    "search": (GridSearchCV(linear.LogisticRegression(), {"C": [1, 2]}, cv=2), THREE),
-    "transformer alone": (PCA(2), None),
-}
-
-
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_an_estimator_gives_its_own_results(name):
-    estimator, y = ESTIMATORS[name]
-    estimator.fit(X, y)
-    model = ffnn.from_sklearn(estimator)
-    assert model.feature_names_in_ is None
-    assert_same(model, estimator, X)
-
-
-@pytest.mark.parametrize(
-    "step",
-    [
-        pre.RobustScaler(),
-        pre.MaxAbsScaler(),
-        pre.MinMaxScaler(clip=True),
-        pre.Normalizer(),
-        pre.Binarizer(),
-        pre.PolynomialFeatures(2),
-        PCA(3, whiten=True),
-        TruncatedSVD(3),
-        SelectKBest(k=2),
-        make_union(PCA(2), pre.StandardScaler()),
-        make_column_transformer((pre.StandardScaler(), [4, 0]), remainder="passthrough"),
-        make_column_transformer((pre.StandardScaler(), slice(1, None))),
-        "passthrough",
-    ],
-    ids=lambda step: type(step).__name__,
-)
-def test_a_pipeline_gives_its_own_results(step):
-    pipeline = make_pipeline(pre.StandardScaler(), step, classifier()).fit(X, THREE)
-    assert_same(ffnn.from_sklearn(pipeline), pipeline, X)
+@pytest.mark.parametrize("name", PIPELINES)
+def test_what_the_converter_writes_is_standard_onnx(name):
+    onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+    pipeline, columns = fitted(name)
+    rows, data = NEW_CUSTOMERS[columns], export(pipeline).onnx
+    onnx.checker.check_model(data, full_check=True)
+    session = runtime.InferenceSession(data)
+    types = {"tensor(double)": float, "tensor(string)": object}
+    feed = {
+        port.name: (rows[[port.name]] if port.name in rows else rows).to_numpy(types[port.type])
+        for port in session.get_inputs()
+    }
+    expected = getattr(pipeline, "predict_proba", pipeline.predict)(rows).reshape(len(rows), -1)
+    is_given = ~np.isnan(expected)
+    actual = session.run(None, feed)[0]
+    np.testing.assert_allclose(actual[is_given], expected[is_given], rtol=2e-4, atol=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -154,6 +120,21 @@ COLUMN_TRANSFORMERS = {
     ),
     "selector": make_column_transformer((imputed(), make_column_selector(dtype_include=float))),
     "slice of names": make_column_transformer((imputed(), slice("seen at", "gaps"))),
+    "remainder": make_column_transformer(("drop", ["id"]), remainder=imputed()),
+    "weights": ColumnTransformer(
+        [("a", imputed(), NUMBERS), ("b", "passthrough", ["member"])],
+        transformer_weights={"a": 0.5, "b": 3},
+    ),
+    "nested, by name": make_pipeline(
+        make_column_transformer(
+            (imputed(), ["gaps"]), remainder="passthrough", verbose_feature_names_out=False
+        ),
+        make_column_transformer(
+            (pre.SplineTransformer(), ["gaps"]),
+            (pre.OneHotEncoder(sparse_output=False), ["region"]),
+        ),
+        SelectKBest(k=6),
+    ).set_output(transform="pandas"),
     "mask": make_column_transformer((imputed(), [False, True, False, True, True, False])),
 }
 
@@ -170,7 +151,6 @@ def test_a_column_transformer_gives_its_own_results(name, example):
     np.testing.assert_array_equal(pipeline.predict_proba(FRAME), before)
 
 
-@pytest.mark.filterwarnings("ignore:Skipping features")
 @pytest.mark.parametrize("marker", [np.nan, -1])
 def test_an_imputer_drops_a_column_that_was_empty_in_training(marker):
     x = np.where(X > 2, marker, X)
@@ -183,8 +163,6 @@ def test_categories_may_be_fractions_or_nan():
     x = np.array([[0.5, 1], [0.1, np.nan], [0.5, 2]] * 9)
     encoder = pre.OneHotEncoder(drop="if_binary", sparse_output=False).fit(x)
     assert_same(ffnn.from_sklearn(encoder), encoder, x)
-    with pytest.raises(ffnn.UnsupportedError, match="16777217"):
-        ffnn.from_sklearn(pre.OneHotEncoder().fit([[1], [2**24 + 1]]))
 
 
 @pytest.mark.parametrize("region", [4, 3.5, np.nan])
@@ -202,15 +180,6 @@ def test_a_conversion_that_differs_from_the_original_is_refused():
     estimator.predict = lambda x: linear.LinearRegression.predict(estimator, x) * 1.01
     with pytest.raises(ffnn.UnsupportedError, match="differs from the original"):
         ffnn.from_sklearn(estimator)
-
-
-def test_what_cannot_be_converted_is_named():
-    with pytest.raises(NotFittedError):
-        ffnn.from_sklearn(classifier())
-    with pytest.raises(ffnn.UnsupportedError, match="TreeEnsemble"):
-        ffnn.from_sklearn(RandomForestClassifier(2).fit(X, THREE))
-    with pytest.raises(ffnn.UnsupportedError, match="the text 'c0'"):
-        ffnn.from_sklearn(pre.OneHotEncoder().fit(FRAME[["id"]]))
 
 
 @pytest.mark.parametrize("unit", ["s", "us", "ns"])
@@ -239,25 +208,249 @@ def test_datetime_columns_are_counted_in_the_unit_of_training(unit, zone):
 
 @pytest.mark.parametrize("scaler", [pre.MaxAbsScaler, pre.MinMaxScaler])
 def test_a_scaler_clips_what_is_past_its_range(scaler):
+    needs("1.8" if scaler is pre.MaxAbsScaler else "1.4")
     pipeline = make_pipeline(scaler(clip=True), regressor()).fit(X, SIGNAL)
     model = ffnn.from_sklearn(pipeline, X)
     assert_same(model, pipeline, 5 * X)
     assert np.isnan(model([np.nan, 0, 0, 0, 0])).all()
 
 
-def test_a_poisson_regressor_keeps_its_exponential():
-    pipeline = make_pipeline(pre.StandardScaler(), regressor().set_params(loss="poisson"))
-    assert_same(ffnn.from_sklearn(pipeline.fit(X, THREE)), pipeline, X)
+ENCODERS = [
+    pre.OneHotEncoder(),
+    pre.OneHotEncoder(handle_unknown="ignore", drop="first"),
+    pre.OneHotEncoder(handle_unknown="ignore", min_frequency=20),
+    pre.OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=3, drop="first"),
+    pre.OneHotEncoder(handle_unknown="infrequent_if_exist", drop="if_binary", dtype=int),
+    pre.OrdinalEncoder(encoded_missing_value=-2),
+    pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, max_categories=3),
+    make_pipeline(pre.OrdinalEncoder(), SimpleImputer(add_indicator=True)),
+    make_pipeline(
+        pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan),
+        SimpleImputer(),
+    ),
+    pre.TargetEncoder(),
+    make_pipeline(SimpleImputer(strategy="most_frequent", add_indicator=True), pre.OneHotEncoder()),
+    make_pipeline(SimpleImputer(strategy="constant"), pre.OneHotEncoder(handle_unknown="ignore")),
+    make_pipeline(
+        SimpleImputer(strategy="most_frequent"),
+        SimpleImputer(missing_values="Bex", strategy="most_frequent"),
+        pre.OrdinalEncoder(),
+    ),
+]
 
 
-def test_a_tuned_threshold_is_refused_not_dropped():
-    tuned = TunedThresholdClassifierCV(linear.LogisticRegression(), cv=2)
-    for estimator in (tuned, make_pipeline(pre.StandardScaler(), GridSearchCV(tuned, {}, cv=2))):
-        with pytest.raises(ffnn.UnsupportedError, match="threshold of its own"):
-            ffnn.from_sklearn(estimator.fit(X, SIGNAL > 0), X[abs(SIGNAL) > 2])
+@pytest.mark.parametrize("encoder", ENCODERS, ids=lambda step: " ".join(repr(step).split()))
+def test_an_encoder_treats_known_unknown_and_missing_values_as_the_original_does(encoder):
+    known = CUSTOMERS[["city", "plan", "tier", "member", "day"]]
+    model = assert_converts(encoder.fit(known, CUSTOMERS["rooms"]), known)
+    odd = {"city": ["Rome", "oslo", "Oslo ", "nan", np.nan], "plan": ["nan"], "day": [20240104]}
+    for name, value in ((name, value) for name, values in odd.items() for value in values):
+        row = known[:1].assign(**{name: pd.Series([value], dtype=int if name == "day" else object)})
+        try:
+            encoder.transform(row)
+        except ValueError:
+            assert np.isnan(model(row)).all()
+        else:
+            assert_same(model, encoder, row)
 
 
-def test_the_steps_inside_a_search_are_exported_like_any_others():
-    search = GridSearchCV(make_pipeline(pre.MaxAbsScaler(clip=True), regressor()), {}, cv=2)
-    pipeline = make_pipeline(pre.StandardScaler(), search).fit(X, SIGNAL)
-    assert_same(ffnn.from_sklearn(pipeline, X), pipeline, 5 * X)
+@pytest.mark.parametrize("null", [None, np.nan])
+def test_a_null_is_the_missing_value_of_training_and_no_text_is(null):
+    known = pd.DataFrame({"word": ["nan", "None", "", "007", "7", null]}, dtype=object)
+    encoder = pre.OneHotEncoder().fit(known)
+    model = assert_converts(encoder, known)
+    nulls = pd.DataFrame({"word": [None, np.nan]}, dtype=object)
+    np.testing.assert_array_equal(model(nulls), np.eye(6)[[5, 5]])
+    ffnn.from_sklearn(encoder, pd.concat([known, nulls]))
+
+
+def test_an_imputer_may_look_for_a_text():
+    known = pd.DataFrame({"word": ["a", "b", "b", "?"]}, dtype=object)
+    imputer = SimpleImputer(missing_values="?", strategy="most_frequent", add_indicator=True)
+    pipeline = make_pipeline(imputer, pre.OneHotEncoder(handle_unknown="ignore")).fit(known)
+    gap = pd.DataFrame({"word": [np.nan]}, dtype=object)
+    assert_bad_row(assert_converts(pipeline, known), pipeline, gap)
+
+
+@pytest.mark.parametrize("marker", [None, pd.NA])
+def test_an_imputer_may_look_for_another_null(marker):
+    known = pd.DataFrame({"word": ["a", "b", "b", marker]}, dtype=object)
+    imputer = SimpleImputer(missing_values=marker, strategy="most_frequent", add_indicator=True)
+    assert_converts(make_pipeline(imputer, pre.OrdinalEncoder()).fit(known), known)
+
+
+@pytest.mark.parametrize("first", [2**24, 2**53, -(2**62)])
+def test_large_codes_are_told_apart(first):
+    codes = pd.DataFrame({"code": first + np.arange(3), "size": [0.5, 1, 2]})
+    encoder = pre.OneHotEncoder().fit(codes)
+    assert_bad_row(assert_converts(encoder, codes), encoder, codes[2:].assign(code=first + 3))
+
+
+@pytest.mark.parametrize("head", [classifier(), linear.LogisticRegression()], ids=["mlp", "linear"])
+@pytest.mark.parametrize("unknown", ["error", "ignore"])
+@pytest.mark.parametrize("numbers", [[], ["rate"]])
+def test_a_column_may_have_many_categories(head, unknown, numbers):
+    rows = CUSTOMERS.assign(shop=[f"shop {index % 150}" for index in range(400)])
+    encoder = pre.OneHotEncoder(drop="first", handle_unknown=unknown)
+    columns = make_column_transformer((encoder, ["shop"]), ("passthrough", numbers))
+    pipeline = make_pipeline(columns, SelectKBest(k=100), head).fit(rows, LABELS)
+    model, new = assert_converts(pipeline, rows), rows[:1].assign(shop="new")
+    (assert_same if unknown == "ignore" else assert_bad_row)(model, pipeline, new)
+
+
+def test_arrays_without_names_keep_all_their_columns():
+    rows = CUSTOMERS[["age", "rate", "city", "plan"]].to_numpy(object)
+    columns = make_column_transformer((pre.OneHotEncoder(), [2, 3]), (pre.StandardScaler(), [0]))
+    pipeline = make_pipeline(columns, classifier()).fit(rows, LABELS)
+    model = ffnn.from_sklearn(pipeline, rows)
+    assert (model.input_width, model.feature_names_in_) == (4, None)
+    assert_same(model, pipeline, rows)
+
+
+def test_an_example_may_be_sparse_a_list_or_any_table():
+    pipeline = make_pipeline(pre.MaxAbsScaler(), classifier()).fit(FRAME[NUMBERS], THREE)
+    rows = FRAME[NUMBERS].to_numpy()
+    for example in (
+        rows,
+        rows.tolist(),
+        scipy.sparse.coo_matrix(rows),
+        pl.DataFrame(FRAME[NUMBERS]),
+    ):
+        assert_same(ffnn.from_sklearn(pipeline, example), pipeline, FRAME[NUMBERS])
+
+
+def test_members_of_an_ensemble_may_read_different_columns():
+    def member(step, name):
+        return name, make_pipeline(make_column_transformer((step, [name])), classifier())
+
+    members = [member(pre.OneHotEncoder(), "city"), member(pre.StandardScaler(), "age")]
+    model = assert_converts(
+        VotingClassifier(members, voting="soft").fit(CUSTOMERS, LABELS), CUSTOMERS
+    )
+    assert model.feature_names_in_.tolist() == ["age", "city"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "value"),
+    [
+        ([pre.Binarizer()], np.nan),
+        ([pre.KBinsDiscretizer()], np.nan),
+        ([pre.KBinsDiscretizer()], np.inf),
+        ([pre.QuantileTransformer()], np.nan),
+        ([pre.MinMaxScaler(clip=True)], np.inf),
+        ([pre.StandardScaler()], -np.inf),
+        ([SelectKBest(k=1)], np.nan),
+        ([PCA(2), SimpleImputer()], np.nan),
+        ([pre.PowerTransformer("box-cox"), SimpleImputer()], -1),
+        ([pre.FunctionTransformer(np.log)], 0),
+        ([pre.SplineTransformer(extrapolation="error")], 100),
+        ([MissingIndicator(features="all"), pre.OneHotEncoder()], np.nan),
+    ],
+    ids=repr,
+)
+def test_a_row_that_the_original_raises_on_scores_nan(steps, value):
+    rows = abs(X) + 1
+    pipeline = make_pipeline(*steps, classifier().set_params(activation="tanh")).fit(rows, THREE)
+    assert_bad_row(ffnn.from_sklearn(pipeline), pipeline, np.array([[2, 2, 2, 2, value]]))
+
+
+@pytest.mark.parametrize("infinity", [np.inf, -np.inf])
+@pytest.mark.parametrize("y", [THREE, THREE > 0], ids=["three classes", "two classes"])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(classifier().set_params(hidden_layer_sizes=sizes) for sizes in [(1,), (30,), (30, 20)]),
+        regressor(),
+        linear.LogisticRegression(),
+        linear.Ridge(),
+        VotingClassifier([("a", classifier()), ("b", classifier(1))]),
+    ],
+)
+def test_an_infinite_input_scores_nan(estimator, y, infinity):
+    model = ffnn.from_sklearn(estimator.fit(X, y))
+    assert_bad_row(model, estimator, np.where(np.eye(5), infinity, X[:5]))
+
+
+def test_a_spline_may_take_missing_values():
+    needs("1.8")
+    rows = CUSTOMERS[["age", "gap"]]
+    assert_converts(pre.SplineTransformer(handle_missing="zeros").fit(rows), rows)
+
+
+@pytest.mark.parametrize(
+    ("step", "wrong"),
+    [
+        (pre.Binarizer(threshold=0.3), lambda step, x: np.asarray(x) >= 0.3),
+        (
+            pre.KBinsDiscretizer(encode="ordinal"),
+            lambda step, x: type(step).transform(step, np.nextafter(x, -np.inf)),
+        ),
+        (
+            pre.OneHotEncoder(handle_unknown="ignore"),
+            lambda step, x: type(step).transform(step, np.where(np.isin(x, X), x, X[0])),
+        ),
+        (SimpleImputer(), lambda step, x: np.nan_to_num(x)),
+    ],
+    ids=["threshold", "bin edge", "unknown", "missing"],
+)
+def test_the_check_finds_a_difference_that_no_example_shows(step, wrong):
+    step.fit(X).transform = lambda x: wrong(step, x)
+    with pytest.raises(ffnn.UnsupportedError, match="differs from the original"):
+        ffnn.from_sklearn(step, X[:3])
+
+
+def test_the_check_finds_a_wrong_label():
+    estimator = linear.LogisticRegression().fit(X, THREE)
+    estimator.predict = lambda x: np.zeros(len(x), int)
+    with pytest.raises(ffnn.UnsupportedError, match=r"the label is \d and should be 0"):
+        ffnn.from_sklearn(estimator, X)
+
+
+class Doubling(pre.StandardScaler):
+    def transform(self, x):
+        return 2 * super().transform(x)
+
+
+class Renamed(pre.StandardScaler):
+    def fit(self, x, y=None):
+        return super().fit(x)
+
+
+def test_a_subclass_that_only_fits_differently_converts():
+    assert_converts(Renamed().fit(X), X)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (Doubling(), r"'doubling' \(Doubling\): it overrides StandardScaler.transform"),
+        (KNNImputer(), r"'knnimputer' \(KNNImputer\): this kind of step is not supported"),
+        (pre.FunctionTransformer(lambda x: x), "FunctionTransformer.: its function <lambda>"),
+        (ColumnTransformer([("near", KNNImputer(), [0])]), "'columntransformer__near'"),
+    ],
+)
+def test_a_step_that_cannot_be_converted_is_named(step, message):
+    with pytest.raises(ffnn.UnsupportedError, match=message):
+        ffnn.from_sklearn(make_pipeline(step, linear.Ridge()).fit(X, SIGNAL))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (None, "NoneType"),
+        ("model.pickle", "cannot convert str"),
+        (linear.Ridge, "cannot convert"),
+        (classifier(), "MLPClassifier: it is not fitted"),
+        (make_pipeline(pre.StandardScaler(), classifier()), "'standardscaler'.*not fitted"),
+        (make_pipeline(pre.StandardScaler().fit(X), classifier()), "'mlpclassifier'.*not fitted"),
+        (GridSearchCV(linear.Ridge(), {}), "not fitted"),
+        (GridSearchCV(linear.Ridge(), {}, refit=False).fit(X, SIGNAL), "refit=False"),
+        (RandomForestClassifier(2).fit(X, THREE), "RandomForestClassifier"),
+        (BaggingClassifier(n_estimators=2).fit(X, THREE), "DecisionTreeClassifier"),
+        (SimpleImputer(strategy="most_frequent").fit(FRAME[["id"]]), "column 'id' holds text"),
+        (pre.OneHotEncoder().fit(np.array([["2024"]], "M8[D]")), "OneHotEncoder: its categories"),
+    ],
+)
+def test_anything_else_is_refused_by_name(estimator, message):
+    with pytest.raises(ffnn.UnsupportedError, match=message):
+        ffnn.from_sklearn(estimator)

@@ -34,9 +34,10 @@ set_target_properties(ffnn_native PROPERTIES
 
 if(NOT SKBUILD)
     target_compile_options(ffnn_native PRIVATE -O2)
-    file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ffnn/*.py)
-    file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/ffnn")
+    file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ffnn/*.py)
     foreach(module IN LISTS modules)
+        cmake_path(GET module PARENT_PATH folder)
+        file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${folder}")
         file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${module}"
              "${CMAKE_CURRENT_BINARY_DIR}/${module}" SYMBOLIC)
     endforeach()

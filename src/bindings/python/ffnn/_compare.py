@@ -14,11 +14,22 @@ TOLERANCE = 1e-3
 def require(extra: str, *modules: str) -> None:
     missing = [module for module in modules if importlib.util.find_spec(module) is None]
     if missing:
+        packages = " ".join(missing).replace("sklearn", "scikit-learn")
         raise ModuleNotFoundError(
             f"ffnn.from_{extra} needs {' and '.join(missing)}, from ffnn's '{extra}' extra: "
-            f"pip install {' '.join(missing)}",
+            f"pip install {packages}",
             name=missing[0],
         )
+
+
+def agreement(actual: Array, expected: Array, tolerance: float = TOLERANCE) -> Array:
+    """For each number of a converted model's output, whether it is the original's."""
+    finite = np.where(np.isfinite(expected), abs(expected), 0)
+    # An output near zero may be a difference of large terms, so allow for its column's size.
+    allowed = tolerance * (finite + 0.1 * np.maximum(finite.max(axis=0), 0.1 * finite.max()))
+    with np.errstate(invalid="ignore"):
+        agree = (abs(actual - expected) <= allowed) | (actual == expected)
+    return np.asarray(agree | (np.isnan(actual) & np.isnan(expected)))
 
 
 def compare(actual: Array, expected: Array, tolerance: float = TOLERANCE) -> None:
@@ -27,14 +38,9 @@ def compare(actual: Array, expected: Array, tolerance: float = TOLERANCE) -> Non
         raise UnsupportedError(
             f"the converted model gives shape {actual.shape}, and the original {expected.shape}"
         )
-    finite = np.where(np.isfinite(expected), abs(expected), 0)
     if not np.isfinite(expected).any():
         raise UnsupportedError("the original gives no finite output for the example to check")
-    # An output near zero may be a difference of large terms, so allow for its column's size.
-    allowed = tolerance * (finite + 0.1 * np.maximum(finite.max(axis=0), 0.1 * finite.max()))
-    with np.errstate(invalid="ignore"):
-        agree = (abs(actual - expected) <= allowed) | (actual == expected)
-    agree |= np.isnan(actual) & np.isnan(expected)
+    agree = agreement(actual, expected, tolerance)
     if not agree.all():
         row, column = np.argwhere(~agree)[0]
         raise UnsupportedError(
