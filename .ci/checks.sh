@@ -178,7 +178,7 @@ step_16-lanes() {
 step_aarch64() {
     need "${test_packages[@]}" gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     unpack_arm64_packages build/aarch64-libraries libopenblas-pthread-dev libprotobuf-c-dev \
-        libjansson-dev libfast-float-dev libcmocka-dev libcmocka0
+        libjansson-dev libfast-float-dev libcmocka-dev libcmocka0 zlib1g-dev libzstd-dev
     build aarch64
     run_ctest aarch64
 }

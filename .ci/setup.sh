@@ -2,7 +2,7 @@
 # For ./dev: installs what a command needs, and drives CMake, CTest and Cargo.
 
 build_packages=(gcc g++ make cmake ninja-build pkg-config libopenblas-pthread-dev
-    libprotobuf-c-dev protobuf-c-compiler libjansson-dev libfast-float-dev)
+    libprotobuf-c-dev protobuf-c-compiler libjansson-dev libfast-float-dev zlib1g-dev libzstd-dev)
 # shellcheck disable=SC2034 # used by dev and checks.sh
 test_packages=("${build_packages[@]}" libcmocka-dev libonnx-testdata graphviz)
 python_packages=(python3 python3-venv python3-dev ca-certificates)

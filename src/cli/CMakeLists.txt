@@ -12,7 +12,7 @@ add_library(ffnn_cli_objects OBJECT
     commands/draw_neurons.c commands/inspect.c commands/model.c commands/options.c
     commands/overwrite.c commands/score.c commands/trace.c
     input/cell.c input/csv_columns.c input/csv_doubts.c input/csv_header.c input/csv_layout.c
-    input/csv_reader.c input/csv_sample.c input/csv_split.c input/foreign.c
+    input/csv_reader.c input/csv_sample.c input/csv_split.c input/decompressor.c input/foreign.c
     input/npy_header.c input/npy_reader.c input/reader.c input/source.c
     output/csv_text.c output/npy_writer.c output/output_file.c output/progress.c output/table.c
     score/pipeline.c score/worker.c
@@ -26,6 +26,21 @@ find_package(Iconv REQUIRED)
 if(NOT Iconv_IS_BUILT_IN)
     target_link_libraries(ffnn_cli_objects PUBLIC Iconv::Iconv)
 endif()
+
+function(ffnn_link_decompressor key library header package)
+    find_path(FFNN_${key}_INCLUDE ${header})
+    find_library(FFNN_${key}_LIBRARY ${library})
+    if(FFNN_${key}_INCLUDE AND FFNN_${key}_LIBRARY)
+        target_compile_definitions(ffnn_cli_objects PRIVATE FFNN_HAS_${key})
+        target_include_directories(ffnn_cli_objects SYSTEM PRIVATE ${FFNN_${key}_INCLUDE})
+        target_link_libraries(ffnn_cli_objects PUBLIC ${FFNN_${key}_LIBRARY})
+    else()
+        message(WARNING "Without lib${library} (Debian: ${package}), "
+            "the ffnn command will not read files that it compresses.")
+    endif()
+endfunction()
+ffnn_link_decompressor(ZLIB z zlib.h zlib1g-dev)
+ffnn_link_decompressor(ZSTD zstd zstd.h libzstd-dev)
 
 add_executable(ffnn_cli main.c)
 target_link_libraries(ffnn_cli PRIVATE ffnn_cli_objects ffnn ffnn_warnings)

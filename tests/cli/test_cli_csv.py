@@ -1,6 +1,5 @@
 """A file as people save it gives the clean file's result, or a message that names the cause."""
 
-import gzip
 import os
 
 import numpy as np
@@ -117,7 +116,6 @@ REFUSED = {
     "unknown separator": (CLEAN.replace(",", "|"), "--separator"),
     "empty file": ("", "is empty"),
     "UTF-16": (CLEAN.encode("utf-16"), "--encoding utf-16"),
-    "gzip": (gzip.compress(CLEAN.encode()), "compressed"),
 }
 
 

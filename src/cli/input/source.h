@@ -1,5 +1,5 @@
-/* The bytes of a file or pipe, with look-ahead. Reads are always filled, so nothing downstream can
- * tell how a pipe's writer cut them up. */
+/* The bytes of a file or pipe, decompressed, with look-ahead. Reads are always filled, so nothing
+ * downstream can tell how a pipe's writer cut them up. */
 #ifndef FFNN_CLI_SOURCE_H
 #define FFNN_CLI_SOURCE_H
 
@@ -7,19 +7,24 @@
 #include <stdatomic.h>
 #include <time.h>
 
-#include "util/report.h"
+#include "input/decompressor.h"
 
 typedef struct {
     const char *name; /* for messages */
     int descriptor;
     bool owns_descriptor;
-    bool is_file;           /* a regular file, of which [start, start + size) is the input */
-    uint64_t start, size;   /* 0 for a pipe */
-    _Atomic uint64_t taken; /* bytes read from the descriptor */
-    atomic_bool cancelled;  /* set it to end a wait on a pipe */
-    bool at_end;
+    bool is_file;             /* a regular file, of which [start, start + size) is the input */
+    uint64_t start, size;     /* of what is stored; 0 for a pipe */
+    _Atomic uint64_t taken;   /* bytes read from the descriptor */
+    atomic_bool cancelled;    /* set it to end a wait on a pipe */
+    bool is_drained;          /* the descriptor has no more */
+    bool at_end;              /* nor has the decompressor */
     struct timespec modified; /* a file's, when it was opened */
     buffer head;              /* its first bytes, then */
+
+    decompressor *unpacker; /* NULL if the input is not compressed */
+    buffer packed;
+    size_t packed_start;
 
     buffer ahead; /* read, but from `ahead_start` on not yet handed out */
     size_t ahead_start;
@@ -27,10 +32,13 @@ typedef struct {
     const char *encoding; /* NULL if bytes pass as they are */
     iconv_t converter;
     buffer undecoded;
+    uint64_t decoded; /* bytes before those */
 } source;
 
 /* NULL is standard input. Close it even after a failure. */
 status source_open(source *input, const char *path);
+/* The same, on a copy of `text`. */
+status source_open_text(source *input, const char *name, const char *text);
 void source_close(source *input);
 
 /* Once a file has been read: fail if it was cut or written over meanwhile. It may have grown. */
