@@ -11,12 +11,15 @@ add_library(ffnn_cli_objects OBJECT
     commands/bench.c commands/convert.c commands/dispatch.c commands/draw_graph.c
     commands/draw_neurons.c commands/inspect.c commands/model.c commands/options.c
     commands/overwrite.c commands/score.c commands/trace.c
-    input/cell.c input/csv_columns.c input/csv_doubts.c input/csv_header.c input/csv_layout.c
-    input/csv_reader.c input/csv_sample.c input/csv_split.c input/decompressor.c input/foreign.c
-    input/npy_header.c input/npy_reader.c input/reader.c input/source.c
-    output/csv_text.c output/npy_writer.c output/output_file.c output/progress.c output/table.c
-    score/pipeline.c score/worker.c
-    util/buffer.c util/escape.c util/files.c util/names.c util/numbers.cpp util/report.c
+    input/cell.c input/columns.c input/csv_doubts.c input/csv_header.c input/csv_layout.c
+    input/csv_reader.c input/csv_sample.c input/csv_split.c input/csv_values.c
+    input/decompressor.c input/foreign.c input/npy_header.c input/npy_reader.c
+    input/parquet_reader.c input/reader.c input/source.c
+    output/csv_text.c output/npy_writer.c output/output_file.c output/progress.c output/results.c
+    score/csv_results.c score/npy_results.c score/parquet_results.c score/pipeline.c
+    score/problems.c score/rejects.c score/runner.c score/worker.c
+    util/arrow.c util/buffer.c util/escape.c util/files.c util/names.c util/numbers.cpp
+    util/parquet.c util/report.c
     ${ffnn_files_sources})
 target_compile_features(ffnn_cli_objects PRIVATE cxx_std_17)
 target_include_directories(ffnn_cli_objects PUBLIC . .. ${PROJECT_SOURCE_DIR}/include)
@@ -42,8 +45,17 @@ endfunction()
 ffnn_link_decompressor(ZLIB z zlib.h zlib1g-dev)
 ffnn_link_decompressor(ZSTD zstd zstd.h libzstd-dev)
 
-add_executable(ffnn_cli main.c)
+add_executable(ffnn_cli main.c start.c)
 target_link_libraries(ffnn_cli PRIVATE ffnn_cli_objects ffnn ffnn_warnings)
+set(programs ffnn_cli)
+
+# The same command, for pip's launcher to load and lend pyarrow to.
+if(SKBUILD OR (FFNN_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING))
+    add_library(ffnn_command MODULE start.c)
+    target_link_libraries(ffnn_command PRIVATE ffnn_cli_objects ffnn ffnn_warnings)
+    set_target_properties(ffnn_command PROPERTIES PREFIX "" OUTPUT_NAME command)
+    list(APPEND programs ffnn_command)
+endif()
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 if(APPLE)
@@ -52,7 +64,8 @@ else()
     set(origin $ORIGIN)
     # Only std::to_chars comes from the C++ library, and older systems' copies lack it.
     if(NOT CMAKE_C_FLAGS MATCHES -fsanitize)
-        target_link_options(ffnn_cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+        set_property(TARGET ${programs} APPEND PROPERTY LINK_OPTIONS
+            -static-libstdc++ -static-libgcc LINKER:--gc-sections LINKER:--exclude-libs,ALL)
     endif()
 endif()
 set_target_properties(ffnn_cli PROPERTIES OUTPUT_NAME ffnn INSTALL_RPATH ${origin}/${bin_to_lib})

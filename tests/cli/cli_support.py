@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from onnx import TensorProto, helper, numpy_helper
 ROOT = Path(__file__).resolve().parents[2]
 CORPUS = ROOT / "tests" / "models"
 FFNN = Path(os.environ.get("FFNN_BUILD_DIR", ROOT / "build" / "release")).resolve() / "bin" / "ffnn"
+# The command as pip installs it, on the package that ./dev stages.
+LAUNCHER = (sys.executable, FFNN.parents[1] / "python" / "launcher.py")
 OK, BAD_DATA, USAGE, BAD_MODEL, IO_ERROR = range(5)
 
 
@@ -48,19 +51,35 @@ def parse_csv(text):
     return list(csv.reader(io.StringIO(text, newline="")))
 
 
-def command(*arguments):
-    return [str(FFNN), *map(str, arguments)]
+def command(*arguments, program=(FFNN,)):
+    return list(map(str, [*program, *arguments]))
 
 
-def ffnn(*arguments, stdin=b"", code=OK, **options):
+def ffnn(*arguments, stdin=b"", code=OK, program=(FFNN,), **options):
     if isinstance(stdin, str):
         stdin = stdin.encode()
+    line = command(*arguments, program=program)
     done = subprocess.run(
-        command(*arguments), input=stdin, capture_output=True, timeout=300, check=False, **options
+        line, input=stdin, capture_output=True, timeout=300, check=False, **options
     )
     result = Result(done.stdout, done.stderr.decode())
     assert done.returncode == code, result.err
     return result
+
+
+def pip_ffnn(*arguments, **options):
+    return ffnn(*arguments, program=LAUNCHER, **options)
+
+
+def peak_megabytes(*arguments, program=(FFNN,)):
+    # A child starts with its parent's peak, so the parent must be small.
+    script = (
+        "import resource, subprocess, sys\n"
+        "subprocess.run(sys.argv[1:], check=True)\n"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    job = command(*arguments, "--threads", 2, "-o", os.devnull, program=program)
+    return int(subprocess.check_output([sys.executable, "-c", script, *job])) / 1024
 
 
 def save_graph(path, nodes, width, outputs, constants):

@@ -194,7 +194,7 @@ def test_numbers_reach_the_scaler_as_doubles(tmp_path):
     assert np.array_equal(np.float32(result.column("y")), expected)
 
 
-@pytest.mark.parametrize("name", ["out.csv.gz", "out.xlsx", "out.parquet"])
+@pytest.mark.parametrize("name", ["out.csv.gz", "out.xlsx", "out.feather"])
 def test_csv_is_not_written_under_another_formats_name(named, tmp_path, name):
     score = ("score", named, "-", "-o", tmp_path / name)
     assert "cannot write" in ffnn(*score, stdin=TABLE, code=USAGE).err

@@ -195,7 +195,7 @@ def test_convert_safetensors(tmp_path):
         ("scroe", "unknown command 'scroe'"),
         ("score", "needs a MODEL"),
         ("score M", "needs an INPUT"),
-        ("score M - extra", "unexpected argument 'extra'"),
+        ("inspect M extra", "unexpected argument 'extra'"),
         ("score M - --frobnicate", "unknown option '--frobnicate'"),
         ("score M - -z", "unknown option '-z'"),
         ("score M - --top", "--top needs a value"),

@@ -1,8 +1,6 @@
 """Order, identical bytes, bad rows and memory, on inputs of many chunks."""
 
-import os
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -17,6 +15,7 @@ from cli_support import (
     npy_bytes,
     numbered_table,
     parse_csv,
+    peak_megabytes,
     random_rows,
     save_graph,
 )
@@ -198,17 +197,6 @@ def test_the_record_limit(echo):
     assert ffnn(*flags, stdin=start + "a" * (2**26 - 2) + ",2\r\nb,3").rows[-2:] == [["2"], ["3"]]
     result = ffnn(*flags, stdin=start + "a" * 2**26 + ",2\n", code=BAD_DATA)
     assert "line 7: the record is longer than the limit of 64 MiB" in result.err
-
-
-def peak_megabytes(*arguments):
-    # A child starts with its parent's peak, so the parent must be small.
-    script = (
-        "import resource, subprocess, sys\n"
-        "subprocess.run(sys.argv[1:], check=True)\n"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    job = command(*arguments, "--threads", 2, "-o", os.devnull)
-    return int(subprocess.check_output([sys.executable, "-c", script, *job])) / 1024
 
 
 def test_memory_does_not_grow_with_the_rows(named, tmp_path):

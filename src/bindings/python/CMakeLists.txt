@@ -41,6 +41,8 @@ if(NOT SKBUILD)
         file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${module}"
              "${CMAKE_CURRENT_BINARY_DIR}/${module}" SYMBOLIC)
     endforeach()
+    file(CREATE_LINK "${FFNN_BUILD_DIR}/lib" "${CMAKE_CURRENT_BINARY_DIR}/ffnn/lib" SYMBOLIC)
+    configure_file(launcher.py launcher.py COPYONLY)
     return()
 endif()
 
@@ -53,7 +55,8 @@ install(FILES "${PROJECT_SOURCE_DIR}/docs/THIRD-PARTY-NOTICES.txt"
     DESTINATION "${SKBUILD_METADATA_DIR}/licenses" COMPONENT python)
 
 if(FFNN_BUILD_CLI)
-    set_target_properties(ffnn_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-    install(TARGETS ffnn_cli RUNTIME DESTINATION ffnn/bin COMPONENT python)
+    set_target_properties(ffnn_cli PROPERTIES EXCLUDE_FROM_ALL ON)
+    set_target_properties(ffnn_command PROPERTIES INSTALL_RPATH $ORIGIN)
+    install(TARGETS ffnn_command LIBRARY DESTINATION ffnn/lib COMPONENT python)
     install(PROGRAMS launcher.py DESTINATION "${SKBUILD_SCRIPTS_DIR}" RENAME ffnn COMPONENT python)
 endif()

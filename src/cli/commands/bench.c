@@ -1,8 +1,10 @@
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "commands/commands.h"
 #include "commands/model.h"
+#include "score/runner.h"
 #include "util/escape.h"
 
 enum { MOST_ROWS = 65536, MOST_BYTES = 64 << 20, MOST_SAMPLES = 4096, LEAST_SAMPLES = 3 };
@@ -83,27 +85,71 @@ static status time_case(bench *self, const options *given, size_t rows, size_t t
     return STATUS_OK;
 }
 
+/* A model that gives back its input turns rows of any format into a matrix of floats. */
+static status select_inputs(const ffnn_model *model, ffnn_model **echo)
+{
+    names inputs = {0};
+    status result = STATUS_OK;
+    for (size_t i = 0; !result && i < ffnn_model_input_count(model); i++)
+        result = names_add(&inputs, span_of(value_info(model, input_info(model, i).value).name));
+    if (!result)
+        result =
+            check_library(ffnn_model_select(model, inputs.items, inputs.count, echo), STATUS_MODEL);
+    names_free(&inputs);
+    return result;
+}
+
+static status copy_batch(bench *self, cursor *rows, runner *check, runner *echo, size_t *filled)
+{
+    const size_t width = ffnn_model_input_width(self->model);
+    const size_t count = smaller(rows->rows.rows, self->rows - *filled);
+    status result = runner_score(check, &rows->rows);
+    for (size_t i = 0; !result && i < count; i++)
+        if (rows->rows.info[i].fault)
+            result = fail_on_row(check, rows, i);
+    if (result || (result = runner_score(echo, &rows->rows)))
+        return result;
+    memcpy(self->input + *filled * width, echo->scores, count * width * sizeof(float));
+    /* An integer that no float holds comes back as NaN. Any other keeps the work alike. */
+    for (size_t i = *filled * width; i < (*filled + count) * width; i++)
+        if (isnan(self->input[i]) && rows->input.kinds[i % width] == FFNN_COLUMN_INTEGER &&
+            !ffnn_model_column_is_imputed(self->model, i % width))
+            self->input[i] = (float)i;
+    *filled += count;
+    return STATUS_OK;
+}
+
 /* A short file is repeated. */
 static status fill_from_file(bench *self, const options *given)
 {
-    buffer doubles = {0};
-    uint64_t rows = 0;
-    status result = read_rows(self->model, &given->input, 0, self->rows, &doubles, &rows);
-    if (!result && rows == 0)
+    cursor rows = {0};
+    runner check = {0};
+    runner echo = {0};
+    ffnn_model *inputs = NULL;
+    size_t filled = 0;
+    status result = cursor_open(&rows, self->model, &given->input);
+    if (!result && !(result = select_inputs(self->model, &inputs)) &&
+        !(result = runner_create(&check, &rows.input, self->model, FFNN_ROUTE_AUTOMATIC)))
+        result = runner_create(&echo, &rows.input, inputs, FFNN_ROUTE_AUTOMATIC);
+    while (!result && filled < self->rows && !(result = cursor_advance(&rows)) &&
+           rows.rows.rows > 0)
+        result = copy_batch(self, &rows, &check, &echo, &filled);
+    if (!result && filled == 0)
         result = FAIL(STATUS_DATA, "the input has no rows to time");
-    const size_t count = self->rows * ffnn_model_input_width(self->model);
-    for (size_t i = 0; !result && i < count; i++) {
-        double value;
-        memcpy(&value, doubles.data + i * sizeof value % doubles.length, sizeof value);
-        self->input[i] = (float)value;
-    }
-    buffer_free(&doubles);
+
+    const size_t width = ffnn_model_input_width(self->model);
+    for (size_t i = filled * width; !result && i < self->rows * width; i++)
+        self->input[i] = self->input[i - filled * width];
+    runner_free(&echo);
+    runner_free(&check);
+    ffnn_model_free(inputs);
+    cursor_close(&rows);
     return result;
 }
 
 static status time_all(bench *self, const options *given)
 {
-    const char *source_of_rows = given->has_input ? "file" : "random";
+    const char *source_of_rows = given->inputs.count > 0 ? "file" : "random";
     if (given->json)
         buffer_printf(&self->report,
                       "{\n  \"kernels\": \"%s\",\n  \"input\": \"%s\",\n  \"cases\": [",
@@ -134,10 +180,10 @@ status command_bench(const options *given, const ffnn_model *model)
     self.input = calloc(self.rows * inputs, sizeof(float));
     self.output = calloc(self.rows * outputs, sizeof(float));
     status result = self.input && self.output ? STATUS_OK : FAIL_MEMORY();
-    if (!result && given->has_input)
+    if (!result && given->inputs.count > 0)
         result = fill_from_file(&self, given);
     else if (!result)
-        fill_with_noise(self.input, self.rows * inputs);
+        fill_with_noise(model, self.input, self.rows);
     if (!result)
         result = time_all(&self, given);
     buffer_free(&self.report);

@@ -11,13 +11,15 @@ typedef struct {
 } command;
 
 static const command commands[] = {
-    {"score", SCORE, command_score, "MODEL INPUT [-o OUTPUT]",
-     "Score each row of a CSV or .npy file",
-     "INPUT is CSV, TSV or .npy; - is standard input. Columns bind by name if the\n"
-     "model has names or --columns gives them, and otherwise by position.\n",
+    {"score", SCORE, command_score, "MODEL INPUT... [-o OUT]",
+     "Score each row of a table or an array",
+     "INPUT is CSV, TSV, Parquet or .npy, plain or in gzip or zstd; - is standard\n"
+     "input. Columns bind by name if the model has names or --columns gives them,\n"
+     "and otherwise by position.\n",
      "  ffnn score model.onnx customers.csv --keep id -o scores.csv\n"
      "  ffnn score model.onnx images.npy --select a2 -o embeddings.npy\n"
-     "  zcat big.csv.gz | ffnn score model.onnx - --on-bad-row skip --top 3\n"},
+     "  ffnn score model.onnx part-*.parquet --keep id -o scores.parquet\n"
+     "  ffnn score model.onnx big.csv.gz --on-bad-row skip --top 3\n"},
     {"inspect", INSPECT, command_inspect, "MODEL", "Show a model's inputs, layers, outputs", "",
      "  ffnn inspect model.onnx\n"
      "  ffnn inspect model.onnx --dot | dot -Tsvg > graph.svg\n"},

@@ -7,7 +7,7 @@
 
 #include "commands/model.h"
 #include "commands/pictures.h"
-#include "output/table.h"
+#include "output/results.h"
 #include "util/escape.h"
 
 enum { MOST_NEURONS = 64, MOST_VALUES = 1000, MOST_WRITTEN_WEIGHTS = 4 };
@@ -227,15 +227,16 @@ static void draw_links(const drawing *self, size_t index)
 static void draw_title(const drawing *self)
 {
     const ffnn_model *model = self->row->model;
-    table_scratch scratch = {0};
+    buffer label = {0};
     buffer_append_text(self->out, "  label=< <br/>");
     for (size_t i = 0; i < ffnn_model_output_count(model); i++) {
         const ffnn_port_info port = output_info(model, i);
         if (!port.rule)
             continue;
         buffer_append_text(self->out, "<font point-size=\"14\"><b>Prediction: ");
-        append_escaped(self->out, predicted_label(model, i, &port, self->row->scores, &scratch),
-                       ESCAPE_HTML);
+        label.length = 0;
+        self->out->failed |= append_prediction(&label, model, i, self->row->scores) != STATUS_OK;
+        append_escaped(self->out, buffer_span(&label), ESCAPE_HTML);
         buffer_append_text(self->out, "</b></font><br/> <br/>");
     }
     if (ffnn_model_layer_count(model) > 0)
@@ -245,7 +246,7 @@ static void draw_title(const drawing *self)
             "</font>, thicker if larger, and faint where they multiply a zero.",
             positive_colour, negative_colour);
     buffer_append_text(self->out, ">;\n");
-    table_scratch_free(&scratch);
+    buffer_free(&label);
 }
 
 static size_t widest_column(const ffnn_model *model, const column *columns)

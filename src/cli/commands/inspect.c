@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,11 +7,13 @@
 #include "commands/model.h"
 #include "commands/pictures.h"
 #include "util/escape.h"
+#include "util/numbers.h"
 
 enum { BATCH_ROWS = 1024, BATCH_FLOATS = 1 << 22, NAMES_SHOWN = 20 };
 
 static const char *const rule_names[] = {"none", "largest", "threshold", "multilabel"};
 static const char *const label_types[] = {"integer", "string", "real", "boolean"};
+static const char *const kind_names[] = {"real", "integer", "text"};
 static const char *const route_names[] = {"sgemm", "direct", "zero-skipping"};
 
 typedef struct {
@@ -37,7 +40,7 @@ static status find_routes(inspection *self, ffnn_route route)
     const status result =
         matrices && self->routes ? create_session(self->model, 1, route, &session) : FAIL_MEMORY();
     if (!result) {
-        fill_with_noise(matrices, rows * inputs);
+        fill_with_noise(self->model, matrices, rows);
         ffnn_run(session, matrices, 1, matrices + rows * inputs);
         for (size_t i = 0; i < layers; i++)
             self->routes[i].one_row = ffnn_session_layer_routes(session, i);
@@ -52,7 +55,10 @@ static status find_routes(inspection *self, ffnn_route route)
 
 static void append_name(inspection *self, const char *before, const char *name)
 {
-    const char *quote = self->is_json || strchr(name, ',') ? "\"" : "";
+    const char *quote = self->is_json || !*name || strchr(name, ',') ||
+                                span_length(trim_spaces(span_of(name))) < strlen(name)
+                            ? "\""
+                            : "";
     buffer_printf(&self->out, "%s%s", before, quote);
     append_escaped(&self->out, span_of(name), self->is_json ? ESCAPE_JSON : ESCAPE_TERMINAL);
     buffer_append_text(&self->out, quote);
@@ -72,6 +78,20 @@ static void append_columns(inspection *self)
     const size_t count = ffnn_model_input_width(self->model);
     for (size_t i = 0; i < count && ffnn_model_column_name(self->model, i); i++)
         append_item(self, i, count, ffnn_model_column_name(self->model, i));
+}
+
+static void append_categories(inspection *self, size_t column)
+{
+    const size_t count = ffnn_model_category_count(self->model, column);
+    for (size_t i = 0; i < count; i++)
+        append_item(self, i, count, ffnn_model_category(self->model, column, i));
+}
+
+static void append_threshold(inspection *self, const char *before, double threshold)
+{
+    char text[DOUBLE_TEXT_SIZE + 1] = "";
+    print_double(text, threshold);
+    buffer_printf(&self->out, "%s%s", before, isnan(threshold) ? "null" : text);
 }
 
 static void append_labels(inspection *self, size_t output)
@@ -121,6 +141,39 @@ static void pad_to(buffer *out, size_t line_start, size_t column)
     buffer_printf(out, "%*s", used + 2 < column ? (int)(column - used) : 2, "");
 }
 
+/* Its name or, if it has none, its number from 1. */
+static const char *column_title(const ffnn_model *model, size_t column, grouped *number)
+{
+    *number = with_commas(column + 1);
+    const char *name = ffnn_model_column_name(model, column);
+    return name ? name : number->text;
+}
+
+static void describe_kinds(inspection *self)
+{
+    const ffnn_model *model = self->model;
+    const size_t width = ffnn_model_input_width(model);
+    size_t integers = 0;
+    grouped number;
+    for (size_t i = 0; i < width; i++)
+        integers += ffnn_model_column_kind(model, i) == FFNN_COLUMN_INTEGER;
+    buffer_append_text(&self->out, integers ? "Integer     " : "");
+    for (size_t i = 0, shown = 0; i < width; i++)
+        if (ffnn_model_column_kind(model, i) == FFNN_COLUMN_INTEGER)
+            append_item(self, shown++, integers, column_title(model, i, &number));
+    buffer_append_text(&self->out, integers ? "\n" : "");
+
+    for (size_t i = 0, shown = 0; i < width; i++) {
+        if (ffnn_model_column_kind(model, i) != FFNN_COLUMN_TEXT)
+            continue;
+        append_name(self, shown++ ? "            " : "Text        ",
+                    column_title(model, i, &number));
+        buffer_append_text(&self->out, ": ");
+        append_categories(self, i);
+        buffer_append_byte(&self->out, '\n');
+    }
+}
+
 static void describe_ports(inspection *self)
 {
     const ffnn_model *model = self->model;
@@ -134,6 +187,7 @@ static void describe_ports(inspection *self)
     append_columns(self);
     buffer_append_text(out,
                        ffnn_model_column_name(model, 0) ? "\n" : "unnamed; bound by position\n");
+    describe_kinds(self);
     size_t imputed = 0;
     for (size_t i = 0; i < ffnn_model_input_width(model); i++)
         imputed += (size_t)ffnn_model_column_is_imputed(model, i);
@@ -147,6 +201,8 @@ static void describe_ports(inspection *self)
         buffer_printf(out, " [rows x %" PRIu32 "]", port.width);
         if (port.rule)
             buffer_printf(out, ", rule: %s", rule_names[port.rule]);
+        if (!isnan(port.threshold))
+            append_threshold(self, ", threshold: ", port.threshold);
         if (port.label_count)
             buffer_append_text(out, ", labels: ");
         append_labels(self, i);
@@ -208,6 +264,15 @@ static void append_json_ports(inspection *self)
     }
     buffer_append_text(out, "\n  ],\n  \"columns\": [");
     append_columns(self);
+    buffer_append_text(out, "],\n  \"column_kinds\": [");
+    for (size_t i = 0; i < ffnn_model_input_width(model); i++)
+        append_name(self, i ? ", " : "", kind_names[ffnn_model_column_kind(model, i)]);
+    buffer_append_text(out, "],\n  \"categories\": [");
+    for (size_t i = 0; i < ffnn_model_input_width(model); i++) {
+        buffer_append_text(out, i ? ", [" : "[");
+        append_categories(self, i);
+        buffer_append_byte(out, ']');
+    }
     buffer_append_text(out, "],\n  \"imputed_columns\": [");
     for (size_t i = 0, count = 0; i < ffnn_model_input_width(model); i++)
         if (ffnn_model_column_is_imputed(model, i))
@@ -216,6 +281,7 @@ static void append_json_ports(inspection *self)
     for (size_t i = 0; i < ffnn_model_output_count(model); i++) {
         const ffnn_port_info port = output_info(model, i);
         open_port(self, i, &port);
+        append_threshold(self, ", \"threshold\": ", port.threshold);
         buffer_printf(out, ", \"rule\": \"%s\", \"label_type\": \"%s\", \"labels\": [",
                       rule_names[port.rule], label_types[port.label_type]);
         append_labels(self, i);

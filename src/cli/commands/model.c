@@ -1,8 +1,11 @@
 #include "commands/model.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "util/numbers.h"
 
 ffnn_port_info input_info(const ffnn_model *model, size_t index)
 {
@@ -46,11 +49,26 @@ status create_session(const ffnn_model *model, size_t threads, ffnn_route route,
     return check_library(ffnn_session_create(model, &settings, session), STATUS_MODEL);
 }
 
-void fill_with_noise(float *values, size_t count)
+static float pick_category(const ffnn_model *model, size_t column, double share)
 {
+    const double index = share * (double)ffnn_model_category_count(model, column);
+    const char *text = ffnn_model_category(model, column, (size_t)index);
+    return text ? (float)ffnn_model_category_code(model, column, text, strlen(text))
+                : FFNN_CODE_UNKNOWN;
+}
+
+void fill_with_noise(const ffnn_model *model, float *values, size_t rows)
+{
+    const size_t width = ffnn_model_input_width(model);
     unsigned short seed[3] = {1, 2, 3};
-    for (size_t i = 0; i < count; i++)
-        values[i] = (float)(1.98 * erand48(seed) - 0.99);
+    for (size_t i = 0; i < rows * width; i++) {
+        const ffnn_column_kind kind = ffnn_model_column_kind(model, i % width);
+        const double share = erand48(seed);
+        if (kind == FFNN_COLUMN_TEXT)
+            values[i] = pick_category(model, i % width, share);
+        else
+            values[i] = (float)(kind == FFNN_COLUMN_REAL ? 1.98 * share - 0.99 : round(share));
+    }
 }
 
 /* Take `*made` in place of `*model`, if the call that `option` asked for went well. */
@@ -114,12 +132,27 @@ static bool are_integers(const names *labels)
 }
 
 /* The options apply to the first output that has a rule, or else to the first. */
+static size_t classified_output(const ffnn_model *model)
+{
+    for (size_t output = 0; output < ffnn_model_output_count(model); output++)
+        if (output_info(model, output).rule)
+            return output;
+    return 0;
+}
+
+static status set_threshold(const char *text, ffnn_model **model)
+{
+    double threshold;
+    if (!parse_double(text, text + strlen(text), '.', &threshold) || !isfinite(threshold))
+        return FAIL(STATUS_USAGE, "--threshold takes a number, not '%s'", text);
+    ffnn_model *made = NULL;
+    return adopt(ffnn_model_with_threshold(*model, classified_output(*model), threshold, &made),
+                 "--threshold", &made, model);
+}
+
 static status set_classes(const options *given, ffnn_model **model)
 {
-    size_t output = 0;
-    while (output < ffnn_model_output_count(*model) && !output_info(*model, output).rule)
-        output++;
-    output %= ffnn_model_output_count(*model);
+    const size_t output = classified_output(*model);
     const ffnn_port_info info = output_info(*model, output);
 
     ffnn_rule rule = (ffnn_rule)(given->rule ? (uint32_t)given->rule - 1 : info.rule);
@@ -174,5 +207,7 @@ status load_model(const options *given, ffnn_model **model)
                        "--select", &made, model);
     if (!result && (given->rule || given->label_type || given->labels.count > 0))
         result = set_classes(given, model);
+    if (!result && given->threshold)
+        result = set_threshold(given->threshold, model);
     return result;
 }

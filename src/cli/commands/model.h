@@ -16,7 +16,8 @@ bool is_constant(const ffnn_model *model, size_t value);
 status create_session(const ffnn_model *model, size_t threads, ffnn_route route,
                       ffnn_session **session);
 
-/* Repeatable numbers between -1 and 1, in place of real rows. */
-void fill_with_noise(float *values, size_t count);
+/* Repeatable rows in place of real ones: numbers from -1 to 1, the integers 0 and 1, and any
+ * category. */
+void fill_with_noise(const ffnn_model *model, float *values, size_t rows);
 
 #endif

@@ -27,9 +27,10 @@ typedef struct {
 static const option_spec specs[] = {
     {"output", 'o', SCORE | CONVERT, TEXT, AT(output_path), "FILE",
      "write FILE, whole or not at all"},
-    {"format", 0, SCORE, CHOICE, AT(format), "csv|tsv|npy", "default: by FILE's extension, or csv"},
+    {"format", 0, SCORE, CHOICE, AT(format), "csv|tsv|npy|parquet",
+     "default: by FILE's extension, or csv"},
     {"keep", 'k', READERS, LIST, AT(input.keep), "NAMES",
-     "columns to copy through as text, by name or number"},
+     "columns to copy through, by name or number"},
     {"top", 0, SCORE, POSITIVE, AT(top), "K", "write only the K best classes and their scores"},
     {"on-bad-row", 0, SCORE, CHOICE, AT(on_bad_row), "stop|skip|blank", "default: stop"},
     {"rejects", 0, SCORE, TEXT, AT(rejects_path), "FILE",
@@ -40,7 +41,7 @@ static const option_spec specs[] = {
     {"dot", 0, INSPECT | TRACE, FLAG, AT(dot), "", "write a picture for Graphviz"},
     {"threads", 't', SCORE | BENCH, POSITIVE, AT(threads), "N", "default: all allowed CPUs"},
     {"route", 0, SCORE | INSPECT | BENCH, CHOICE, AT(route), "automatic|blas|reproducible",
-     "default: reproducible to score CSV, else automatic"},
+     "default: reproducible to score tables, else automatic"},
 
     {"layers", 0, ALL, TEXT, AT(layers), "LIST", "a safetensors file's layers: fc1,relu,out"},
     {"columns", 'c', ALL, LIST, AT(columns), "NAMES", "the names of the model's inputs, in order"},
@@ -50,6 +51,7 @@ static const option_spec specs[] = {
      "default: integer if all labels are, else string"},
     {"rule", 0, ALL, CHOICE, AT(rule), "none|largest|threshold|multilabel",
      "how scores become a label"},
+    {"threshold", 0, ALL, TEXT, AT(threshold), "SCORE", "choose class 1 from this score up"},
 
     {"separator", 0, READERS, SEPARATOR, AT(input.separator), "CHAR",
      "one character, or tab; default: detected"},
@@ -174,13 +176,13 @@ static status add_operand(int command, const char *name, const char *text, optio
 {
     if (!parsed->model_path) {
         parsed->model_path = text;
-    } else if (!parsed->has_input && (command & READERS)) {
-        parsed->has_input = true;
-        parsed->input.path = path_or_null(text);
-    } else {
-        return FAIL(STATUS_USAGE, "unexpected argument '%s'; see 'ffnn %s --help'", text, name);
+        return STATUS_OK;
     }
-    return STATUS_OK;
+    if (!(command & READERS) || (command != SCORE && parsed->inputs.count > 0))
+        return FAIL(STATUS_USAGE, "unexpected argument '%s'; see 'ffnn %s --help'", text, name);
+    if (parsed->inputs.count == 0)
+        parsed->input.path = path_or_null(text);
+    return names_add(&parsed->inputs, span_of(text));
 }
 
 static int code_of(const option_spec *spec)
@@ -246,6 +248,7 @@ status parse_options(int command, const char *name, int count, char **arguments,
 
 void options_free(options *parsed)
 {
+    names_free(&parsed->inputs);
     names_free(&parsed->columns);
     names_free(&parsed->labels);
     names_free(&parsed->select);

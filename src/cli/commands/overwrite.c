@@ -55,10 +55,18 @@ static bool is_external_data(const char *model_path, const char *path)
     return is_named;
 }
 
+static bool is_input(const options *given, const char *path)
+{
+    for (size_t i = 0; i < given->inputs.count; i++)
+        if (is_same_file(path, STDOUT_FILENO, path_or_null(given->inputs.items[i]), STDIN_FILENO))
+            return true;
+    return false;
+}
+
 status refuse_overwrite(const options *given, const char *path)
 {
     const char *victim = NULL;
-    if (given->has_input && is_same_file(path, STDOUT_FILENO, given->input.path, STDIN_FILENO))
+    if (is_input(given, path))
         victim = "is the input";
     else if (is_same_file(path, STDOUT_FILENO, given->model_path, -1))
         victim = "is the model";

@@ -1,52 +1,64 @@
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "commands/commands.h"
 #include "commands/overwrite.h"
-#include "output/npy_writer.h"
 #include "score/job.h"
 #include "util/escape.h"
 #include "util/files.h"
-
-typedef struct {
-    job work;
-    table layout;
-    npy_writer matrix;
-    output_file results, rejects;
-} scoring;
+#include "util/parquet.h"
 
 static output_format format_of(const char *path)
 {
     if (has_extension(path, ".npy"))
         return FORMAT_NPY;
+    if (has_extension(path, ".parquet") || has_extension(path, ".pq"))
+        return FORMAT_PARQUET;
     return has_extension(path, ".tsv") || has_extension(path, ".tab") ? FORMAT_TSV : FORMAT_CSV;
 }
 
 /* A CSV file under one of these names would fail only later, in whatever reads it. */
 static status refuse_other_format(const char *path)
 {
-    static const char *const others[] = {".gz",      ".bz2",     ".xz",   ".zst",  ".zip",
-                                         ".npz",     ".xls",     ".xlsx", ".json", ".jsonl",
-                                         ".parquet", ".feather", ".arrow"};
+    static const char *const others[] = {".gz",  ".bz2",  ".xz",   ".zst",   ".zip",     ".npz",
+                                         ".xls", ".xlsx", ".json", ".jsonl", ".feather", ".arrow"};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         if (has_extension(path, others[i]))
-            return FAIL(STATUS_USAGE, "score cannot write %s; name a .csv, .tsv or .npy file",
+            return FAIL(STATUS_USAGE,
+                        "score cannot write %s; name a .csv, .tsv, .npy or .parquet file",
                         others[i]);
+    return STATUS_OK;
+}
+
+/* A misspelled name should not wait for the files before it to be scored. */
+static status check_inputs(const names *inputs)
+{
+    if (inputs->count == 0)
+        return FAIL(STATUS_USAGE, "score needs an INPUT, or - for standard input");
+    for (size_t i = 0, streams = 0; i < inputs->count; i++) {
+        const char *path = path_or_null(inputs->items[i]);
+        if (!path && streams++ > 0)
+            return FAIL(STATUS_USAGE, "standard input can be read only once");
+        if (path && i > 0 && access(path, R_OK) != 0)
+            return fail_errno("open", path);
+    }
     return STATUS_OK;
 }
 
 static status check_options(const options *given, output_format format)
 {
     const char *output = path_or_null(given->output_path);
-    if (!given->has_input)
-        return FAIL(STATUS_USAGE, "score needs an INPUT, or - for standard input");
     if (format == FORMAT_NPY && (given->input.keep.count > 0 || given->top))
         return FAIL(STATUS_USAGE, ".npy holds only the output matrix; write CSV to use %s",
                     given->top ? "--top" : "--keep");
-    if (format == FORMAT_NPY && !output && isatty(STDOUT_FILENO))
-        return FAIL(STATUS_USAGE, ".npy is not for a terminal; pass -o FILE");
+    if (format >= FORMAT_NPY && !output && isatty(STDOUT_FILENO))
+        return FAIL(STATUS_USAGE, "%s is not for a terminal; pass -o FILE",
+                    format == FORMAT_NPY ? ".npy" : "Parquet");
     status result = given->format ? STATUS_OK : refuse_other_format(output);
+    if (!result && format == FORMAT_PARQUET)
+        result = require_parquet(output ? output : "standard output");
     if (!result)
         result = refuse_overwrite(given, output);
     if (result || !given->rejects_path)
@@ -57,6 +69,8 @@ static status check_options(const options *given, output_format format)
         return FAIL(STATUS_USAGE, "--rejects needs --on-bad-row skip or --on-bad-row blank");
     if (is_same_file(output, STDOUT_FILENO, rejects, STDOUT_FILENO) || (!output && !rejects))
         return FAIL(STATUS_USAGE, "the rejects need a file of their own");
+    if (format_of(rejects) >= FORMAT_NPY || refuse_other_format(rejects))
+        return FAIL(STATUS_USAGE, "the rejects are text; name a .csv or .tsv file");
     return refuse_overwrite(given, rejects);
 }
 
@@ -67,82 +81,115 @@ static csv_style style_for(const options *given, output_format format, const out
                        .is_terminal = isatty(file->target.descriptor)};
 }
 
-static status begin_results(scoring *self, const options *given, output_format format)
+static status open_outputs(job *work, const options *given, output_format format)
 {
-    job *work = &self->work;
     const reader *input = &work->input;
-    status result = output_open(&self->results, path_or_null(given->output_path));
-    if (result)
+    status result = layout_create(&work->layout, input->model, given->top, &input->kept_names);
+    if (result || (result = output_open(&work->results, path_or_null(given->output_path))))
         return result;
-    if (format == FORMAT_NPY) {
-        const bool knows_rows = input->knows_rows && work->on_bad_row != BAD_ROW_SKIP;
-        result = npy_begin(&self->matrix, &self->results, ffnn_model_output_width(input->model),
-                           knows_rows ? &input->rows : NULL);
-        work->results = self->matrix.body;
+    work->style = style_for(given, format, &work->results);
+    /* Rows that go to the terminal, or down a pipe that may end there, would tear the bar. */
+    const int descriptor = work->results.target.descriptor;
+    work->bar.is_wanted = !given->quiet && isatty(STDERR_FILENO) &&
+                          lseek(descriptor, 0, SEEK_CUR) >= 0 && !isatty(descriptor);
+
+    output_file *rejects = &work->rejects.file;
+    if (!given->rejects_path || (result = output_open(rejects, path_or_null(given->rejects_path))))
         return result;
+    work->rejects.style = style_for(given, format_of(given->rejects_path), rejects);
+    return ffnn_replacement_has_same_target(&rejects->target, &work->results.target)
+               ? FAIL(STATUS_USAGE, "the rejects need a file of their own")
+               : STATUS_OK;
+}
+
+/* Columns that go by position or number must have the same names in each input that names them. */
+static status check_same_columns(const reader *input, names *earlier)
+{
+    const size_t unnamed = ffnn_model_column_name(input->model, 0) ? 0 : input->width;
+    status result = STATUS_OK;
+    for (size_t i = 0; !result && input->has_header && i < unnamed + input->kept_names.count; i++) {
+        const char *name = i < unnamed ? input->header.items[input->positions[i]]
+                                       : input->kept_names.items[i - unnamed];
+        if (i == earlier->count)
+            result = names_add(earlier, span_of(name));
+        else if (strcasecmp(name, earlier->items[i]) != 0)
+            result = FAIL(STATUS_DATA,
+                          "%s has the column '%s' where an earlier input has '%s'; give %s the "
+                          "columns' names",
+                          input->input.name, name, earlier->items[i],
+                          i < unnamed ? "--columns" : "--keep");
     }
-    work->results = &self->results;
-    work->layout = &self->layout;
-    buffer header = {0};
-    table_scratch scratch = {0};
-    result = table_create(&self->layout, input->model, style_for(given, format, &self->results),
-                          given->top);
-    if (!result &&
-        !(result = table_append_header(&self->layout, &input->kept_names, &scratch, &header)))
-        result = output_write(&self->results, header.data, header.length);
-    work->total.guarded_cells += scratch.guarded;
-    table_scratch_free(&scratch);
-    buffer_free(&header);
     return result;
 }
 
-static status begin_rejects(scoring *self, const options *given)
+static status score_input(job *work, const options *given, bool is_first)
 {
-    job *work = &self->work;
-    status result = output_open(&self->rejects, path_or_null(given->rejects_path));
-    if (result)
-        return result;
-    if (ffnn_replacement_has_same_target(&self->rejects.target, &self->results.target))
-        return FAIL(STATUS_USAGE, "the rejects need a file of their own");
-    work->rejects = &self->rejects;
-    work->reject_style = style_for(given, format_of(given->rejects_path), &self->rejects);
+    const reader *input = &work->input;
+    /* On the automatic route a row's last digits depend on its batch. An array's batches are fixed
+     * by its rows, but a table's would change with how it is stored. */
+    work->route = chosen_route(given, input->format == INPUT_NPY ? FFNN_ROUTE_AUTOMATIC
+                                                                 : FFNN_ROUTE_REPRODUCIBLE);
+    work->total.lines = 0;
+    status result = work->format->begin(work, is_first);
+    if (!result && given->rejects_path)
+        result = rejects_begin(work, is_first);
+    if (!result)
+        result = run_pipeline(work, chosen_threads(given));
+    progress_erase(&work->bar);
+    /* Only CSV is read to its end. Damage in another format may be a change that is under way. */
+    if (input->format != INPUT_CSV && (!result || result == STATUS_DATA) &&
+        source_check_unchanged(&input->input))
+        return STATUS_IO;
+    return result;
+}
 
-    buffer header = {0};
-    const names *columns = &work->input.header;
-    const char separator = work->reject_style.separator;
-    buffer_printf(&header, "rejected_%s%cproblem%c", work->input.line_word, separator, separator);
-    for (size_t i = 0; i < columns->count; i++)
-        work->total.guarded_cells +=
-            csv_append_text(&header, &work->reject_style, span_of(columns->items[i]));
-    csv_end_row(&header, 0);
-    result =
-        header.failed ? FAIL_MEMORY() : output_write(work->rejects, header.data, header.length);
-    buffer_free(&header);
+static status score_inputs(job *work, const options *given, const ffnn_model *model,
+                           output_format format)
+{
+    input_options reading = given->input;
+    reading.keeps_every_place = work->on_bad_row == BAD_ROW_BLANK;
+    reading.needs_fields = given->rejects_path != NULL;
+    reading.keeps_types = format == FORMAT_PARQUET;
+    reading.threads = chosen_threads(given);
+    names columns = {0};
+    status result = STATUS_OK;
+    for (size_t i = 0; !result && i < given->inputs.count; i++) {
+        reading.path = path_or_null(given->inputs.items[i]);
+        result = reader_open(&work->input, model, &reading);
+        if (!result)
+            result = check_same_columns(&work->input, &columns);
+        if (!result && i == 0)
+            result = open_outputs(work, given, format);
+        if (!result)
+            result = score_input(work, given, i == 0);
+        reader_close(&work->input);
+    }
+    names_free(&columns);
     return result;
 }
 
 /* The results come last: once they are there, so is everything. */
-static status publish(scoring *self)
+static status publish(job *work)
 {
-    const job *work = &self->work;
-    const uint64_t blank_rows = work->on_bad_row == BAD_ROW_BLANK ? work->total.bad_rows : 0;
-    status result = STATUS_OK;
-    if (!work->layout)
-        result = npy_finish(&self->matrix, work->total.scored_rows + blank_rows);
-    if (result || (result = output_sync(&self->results)) ||
-        (result = output_sync(&self->rejects)) || (result = output_publish(&self->rejects)))
+    status result = work->format->finish ? work->format->finish(work) : STATUS_OK;
+    if (result || (result = output_sync(&work->results)) ||
+        (result = output_sync(&work->rejects.file)) ||
+        (result = output_publish(&work->rejects.file)))
         return result;
-    return output_publish(&self->results);
+    return output_publish(&work->results);
 }
 
-static void report(scoring *self)
+static void report(job *work)
 {
-    job *work = &self->work;
     const tally *total = &work->total;
     if (total->bad_rows)
         note("%s bad row%s %s; the first: %s", with_commas(total->bad_rows).text,
              plural(total->bad_rows), work->on_bad_row == BAD_ROW_SKIP ? "skipped" : "left blank",
              buffer_text(&work->first_fault));
+    if (total->unknown_rows)
+        note("%s row%s scored with a category that the model does not know; the first: %s",
+             with_commas(total->unknown_rows).text, plural(total->unknown_rows),
+             buffer_text(&work->first_unknown));
     if (total->empty_rows)
         note("%s row%s with no values at the end passed over", with_commas(total->empty_rows).text,
              plural(total->empty_rows));
@@ -162,44 +209,25 @@ status command_score(const options *given, const ffnn_model *model)
 {
     const output_format format =
         given->format ? (output_format)given->format : format_of(given->output_path);
-    status result = check_options(given, format);
-    if (result)
+    status result = check_inputs(&given->inputs);
+    if (result || (result = check_options(given, format)))
         return result;
 
-    scoring self = {0};
-    job *work = &self.work;
-    work->on_bad_row = given->on_bad_row ? (bad_row_choice)(given->on_bad_row - 1) : BAD_ROW_STOP;
-    progress_start(&work->bar);
-    input_options reading = given->input;
-    reading.keeps_every_place = work->on_bad_row == BAD_ROW_BLANK;
-    result = reader_open(&work->input, model, &reading);
-    /* On the automatic route a row's last digits depend on its batch. An array's batches are fixed
-     * by its rows, but a text's would change with how it is spelled. */
-    work->route = chosen_route(given, work->input.knows_rows ? FFNN_ROUTE_AUTOMATIC
-                                                             : FFNN_ROUTE_REPRODUCIBLE);
-    if (!result)
-        result = begin_results(&self, given, format);
-    if (!result && given->rejects_path)
-        result = begin_rejects(&self, given);
-    if (!result) {
-        /* Rows that go to the terminal, or down a pipe that may end there, would tear the bar. */
-        work->bar.is_wanted = !given->quiet && isatty(STDERR_FILENO) &&
-                              lseek(self.results.target.descriptor, 0, SEEK_CUR) >= 0 &&
-                              !isatty(self.results.target.descriptor);
-        result = run_pipeline(work, chosen_threads(given));
-        progress_erase(&work->bar);
-    }
-    /* Threads read an array's chunks where they lie, and never meet its end. */
-    if (!result && work->input.knows_rows)
-        result = source_check_unchanged(&work->input.input);
-    if (!result && !(result = publish(&self)))
-        report(&self);
+    job work = {.has_one_input = given->inputs.count == 1,
+                .on_bad_row =
+                    given->on_bad_row ? (bad_row_choice)(given->on_bad_row - 1) : BAD_ROW_STOP,
+                .format = format == FORMAT_PARQUET ? &parquet_results
+                          : format == FORMAT_NPY   ? &npy_results
+                                                   : &csv_results};
+    progress_start(&work.bar);
+    if (!(result = score_inputs(&work, given, model, format)) && !(result = publish(&work)))
+        report(&work);
 
-    reader_close(&work->input);
-    buffer_free(&work->first_fault);
-    table_free(&self.layout);
-    npy_close(&self.matrix);
-    output_close(&self.results);
-    output_close(&self.rejects);
+    buffer_free(&work.first_fault);
+    buffer_free(&work.first_unknown);
+    layout_free(&work.layout);
+    npy_close(&work.matrix);
+    output_close(&work.results);
+    rejects_free(&work.rejects);
     return result;
 }

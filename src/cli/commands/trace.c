@@ -1,4 +1,3 @@
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,62 +7,94 @@
 #include "commands/commands.h"
 #include "commands/model.h"
 #include "commands/pictures.h"
-#include "input/cell.h"
-#include "output/table.h"
+#include "output/results.h"
+#include "score/runner.h"
 #include "util/escape.h"
 
 enum { VALUES_PER_LINE = 6 };
 
-static status parse_typed_row(const ffnn_model *model, const char *text, buffer *doubles)
+typedef struct {
+    input_options reading;
+    cursor rows;
+    size_t index; /* of the row, in the cursor's batch */
+    runner outputs, values;
+    buffer problem;
+    traced_row row;
+} tracing;
+
+/* A typed row is read as a CSV file of one line. */
+static status take_typed_row(const ffnn_model *model, const char *text, buffer *line,
+                             input_options *reading)
 {
     names cells = {0};
     status result = csv_parse_list(text, &cells);
     if (!result && cells.count != ffnn_model_input_width(model))
         result = FAIL(STATUS_USAGE, "--row has %zu value%s, but the model takes %zu", cells.count,
                       plural(cells.count), ffnn_model_input_width(model));
-    for (size_t i = 0; !result && i < cells.count; i++) {
-        double value;
-        const cell_kind kind = cell_parse(span_of(cells.items[i]), '.', &value);
-        if (kind == CELL_NUMBER ? !(fabs(value) <= FLT_MAX)
-                                : kind != CELL_MISSING || !ffnn_model_column_is_imputed(model, i))
-            result = FAIL(STATUS_USAGE, "value %zu of --row is '%s', which is not a finite number",
-                          i + 1, cells.items[i]);
-        buffer_append(doubles, &value, sizeof value);
-    }
     names_free(&cells);
-    return !result && doubles->failed ? FAIL_MEMORY() : result;
+    /* A line of bare separators would be no table. */
+    buffer_printf(line, "%s%s", *text == ',' ? "\"\"" : "", text);
+    *reading = (input_options){.path = "--row",
+                               .text = buffer_text(line),
+                               .separator = ',',
+                               .decimal_mark = '.',
+                               .header = ABSENT,
+                               .row_names = ABSENT,
+                               .multiline = PRESENT,
+                               .scores_total = true};
+    return result;
 }
 
-static status get_row(const options *given, const ffnn_model *model, buffer *doubles)
+static status find_row(tracing *self, const options *given, buffer *typed)
 {
-    if (!given->has_input)
-        return given->row ? parse_typed_row(model, given->row, doubles)
-                          : FAIL(STATUS_USAGE, "trace needs --row with the inputs, or an INPUT");
+    const ffnn_model *model = self->row.model;
     size_t number = 1;
-    if (given->row && (!parse_count(given->row, &number) || number == 0))
-        return FAIL(STATUS_USAGE, "with an INPUT, --row takes a row's number from 1, not '%s'",
-                    given->row);
-    uint64_t seen;
-    const status result = read_rows(model, &given->input, number - 1, 1, doubles, &seen);
-    if (!result && seen < number)
-        return FAIL(STATUS_DATA, "the input has %" PRIu64 " row%s, so no row %zu", seen,
-                    plural(seen), number);
+    status result = STATUS_OK;
+    self->reading = given->input;
+    if (given->inputs.count == 0)
+        result = given->row ? take_typed_row(model, given->row, typed, &self->reading)
+                            : FAIL(STATUS_USAGE, "trace needs --row with the inputs, or an INPUT");
+    else if (given->row && (!parse_count(given->row, &number) || number == 0))
+        result = FAIL(STATUS_USAGE, "with an INPUT, --row takes a row's number from 1, not '%s'",
+                      given->row);
+    self->reading.needs_fields = true;
+    if (result || (result = cursor_open(&self->rows, model, &self->reading)))
+        return result;
+
+    const batch *rows = &self->rows.rows;
+    for (self->index = number - 1; !(result = cursor_advance(&self->rows));
+         self->index -= rows->rows) {
+        const size_t seen = number - 1 - self->index;
+        if (rows->rows == 0)
+            return FAIL(STATUS_DATA, "the input has %zu row%s, so no row %zu", seen, plural(seen),
+                        number);
+        if (self->index < rows->rows)
+            break;
+    }
     return result;
 }
 
-/* Run one row into a new array. */
-static status run_row(const ffnn_model *model, const buffer *doubles, float **scores)
+/* A row whose result is NaN is worth tracing, unless one of its cells is at fault. */
+static status score_row(tracing *self)
 {
-    ffnn_session *session = NULL;
-    *scores = calloc(ffnn_model_output_width(model), sizeof **scores);
-    status result =
-        *scores ? create_session(model, 1, FFNN_ROUTE_REPRODUCIBLE, &session) : FAIL_MEMORY();
-    if (!result)
-        result = check_library(
-            ffnn_run_double(session, (const double *)(const void *)doubles->data, 0, 1, *scores, 0),
-            STATUS_MODEL);
-    ffnn_session_free(session);
-    return result;
+    runner *run = &self->outputs;
+    batch *rows = &self->rows.rows;
+    status result = runner_create(run, &self->rows.input, self->row.model, FFNN_ROUTE_REPRODUCIBLE);
+    if (result || (result = runner_score(run, rows)))
+        return result;
+    self->row.scores = run->scores + self->index * ffnn_model_output_width(self->row.model);
+    const fault kind = rows->info[self->index].fault;
+    if (!kind)
+        return runner_read_fields(run, &self->rows.part, rows, self->index);
+
+    size_t column;
+    result = describe_problem(run, &self->rows.part, rows, self->index, &self->problem, &column);
+    if (result || (kind == FAULT_MODEL && column == SIZE_MAX))
+        return result;
+    if (self->reading.text && column != SIZE_MAX)
+        return FAIL(STATUS_USAGE, "value %zu of --row: %s", column + 1,
+                    buffer_text(&self->problem));
+    return fail_on_row(run, &self->rows, self->index);
 }
 
 static void mark_wanted(const ffnn_model *model, bool *is_wanted)
@@ -81,9 +112,10 @@ static void mark_wanted(const ffnn_model *model, bool *is_wanted)
     }
 }
 
-/* Point `row->values` into a new array, `*storage`. */
-static status find_values(traced_row *row, const buffer *doubles, float **storage)
+/* Point the row's `values` into the scores of a model that outputs them. */
+static status find_values(tracing *self)
 {
+    traced_row *row = &self->row;
     const ffnn_model *model = row->model;
     const size_t total = ffnn_model_value_count(model);
     bool *is_wanted = calloc(total, sizeof *is_wanted);
@@ -100,10 +132,13 @@ static status find_values(traced_row *row, const buffer *doubles, float **storag
         result = check_library(ffnn_model_select(model, wanted, count, &selected), STATUS_MODEL);
     }
     if (!result)
-        result = run_row(selected, doubles, storage);
+        result = runner_create(&self->values, &self->rows.input, selected, FFNN_ROUTE_REPRODUCIBLE);
+    if (!result)
+        result = runner_score(&self->values, &self->rows.rows);
     for (size_t i = 0, output = 0; !result && i < total; i++)
         if (is_wanted[i])
-            row->values[i] = *storage + output_info(selected, output++).offset;
+            row->values[i] = self->values.scores + self->index * ffnn_model_output_width(selected) +
+                             output_info(selected, output++).offset;
     ffnn_model_free(selected);
     free((void *)wanted);
     free(is_wanted);
@@ -149,13 +184,56 @@ static void append_layer(buffer *out, const traced_row *row, size_t index)
     append_values(out, name, row->values[layer.a], layer.outputs);
 }
 
-static void describe(const traced_row *row, buffer *out)
+/* A float cannot show text, or all of an integer's digits. */
+static void append_cell(const tracing *self, const ffnn_port_info *port, size_t index, buffer *out)
 {
-    const ffnn_model *model = row->model;
-    for (size_t i = 0; i < ffnn_model_input_count(model); i++) {
-        const ffnn_port_info port = input_info(model, i);
-        append_named(out, "Input", port.name, row->values[port.value], port.width);
+    const reader *input = &self->rows.input;
+    const size_t column = port->offset + index;
+    const char *name = ffnn_model_column_name(input->model, column);
+    const float value = self->row.values[port->value][index];
+    const span cell = text_list_item(&self->outputs.fields, input->positions[column]);
+    buffer_append_text(out, "Input ");
+    append_escaped(out, span_of(name ? name : port->name), ESCAPE_TERMINAL);
+    if (!name && port->width > 1)
+        buffer_printf(out, "[%zu]", index);
+    buffer_append_text(out, " = ");
+
+    wide_integer integer;
+    double number;
+    if (input->kinds[column] == FFNN_COLUMN_INTEGER &&
+        cell_parse(cell, DECIMAL_UNKNOWN, &number) != CELL_TEXT && isfinite(number) &&
+        cell_parse_integer(cell, &integer) == INTEGER_EXACT) {
+        buffer_printf(out, "%s%" PRIu64, integer < 0 ? "-" : "",
+                      (uint64_t)(integer < 0 ? -integer : integer));
+    } else if (isnan(value)) {
+        buffer_append_text(out, "missing");
+    } else if (input->kinds[column] == FFNN_COLUMN_TEXT) {
+        append_excerpt(out, cell);
+        buffer_printf(out, value < 0 ? " (unknown)" : " (code %.0f)", (double)value);
+    } else {
+        buffer_printf(out, "%.5g", (double)value);
     }
+    buffer_append_byte(out, '\n');
+}
+
+static void append_input(const tracing *self, size_t index, buffer *out)
+{
+    const ffnn_port_info port = input_info(self->row.model, index);
+    bool is_real = true;
+    for (size_t i = 0; i < port.width; i++)
+        is_real &= self->rows.input.kinds[port.offset + i] == FFNN_COLUMN_REAL;
+    if (is_real)
+        append_named(out, "Input", port.name, self->row.values[port.value], port.width);
+    for (size_t i = 0; !is_real && i < port.width; i++)
+        append_cell(self, &port, i, out);
+}
+
+static status describe(const tracing *self, buffer *out)
+{
+    const traced_row *row = &self->row;
+    const ffnn_model *model = row->model;
+    for (size_t i = 0; i < ffnn_model_input_count(model); i++)
+        append_input(self, i, out);
     for (size_t i = 0; i < ffnn_model_layer_count(model); i++)
         append_layer(out, row, i);
     for (size_t i = 0; !ffnn_model_layer_count(model) && i < ffnn_model_value_count(model); i++) {
@@ -163,41 +241,39 @@ static void describe(const traced_row *row, buffer *out)
         if (value.operand_count > 0 && row->values[i])
             append_named(out, "Value", value.name, row->values[i], value.width);
     }
-    table_scratch scratch = {0};
-    for (size_t i = 0; i < ffnn_model_output_count(model); i++) {
+    buffer label = {0};
+    status result = STATUS_OK;
+    for (size_t i = 0; !result && i < ffnn_model_output_count(model); i++) {
         const ffnn_port_info port = output_info(model, i);
         append_named(out, "Output", port.name, row->scores + port.offset, port.width);
-        if (port.rule) {
-            const span label = predicted_label(model, i, &port, row->scores, &scratch);
+        label.length = 0;
+        if (port.rule && !(result = append_prediction(&label, model, i, row->scores))) {
             buffer_append_text(out, "Prediction: ");
-            append_escaped(out, span_length(label) ? label : span_of("(none)"), ESCAPE_TERMINAL);
+            append_escaped(out, label.length ? buffer_span(&label) : span_of("(none)"),
+                           ESCAPE_TERMINAL);
             buffer_append_byte(out, '\n');
         }
     }
-    table_scratch_free(&scratch);
+    buffer_free(&label);
+    return result;
 }
 
 status command_trace(const options *given, const ffnn_model *model)
 {
-    buffer doubles = {0};
+    tracing self = {.row = {.model = model}};
+    buffer typed = {0};
     buffer out = {0};
-    float *scores = NULL;
-    float *storage = NULL;
-    traced_row row = {.model = model};
-    status result = get_row(given, model, &doubles);
-    if (!result && !(result = run_row(model, &doubles, &scores)))
-        result = find_values(&row, &doubles, &storage);
-    row.scores = scores;
-    if (!result && given->dot)
-        result = draw_neurons(&row, &out);
-    else if (!result)
-        describe(&row, &out);
+    status result = find_row(&self, given, &typed);
+    if (!result && !(result = score_row(&self)) && !(result = find_values(&self)))
+        result = given->dot ? draw_neurons(&self.row, &out) : describe(&self, &out);
     if (!result)
         result = print_and_free(&out);
     buffer_free(&out);
-    buffer_free(&doubles);
-    free((void *)row.values);
-    free(storage);
-    free(scores);
+    free((void *)self.row.values);
+    buffer_free(&self.problem);
+    runner_free(&self.values);
+    runner_free(&self.outputs);
+    cursor_close(&self.rows);
+    buffer_free(&typed);
     return result;
 }

@@ -2,8 +2,8 @@
 #ifndef FFNN_CLI_CELL_H
 #define FFNN_CLI_CELL_H
 
-#include "util/buffer.h"
 #include "util/bytes16.h"
+#include "util/report.h"
 
 /* In place of '.' or ',': accept both, where the cell can mean only one thing. */
 #define DECIMAL_UNKNOWN '?'
@@ -17,6 +17,20 @@ typedef enum {
 
 /* `field` may have quotes and padding. */
 cell_kind cell_parse(span field, char decimal_mark, double *value);
+
+__extension__ typedef __int128 wide_integer;
+
+typedef enum { INTEGER_EXACT, INTEGER_FRACTION, INTEGER_TOO_LARGE } integer_kind;
+
+/* The exact value of a finite CELL_NUMBER, however it is spelled, if int64 or uint64 holds it. */
+integer_kind cell_parse_integer(span field, wide_integer *value);
+
+/* A field's code in a text column, FFNN_CODE_UNKNOWN, or NaN if it is missing. `text` gets what was
+ * looked up, which may be in `scratch`. */
+double cell_code(const ffnn_model *model, size_t column, span field, buffer *scratch, span *text);
+/* Whether a field is one of a text column's categories. */
+bool cell_is_category(const ffnn_model *model, size_t column, span field);
+
 /* A field without its quotes and padding. */
 span cell_text(span field);
 /* In any letter case. `words` ends with NULL. */

@@ -9,7 +9,10 @@ static bool fits_column(const reader *self, size_t column, span field, bool may_
 {
     double value;
     const cell_kind kind = cell_parse(field, DECIMAL_UNKNOWN, &value);
-    return kind == CELL_MISSING ? may_be_missing || self->is_imputed[column] : kind != CELL_TEXT;
+    if (kind == CELL_MISSING)
+        return may_be_missing || ffnn_model_column_is_imputed(self->model, column);
+    return self->kinds[column] == FFNN_COLUMN_TEXT ? cell_is_category(self->model, column, field)
+                                                   : kind != CELL_TEXT;
 }
 
 /* ---- Loose quotes ---- */

@@ -1,10 +1,28 @@
 /* Tell a title from the header, and the header from data. A line is passed over as a title only if
  * it cannot be a row; when in doubt it is taken for a row, which then fails aloud. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "input/cell.h"
-#include "input/csv_columns.h"
 #include "input/csv_sample.h"
+
+status csv_header_names(const csv_record *record, names *header)
+{
+    const size_t first = header->count;
+    const status result = csv_add_names(record, header);
+    if (result || !starts_with(record->text, "# "))
+        return result;
+    const char **items = header->items + first;
+    if (strncmp(*items, "# ", 2) == 0) {
+        memmove((char *)*items, *items + 2, strlen(*items) - 1);
+    } else if (record->field_count > 1 && record->ends[0] == 1) {
+        /* Spaces separate the fields, so the mark has one of its own. */
+        free((void *)*items);
+        memmove((void *)items, (const void *)(items + 1),
+                (--header->count - first) * sizeof *items);
+    }
+    return STATUS_OK;
+}
 
 static bool is_number(const char *text)
 {
@@ -107,6 +125,26 @@ static status judge_numbers(const reader *self, csv_sample *sample, size_t index
         "these numbers may be column names or data; pass --header or --no-header");
 }
 
+/* A header that lacks a column, or names one like a category, would pass for a row of text. */
+static status holds_most_names(const reader *self, const csv_record *record, bool *holds)
+{
+    names cells = {0};
+    name_index sorted = {0};
+    status result = csv_header_names(record, &cells);
+    if (!result)
+        result = name_index_create(&sorted, &cells);
+    size_t found = 0;
+    for (size_t i = 0, position; !result && i < self->width; i++) {
+        const char *name = ffnn_model_column_name(self->model, i);
+        found += name && !is_number(name) &&
+                 name_index_find(&sorted, span_of(name), MATCH_FORGIVING, &position) > 0;
+    }
+    *holds = 2 * found >= self->width;
+    name_index_free(&sorted);
+    names_free(&cells);
+    return result;
+}
+
 status csv_find_header(const reader *self, csv_sample *sample, size_t *first, bool *has_header)
 {
     *first = 0;
@@ -145,5 +183,8 @@ status csv_find_header(const reader *self, csv_sample *sample, size_t *first, bo
     while (*first + 1 < sample->count && sample->records[*first].numbers == 0 &&
            sample->records[*first].words > 0 && 2 * sample->records[*first].fields <= fields)
         ++*first;
-    return judge_numbers(self, sample, *first, has_header);
+    status result = STATUS_OK;
+    if (self->kind_counts[FFNN_COLUMN_TEXT] > 0)
+        result = holds_most_names(self, csv_sample_split(sample, *first), has_header);
+    return result || *has_header ? result : judge_numbers(self, sample, *first, has_header);
 }

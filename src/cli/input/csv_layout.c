@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "input/cell.h"
-#include "input/csv_columns.h"
+#include "input/columns.h"
 #include "input/csv_table.h"
 #include "input/formats.h"
 
@@ -97,7 +97,8 @@ static char choose_decimal_mark(const reader *self, csv_sample *sample, size_t f
         for (size_t k = 0; k < self->width && self->positions[k] < record->field_count; k++) {
             double value;
             const span field = csv_field(record, self->positions[k]);
-            if (cell_parse(field, DECIMAL_UNKNOWN, &value) == CELL_NUMBER) {
+            if (self->kinds[k] != FFNN_COLUMN_TEXT &&
+                cell_parse(field, DECIMAL_UNKNOWN, &value) == CELL_NUMBER) {
                 points += memchr(field.begin, '.', span_length(field)) != NULL;
                 commas += memchr(field.begin, ',', span_length(field)) != NULL;
             }
@@ -157,7 +158,7 @@ static status read_layout(reader *self, csv_sample *sample)
     table->is_spaced = is_spaced(csv_sample_split(sample, first));
     result =
         self->has_header ? read_header(self, sample, first++) : number_columns(self, sample, first);
-    if (result || (result = csv_bind_columns(self, table->kept_positions)))
+    if (result || (result = bind_kept_columns(self)) || (result = bind_input_columns(self)))
         return result;
     table->shows_quoting = shows_quoting(sample);
     table->has_unnamed_field =
@@ -171,14 +172,15 @@ static status read_layout(reader *self, csv_sample *sample)
         self->decimal_mark = choose_decimal_mark(self, sample, first);
 
     /* With no id or other column to fill, this is how pandas writes a row of missing values. */
-    const bool scores_empty_rows =
-        self->header.count == self->width && !memchr(self->is_imputed, false, self->width);
+    bool scores_empty_rows = self->header.count == self->width;
+    for (size_t i = 0; i < self->width; i++)
+        scores_empty_rows &= ffnn_model_column_is_imputed(self->model, i);
     table->keeps_empty_tail =
         table->fields > 1 && (scores_empty_rows || self->options->keeps_every_place);
 
     const size_t top = smaller(first, sample->count - 1);
     const span rows = {sample->records[top].begin, sample->records[sample->count - 1].next};
-    const size_t row_bytes = span_length(rows) / (sample->count - top);
+    const size_t row_bytes = span_length(rows) / larger(sample->count - top, 1);
     /* A little under whole batches, so that no batch is a handful of rows. */
     const size_t bytes = rows_per_chunk(self, row_bytes) * row_bytes / 64 * 63;
     table->chunk_bytes = larger(LEAST_CHUNK_BYTES, smaller(bytes, MOST_CHUNK_BYTES));

@@ -63,59 +63,26 @@ static fault shape_fault(const reader *self, const csv_record *record)
                : FAULT_RAGGED;
 }
 
-static bool is_total(const csv_record *record)
+/* A category of that name is no total. */
+static bool is_total(const reader *self, const csv_record *record)
 {
     static const char *const words[] = {"Total", "Totals", "Total:", "Grand total", "Sum", NULL};
-    for (size_t i = 0; i < record->field_count; i++) {
-        const span text = cell_text(csv_field(record, i));
-        if (span_length(text) > 0)
-            return is_one_of(text, words);
-    }
-    return false;
-}
-
-static fault parse_cell(const reader *self, span field, size_t column, double *value)
-{
-    switch (cell_parse(field, self->decimal_mark, value)) {
-    case CELL_TEXT:
-        return FAULT_TEXT;
-    case CELL_AMBIGUOUS:
-        return FAULT_AMBIGUOUS;
-    default:
-        return number_fault(self, column, *value);
-    }
-}
-
-static void parse_row(const reader *self, const csv_record *split, double *values, row_info *row)
-{
-    /* Copies, which the stores to `values` cannot be taken to change. */
-    const csv_record record = *split;
-    const size_t *positions = self->positions;
-    const size_t width = self->width;
-    const bool knows_mark = self->decimal_mark != DECIMAL_UNKNOWN;
-    /* An unquoted field never holds the separator, so with that as mark only integers pass. */
-    const char mark = (char)(knows_mark ? self->decimal_mark : self->dialect.separator);
-    for (size_t i = 0; i < width; i++) {
-        const span field = csv_field(&record, positions[i]);
-        if (cell_parse_plain(field, mark, &values[i]))
-            continue;
-        if (knows_mark && *field.begin == '"' && span_length(field) > 2 && field.end[-1] == '"' &&
-            cell_parse_plain((span){field.begin + 1, field.end - 1}, mark, &values[i]))
-            continue;
-        row->fault = parse_cell(self, field, i, &values[i]);
-        if (row->fault) {
-            row->column = i;
-            row->cell = field;
-            return;
-        }
-    }
+    size_t first = 0;
+    while (first + 1 < record->field_count && span_length(cell_text(csv_field(record, first))) == 0)
+        first++;
+    const span field = csv_field(record, first);
+    for (size_t i = 0; i < self->width; i++)
+        if (self->positions[i] == first && self->kinds[i] == FFNN_COLUMN_TEXT &&
+            cell_is_category(self->model, i, field))
+            return false;
+    return is_one_of(cell_text(field), words);
 }
 
 static void find_kept(const reader *self, const csv_record *record, span *kept)
 {
     const csv_table *table = self->state;
     for (size_t i = 0; i < self->kept_names.count; i++) {
-        const size_t position = table->kept_positions[i];
+        const size_t position = self->kept_positions[i];
         kept[i] = position < record->field_count ? csv_field(record, position) : span_of("");
         kept[i].begin += table->is_spaced && position > 0 && *kept[i].begin == ' ';
     }
@@ -142,29 +109,30 @@ static bool pass_over_blank(const reader *self, const csv_record *record, chunk 
     return true;
 }
 
-static status decode_batch(const reader *self, chunk *part, batch *rows)
+static status decode_rows(const reader *self, chunk *part, batch *rows, bool *is_inexact)
 {
     csv_record *record = &part->record;
     span rest = {part->bytes.data + part->done, part->bytes.data + part->size};
-    rows->rows = rows->faults = 0;
     while (rest.begin < rest.end && rows->rows < self->batch_rows) {
         csv_split(&rest, self->dialect, record);
-        const status result = csv_check_record(self, record, &part->inner_line);
-        if (result)
-            return result;
+        if (!csv_is_plain(record)) {
+            const status result = csv_check_record(self, record, &part->inner_line);
+            if (result)
+                return result;
+        }
         const uint32_t line = part->lines;
         part->lines += (uint32_t)record->line_count;
         if (pass_over_blank(self, record, part))
             continue;
 
         row_info *row = &rows->info[rows->rows];
-        *row = (row_info){.line = line, .record = record->text, .column = record->field_count};
-        row->fault = shape_fault(self, record);
+        *row =
+            (row_info){line, shape_fault(self, record), record->field_count, record->text, false};
         if (!row->fault && is_in_tail(part, rest.begin) && !self->options->scores_total &&
-            is_total(record))
+            is_total(self, record))
             row->fault = FAULT_TOTAL;
         if (!row->fault)
-            parse_row(self, record, rows->doubles + rows->rows * self->width, row);
+            *is_inexact |= csv_parse_row(self, part, rows);
         if (row->fault && csv_match_header(self, record) == HEADER_REARRANGED)
             row->fault = FAULT_NEW_HEADER;
         find_kept(self, record, rows->kept + rows->rows * self->kept_names.count);
@@ -172,16 +140,48 @@ static status decode_batch(const reader *self, chunk *part, batch *rows)
         rows->rows++;
     }
     part->done = (size_t)(rest.begin - part->bytes.data);
-    return STATUS_OK;
+    return part->unquoted.failed ? FAIL_MEMORY() : STATUS_OK;
+}
+
+static status decode_batch(const reader *self, chunk *part, batch *rows)
+{
+    arrow_release(&rows->table);
+    rows->rows = rows->faults = 0;
+    rows->has_unknown = false;
+    rows->matrix = rows->doubles;
+    rows->type = FFNN_MATRIX_DOUBLE;
+    bool is_inexact = false;
+    const status result = decode_rows(self, part, rows, &is_inexact);
+    if (!is_inexact || !csv_build_table(self, part, rows))
+        return result;
+    rows->rows = 0;
+    return STATUS_MEMORY;
+}
+
+static status row_fields(const reader *self, chunk *part, const batch *rows, size_t row,
+                         text_list *fields)
+{
+    const row_info *info = &rows->info[row];
+    csv_record *record = &part->inner_line;
+    status result = csv_record_reserve(record, 1);
+    for (bool has_room = false; !result && !has_room;) {
+        span rest = {info->record.begin, info->record.end + 1};
+        csv_split(&rest, self->dialect, record);
+        has_room = record->field_count <= record->capacity;
+        result = csv_record_reserve(record, record->field_count);
+    }
+    for (size_t i = 0; !result && i < record->field_count; i++)
+        result = text_list_add(fields, csv_unquote(csv_field(record, i), &part->unquoted));
+    return result;
 }
 
 status csv_open(reader *self)
 {
-    self->line_word = "line";
-    self->first_line = 1;
+    self->format = INPUT_CSV;
     self->take = take_chunk;
     self->decode = decode_batch;
-    self->state = calloc(1, sizeof(csv_table) + self->options->keep.count * sizeof(size_t));
-    self->positions = calloc(self->width, sizeof *self->positions);
-    return self->state && self->positions ? csv_read_layout(self) : FAIL_MEMORY();
+    self->row_fields = row_fields;
+    self->state = calloc(1, sizeof(csv_table) + self->width * sizeof(bool));
+    const status result = self->state ? csv_read_layout(self) : FAIL_MEMORY();
+    return result ? result : csv_prepare_values(self);
 }

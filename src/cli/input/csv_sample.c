@@ -4,7 +4,12 @@
 
 #include "input/cell.h"
 
-enum { FIRST_SAMPLE_BYTES = 1 << 18, ENOUGH_RECORDS = 4, FIELD_LIMIT = 1 << 24 };
+enum {
+    FIRST_SAMPLE_BYTES = 1 << 18,
+    ENOUGH_RECORDS = 4,
+    TEXT_COLUMNS_TRIED = 32,
+    FIELD_LIMIT = 1 << 24
+};
 
 const csv_record *csv_sample_split(csv_sample *sample, size_t index)
 {
@@ -13,7 +18,21 @@ const csv_record *csv_sample_split(csv_sample *sample, size_t index)
     return &sample->split;
 }
 
-static void count_cells(const csv_record *split, sample_record *record)
+/* Which field feeds which column is not known yet, so the first few text columns are all tried. */
+static bool is_category(const reader *self, span field)
+{
+    size_t tries = smaller(self->kind_counts[FFNN_COLUMN_TEXT], TEXT_COLUMNS_TRIED);
+    for (size_t i = 0; tries > 0; i++) {
+        if (self->kinds[i] != FFNN_COLUMN_TEXT)
+            continue;
+        if (cell_is_category(self->model, i, field))
+            return true;
+        tries--;
+    }
+    return false;
+}
+
+static void count_cells(const reader *self, const csv_record *split, sample_record *record)
 {
     for (size_t i = 0; i < split->field_count; i++) {
         double value;
@@ -21,8 +40,9 @@ static void count_cells(const csv_record *split, sample_record *record)
         const cell_kind kind = cell_parse(field, DECIMAL_UNKNOWN, &value);
         if (span_length(cell_text(field)) == 0)
             continue;
-        record->words += kind == CELL_TEXT;
-        record->numbers += kind != CELL_TEXT;
+        const bool is_word = kind == CELL_TEXT && !is_category(self, field);
+        record->words += is_word;
+        record->numbers += !is_word;
         record->starts_with_word |= record->numbers == 0;
         record->filled_fields = i + 1;
     }
@@ -72,7 +92,7 @@ static status split_sample(const reader *self, span text, bool is_all, char sepa
                                   .next_line = line,
                                   .fields = split->field_count};
         if (!(result = csv_record_reserve(split, record->fields)))
-            count_cells(csv_sample_split(sample, sample->count - 1), record);
+            count_cells(self, csv_sample_split(sample, sample->count - 1), record);
     }
     return result;
 }

@@ -10,7 +10,7 @@ typedef struct {
     const char *begin, *next;
     size_t line, next_line; /* from 0 */
     size_t fields, words;
-    size_t numbers;       /* NA counts as one */
+    size_t numbers;       /* NA counts as one, as does one of the model's categories */
     size_t filled_fields; /* up to the last one that is not blank */
     bool starts_with_word;
 } sample_record;
@@ -30,6 +30,9 @@ status csv_sample_take(reader *self, csv_sample *sample);
 
 /* Split one of the records, with room for all its fields. Lasts until the next call. */
 const csv_record *csv_sample_split(csv_sample *sample, size_t index);
+
+/* Add the names in a header, less the "# " that numpy.savetxt puts first. */
+status csv_header_names(const csv_record *record, names *header);
 
 /* Set `first` to the header if `*has_header`, else to the first row of data. */
 status csv_find_header(const reader *self, csv_sample *sample, size_t *first, bool *has_header);

@@ -11,7 +11,7 @@ typedef struct {
     bool keeps_empty_tail;  /* lines of bare separators after the last value are rows */
     bool shows_quoting;     /* the sample has fields that are quoted as they should be */
     size_t chunk_bytes;
-    size_t kept_positions[];
+    bool has_accents[]; /* for each column: some category is not ASCII */
 } csv_table;
 
 /* ---- csv_layout.c ---- */
@@ -19,7 +19,23 @@ typedef struct {
 /* Fill in the reader and its csv_table, and leave the input at the first row. */
 status csv_read_layout(reader *self);
 
+/* ---- csv_values.c ---- */
+
+/* Learn what the rest of this file needs of the model's columns. */
+status csv_prepare_values(reader *self);
+/* Put a record's cells in the batch's next row, or note its fault there. Returns whether a double
+ * fell short of an integer. */
+bool csv_parse_row(const reader *self, chunk *part, batch *rows);
+/* Give the batch a table, which holds such integers exactly. */
+status csv_build_table(const reader *self, chunk *part, batch *rows);
+
 /* ---- csv_doubts.c: readings that could drop, merge or shift rows or columns ---- */
+
+static inline bool csv_is_plain(const csv_record *record)
+{
+    return record->line_count == 1 && !record->has_stray_quote &&
+           span_length(record->text) <= CSV_RECORD_LIMIT;
+}
 
 /* Fail if the record is too long, or may be several rows that loose quotes have joined. */
 status csv_check_record(const reader *self, const csv_record *record, csv_record *scratch);

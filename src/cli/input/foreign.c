@@ -31,7 +31,6 @@ static const signature signatures[] = {
     {MAGIC("7z\xbc\xaf"), 0, "a 7-Zip archive", "unpack it"},
     {MAGIC("PK\x03\x04"), 0, "a zip archive, such as .xlsx or .npz", save_as_table},
     {MAGIC("\xd0\xcf\x11\xe0"), 0, "an Excel .xls workbook", save_as_table},
-    {MAGIC("PAR1\x15"), 0, "a Parquet file", "save it as CSV or .npy"},
     {MAGIC("ARROW1\0"), 0, "an Arrow (Feather) file", save_as_table},
     {MAGIC("FEA1\0"), 0, "an Arrow (Feather) file", save_as_table},
     {MAGIC("\xff\xff\xff\xff"), 0, "an Arrow stream", save_as_table},

@@ -2,14 +2,12 @@
 #ifndef FFNN_CLI_FORMATS_H
 #define FFNN_CLI_FORMATS_H
 
-#include <float.h>
-#include <math.h>
-
 #include "input/reader.h"
 
 /* Each reads the head of the input and fills in the rest of the reader. */
 status csv_open(reader *self);
 status npy_open(reader *self);
+status parquet_open(reader *self);
 
 /* How many rows of about `row_bytes` make a chunk: whole batches, with input and output that stay
  * in cache. */
@@ -20,13 +18,12 @@ static inline size_t rows_per_chunk(const reader *self, size_t row_bytes)
     return larger(rows / self->batch_rows, 1) * self->batch_rows;
 }
 
-static inline fault number_fault(const reader *self, size_t column, double value)
+/* Start the next batch of a chunk that counts rows. */
+static inline void begin_counted_batch(const reader *self, chunk *part, batch *rows)
 {
-    if (fabs(value) <= FLT_MAX)
-        return FAULT_NONE;
-    if (isnan(value))
-        return self->is_imputed[column] ? FAULT_NONE : FAULT_MISSING;
-    return isinf(value) ? FAULT_INFINITE : FAULT_TOO_LARGE;
+    rows->rows = smaller(part->size - part->done, self->batch_rows);
+    for (size_t i = 0; i < rows->rows; i++)
+        rows->info[i] = (row_info){.line = part->lines++};
 }
 
 #endif

@@ -1,10 +1,13 @@
 #include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "input/formats.h"
 #include "input/npy_header.h"
 #include "util/files.h"
+#include "util/numbers.h"
 
 /* Each column of a Fortran-order chunk is a read of its own, so those chunks are long. */
 enum { FORTRAN_CHUNK_BYTES = 4 << 20 };
@@ -14,6 +17,8 @@ typedef struct {
     uint64_t data_offset; /* in a file */
     size_t chunk_rows;
     uint64_t next_row;
+    bool keeps_integers; /* its elements are 64-bit integers, and the model needs them exactly */
+    char list_format[32];
 } npy_array;
 
 static status check_length(const reader *self, uint64_t length, uint64_t expected)
@@ -83,7 +88,9 @@ static double half_to_double(uint64_t bits)
     return bits >> 15 ? -magnitude : magnitude;
 }
 
-static inline double element_to_double(const char *from, const npy_header *header, size_t size)
+/* With `keeps_bits`, the double is only a place for an integer's bits. */
+static inline double element_to_double(const char *from, const npy_header *header, size_t size,
+                                       bool keeps_bits)
 {
     const size_t unused = 64 - 8 * size;
     union {
@@ -94,7 +101,7 @@ static inline double element_to_double(const char *from, const npy_header *heade
     memcpy(&element, from, size);
     if (header->is_big_endian)
         element.bits = __builtin_bswap64(element.bits) >> unused;
-    if (header->kind == 'f')
+    if (header->kind == 'f' || keeps_bits)
         return size == 8 ? element.full : size == 4 ? element.single : half_to_double(element.bits);
     if (header->kind == 'i')
         return (double)((int64_t)(element.bits << unused) >> unused);
@@ -103,7 +110,7 @@ static inline double element_to_double(const char *from, const npy_header *heade
 
 /* Inlined once for each `size`. */
 static inline __attribute__((always_inline)) void convert(const reader *self, const chunk *part,
-                                                          batch *rows, size_t size)
+                                                          batch *rows, size_t size, bool keeps_bits)
 {
     const npy_header header = ((const npy_array *)self->state)->header;
     const size_t row_step = (header.is_fortran ? 1 : self->width) * size;
@@ -112,77 +119,84 @@ static inline __attribute__((always_inline)) void convert(const reader *self, co
     for (size_t row = part->done; row < part->done + rows->rows; row++)
         for (size_t i = 0; i < self->width; i++)
             *to++ = element_to_double(part->bytes.data + row * row_step + i * column_step, &header,
-                                      size);
+                                      size, keeps_bits);
 }
 
-/* These two have no early exit, so that they vectorise. */
-static bool floats_are_finite(const float *values, size_t count)
+/* No matrix holds uint64, so each row becomes a list of them. */
+static status build_lists(const reader *self, batch *rows)
 {
-    int all = -1;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        all &= -(fabsf(values[i]) <= FLT_MAX);
-    return all;
+    arrow_builder numbers = {.length = rows->rows * self->width};
+    buffer_append(&numbers.data, rows->doubles, numbers.length * sizeof(uint64_t));
+    status result = arrow_create_table(&rows->table, 1, rows->rows);
+    if (!result && !(result = arrow_create_table(rows->table.children[0], 1, rows->rows)))
+        result = arrow_finish(&numbers, rows->table.children[0]->children[0]);
+    arrow_builder_free(&numbers);
+    rows->rows = result ? 0 : rows->rows;
+    return result;
 }
 
-static bool doubles_are_finite(const double *values, size_t count)
+static status describe_lists(reader *self, npy_array *array)
 {
-    int others = 0;
-    for (size_t i = 0; i < count; i++)
-        others |= !(fabsf((float)values[i]) < FLT_MAX);
-    return !others;
-}
-
-static void find_faults(const reader *self, batch *rows)
-{
-    for (size_t index = 0; index < rows->rows; index++) {
-        row_info *row = &rows->info[index];
-        for (size_t i = 0; i < self->width && !row->fault; i++) {
-            const size_t at = index * self->width + i;
-            const double value = rows->floats ? rows->floats[at] : rows->doubles[at];
-            if ((row->fault = number_fault(self, i, value))) {
-                row->column = i;
-                row->cell = span_of(isnan(value)                    ? "nan"
-                                    : row->fault == FAULT_TOO_LARGE ? "over 3.4e38"
-                                    : value > 0                     ? "inf"
-                                                                    : "-inf");
-                rows->faults++;
-            }
-        }
-    }
+    (void)snprintf(array->list_format, sizeof array->list_format, "+w:%zu", self->width);
+    self->inputs = 1;
+    status result = arrow_create_schema(&self->schema, 1);
+    if (result || (result = arrow_create_schema(self->schema.children[0], 1)))
+        return result;
+    self->schema.children[0]->format = array->list_format;
+    *self->schema.children[0]->children[0] = arrow_field("L", "");
+    return STATUS_OK;
 }
 
 static status decode_batch(const reader *self, chunk *part, batch *rows)
 {
-    const npy_header *header = &((const npy_array *)self->state)->header;
+    const npy_array *array = self->state;
+    const npy_header *header = &array->header;
+    arrow_release(&rows->table);
     rows->rows = rows->faults = 0;
     if (part->done == 0 && self->input.is_file) {
         const status result = load_chunk(self, part);
         if (result)
             return result;
     }
-    rows->rows = smaller(part->size - part->done, self->batch_rows);
-    for (size_t i = 0; i < rows->rows; i++)
-        rows->info[i] = (row_info){.line = part->lines++};
-
-    const size_t count = rows->rows * self->width;
-    const bool is_float32 = header->kind == 'f' && header->size == 4;
-    if (is_float32 && !header->is_fortran && !header->is_big_endian)
-        rows->floats = (const float *)(const void *)part->bytes.data + part->done * self->width;
-    else if (header->size == 8)
-        convert(self, part, rows, 8);
-    else if (header->size == 4)
-        convert(self, part, rows, 4);
-    else if (header->size == 2)
-        convert(self, part, rows, 2);
-    else
-        convert(self, part, rows, 1);
-
-    if (rows->floats ? !floats_are_finite(rows->floats, count)
-                     : !doubles_are_finite(rows->doubles, count))
-        find_faults(self, rows);
+    begin_counted_batch(self, part, rows);
+    rows->matrix = rows->doubles;
+    rows->type = array->keeps_integers ? FFNN_MATRIX_INT64 : FFNN_MATRIX_DOUBLE;
+    const bool is_native = !header->is_fortran && !header->is_big_endian;
+    if (is_native && header->kind == 'f' && header->size == 4) {
+        rows->matrix = part->bytes.data + part->done * self->width * sizeof(float);
+        rows->type = FFNN_MATRIX_FLOAT;
+    } else if (array->keeps_integers) {
+        convert(self, part, rows, 8, true);
+    } else if (header->size == 8) {
+        convert(self, part, rows, 8, false);
+    } else if (header->size == 4) {
+        convert(self, part, rows, 4, false);
+    } else if (header->size == 2) {
+        convert(self, part, rows, 2, false);
+    } else {
+        convert(self, part, rows, 1, false);
+    }
     part->done += rows->rows;
-    return STATUS_OK;
+    return self->schema.release ? build_lists(self, rows) : STATUS_OK;
+}
+
+static status row_fields(const reader *self, chunk *part, const batch *rows, size_t row,
+                         text_list *fields)
+{
+    (void)part;
+    status result = STATUS_OK;
+    for (size_t at = row * self->width; !result && at < (row + 1) * self->width; at++) {
+        char text[DOUBLE_TEXT_SIZE + 1] = "";
+        if (rows->type == FFNN_MATRIX_FLOAT)
+            print_float(text, ((const float *)rows->matrix)[at]);
+        else if (rows->type == FFNN_MATRIX_DOUBLE)
+            print_double(text, rows->doubles[at]);
+        else
+            (void)snprintf(text, sizeof text, self->schema.release ? "%" PRIu64 : "%" PRId64,
+                           ((const int64_t *)rows->matrix)[at]);
+        result = text_list_add(fields, span_of(text));
+    }
+    return result;
 }
 
 /* The first axis is the rows, but a vector as long as a row is one row. */
@@ -198,7 +212,6 @@ static status count_rows(reader *self, npy_header *header)
     }
     if (width == self->width && !overflows) {
         self->rows = header->elements / self->width;
-        self->knows_rows = true;
         return STATUS_OK;
     }
     buffer shape = {0};
@@ -215,8 +228,13 @@ status npy_open(reader *self)
     if (self->options->keep.count > 0 || self->options->columns_were_typed)
         return FAIL(STATUS_USAGE, "%s is .npy, which has no column names for --keep or --columns",
                     self->input.name);
-    self->line_word = "row";
-    self->first_line = 1;
+    if (self->kind_counts[FFNN_COLUMN_TEXT] > 0)
+        return FAIL(STATUS_DATA,
+                    "%s is .npy, which has no text for the model's text columns; give "
+                    "it CSV or Parquet",
+                    self->input.name);
+    self->format = INPUT_NPY;
+    self->row_fields = row_fields;
     self->take = take_chunk;
     self->decode = decode_batch;
     npy_array *array = self->state = calloc(1, sizeof *array);
@@ -225,6 +243,11 @@ status npy_open(reader *self)
     npy_header *header = &array->header;
     status result = npy_read_header(&self->input, header);
     if (result || (result = count_rows(self, header)))
+        return result;
+
+    array->keeps_integers =
+        header->kind != 'f' && header->size == 8 && self->kind_counts[FFNN_COLUMN_INTEGER] > 0;
+    if (array->keeps_integers && header->kind == 'u' && (result = describe_lists(self, array)))
         return result;
 
     const size_t row_bytes = self->width * header->size;

@@ -119,7 +119,7 @@ static void *run_lane(void *argument)
     for (slot *next; (next = take_next(shared, part, &number)); finish_slot(shared, next)) {
         piece *out = &next->contents;
         while (!out->failure && part->done < part->size) {
-            if (out->results.length + out->rejects.length > PIECE_BYTES &&
+            if ((out->results.length + out->rejects.length > PIECE_BYTES || out->table.release) &&
                 !write_early(shared, number, out))
                 return NULL;
             score_batch(shared->work, &self->tools, out);
@@ -152,7 +152,7 @@ static status run_lanes(pipeline *shared, lane *lanes, size_t count)
 status run_pipeline(job *work, size_t threads)
 {
     const source *input = &work->input.input;
-    if (input->is_file)
+    if (input->is_file && work->input.format != INPUT_PARQUET)
         threads = smaller(threads, input->size / BYTES_PER_THREAD + 1);
     pipeline shared = {.work = work,
                        .slot_count = threads * SLOTS_PER_THREAD,

@@ -29,6 +29,37 @@ void names_free(names *list)
     *list = (names){0};
 }
 
+status text_list_add(text_list *list, span text)
+{
+    buffer_append(&list->bytes, text.begin, span_length(text));
+    buffer_append(&list->ends, &list->bytes.length, sizeof(size_t));
+    buffer_append_byte(&list->bytes, '\0');
+    if (list->bytes.failed || list->ends.failed)
+        return FAIL_MEMORY();
+    list->count++;
+    return STATUS_OK;
+}
+
+span text_list_item(const text_list *list, size_t index)
+{
+    if (index >= list->count)
+        return span_of("");
+    const size_t *ends = (const size_t *)(const void *)list->ends.data;
+    return (span){list->bytes.data + (index ? ends[index - 1] + 1 : 0),
+                  list->bytes.data + ends[index]};
+}
+
+void text_list_clear(text_list *list)
+{
+    list->bytes.length = list->ends.length = list->count = 0;
+}
+
+void text_list_free(text_list *list)
+{
+    buffer_free(&list->bytes);
+    buffer_free(&list->ends);
+}
+
 struct name_entry {
     span name;
     size_t position;

@@ -12,6 +12,18 @@ typedef struct {
 status names_add(names *list, span text);
 void names_free(names *list);
 
+/* Texts of any bytes in one buffer, each with a NUL after it. Zeroed is empty. */
+typedef struct {
+    buffer bytes, ends;
+    size_t count;
+} text_list;
+
+status text_list_add(text_list *list, span text);
+/* Empty past the last. */
+span text_list_item(const text_list *list, size_t index);
+void text_list_clear(text_list *list);
+void text_list_free(text_list *list);
+
 /* A list's names in sorted order, for finding many of them. Zeroed is empty. */
 typedef struct {
     struct name_entry *entries;

@@ -16,3 +16,8 @@ char *print_float(char text[FLOAT_TEXT_SIZE], float value)
 {
     return std::to_chars(text, text + FLOAT_TEXT_SIZE, value).ptr;
 }
+
+char *print_double(char text[DOUBLE_TEXT_SIZE], double value)
+{
+    return std::to_chars(text, text + DOUBLE_TEXT_SIZE, value).ptr;
+}

@@ -1,4 +1,4 @@
-#include "input/csv_columns.h"
+#include "input/columns.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -7,27 +7,11 @@
 
 #include "util/escape.h"
 
-status csv_header_names(const csv_record *record, names *header)
-{
-    const size_t first = header->count;
-    const status result = csv_add_names(record, header);
-    if (result || !starts_with(record->text, "# "))
-        return result;
-    const char **items = header->items + first;
-    if (strncmp(*items, "# ", 2) == 0) {
-        memmove((char *)*items, *items + 2, strlen(*items) - 1);
-    } else if (record->field_count > 1 && record->ends[0] == 1) {
-        /* Spaces separate the fields, so the mark has one of its own. */
-        free((void *)*items);
-        memmove((void *)items, (const void *)(items + 1),
-                (--header->count - first) * sizeof *items);
-    }
-    return STATUS_OK;
-}
-
 /* What may have hidden a column that is there. */
 static const char *layout_hint(const reader *self)
 {
+    if (self->format != INPUT_CSV)
+        return "";
     if (self->header.count == 1)
         return "; if its separator was missed, pass --separator";
     for (size_t i = 0; !self->options->encoding && i < self->header.count; i++)
@@ -62,14 +46,34 @@ static status bind_kept(reader *self, const char *name, size_t *position)
 }
 
 /* pandas' index, once or twice saved, and what a closing separator leaves. */
-static bool is_unnamed(const char *name)
+bool is_unnamed(const char *name)
 {
-    return !*name || strncmp(name, "Unnamed: ", strlen("Unnamed: ")) == 0;
+    return !*name || strncmp(name, "Unnamed: ", strlen("Unnamed: ")) == 0 ||
+           starts_with(span_of(name), "__index_level_");
+}
+
+/* Names cannot be told from unknown categories, unless one is an input's or is to be kept. */
+static bool has_expected_name(const reader *self)
+{
+    size_t position;
+    bool has_name = false;
+    for (size_t i = 0; i < ffnn_model_input_count(self->model); i++) {
+        ffnn_port_info port = FFNN_PORT_INFO_INIT;
+        ffnn_model_input(self->model, i, &port);
+        has_name |= name_index_find(&self->header_index, span_of(port.name), MATCH_FORGIVING,
+                                    &position) > 0;
+    }
+    for (size_t i = 0; i < self->options->keep.count; i++)
+        has_name |= name_index_find(&self->header_index, span_of(self->options->keep.items[i]),
+                                    MATCH_FORGIVING, &position) > 0;
+    return has_name;
 }
 
 /* A first row of blanks, '?' or "#REF!" has no numbers either, but is no header. */
 static bool inputs_look_named(const reader *self)
 {
+    if (self->kind_counts[FFNN_COLUMN_TEXT] == self->width)
+        return has_expected_name(self);
     for (size_t i = 0; i < self->width; i++) {
         const char *name = self->header.items[self->positions[i]];
         if (*name == '#' && strpbrk(name, "!?"))
@@ -81,7 +85,15 @@ static bool inputs_look_named(const reader *self)
     return false;
 }
 
-static status bind_by_position(reader *self, const size_t *kept_positions)
+bool *mark_kept_columns(const reader *self)
+{
+    bool *is_kept = calloc(self->header.count + 1, sizeof *is_kept);
+    for (size_t i = 0; is_kept && i < self->kept_names.count; i++)
+        is_kept[self->kept_positions[i]] = true;
+    return is_kept;
+}
+
+static status bind_by_position(reader *self)
 {
     const names *header = &self->header;
     size_t begin = 0;
@@ -91,11 +103,9 @@ static status bind_by_position(reader *self, const size_t *kept_positions)
     while (begin < end && is_unnamed(header->items[end - 1]))
         end--;
 
-    bool *is_kept = calloc(header->count + 1, sizeof *is_kept);
+    bool *is_kept = mark_kept_columns(self);
     if (!is_kept)
         return FAIL_MEMORY();
-    for (size_t i = 0; i < self->kept_names.count; i++)
-        is_kept[kept_positions[i]] = true;
     size_t count = 0;
     for (size_t i = begin; i < end; i++)
         if (!is_kept[i] && count++ < self->width)
@@ -109,36 +119,43 @@ static status bind_by_position(reader *self, const size_t *kept_positions)
                     self->kept_names.count ? " besides those kept" : "", self->width,
                     count > self->width ? ", or set the others aside with --keep"
                                         : layout_hint(self));
-    if (self->has_header && self->options->header == DETECT && !inputs_look_named(self))
+    if (self->format == INPUT_CSV && self->has_header && self->options->header == DETECT &&
+        !inputs_look_named(self))
         return FAIL(STATUS_DATA,
-                    "%s starts with column names, or a row with no numbers; pass --header or "
+                    "%s starts with column names, or a row with no %s; pass --header or "
                     "--no-header",
-                    self->input.name);
+                    self->input.name,
+                    self->kind_counts[FFNN_COLUMN_TEXT] ? "known value" : "numbers");
 
     if (self->has_header)
         note("the model has no column names, so columns bind by position: '%s' to '%s'",
              header->items[self->positions[0]], header->items[self->positions[count - 1]]);
-    else
+    else if (!self->options->text)
         note("%s has no header%s, so columns bind by position", self->input.name,
              self->options->header == DETECT ? " (if it has, pass --header)" : "");
     return STATUS_OK;
 }
 
-status csv_bind_columns(reader *self, size_t *kept_positions)
+status bind_kept_columns(reader *self)
 {
     const input_options *options = self->options;
     status result = name_index_create(&self->header_index, &self->header);
     for (size_t i = 0; !result && i < options->keep.count; i++)
-        result = bind_kept(self, options->keep.items[i], &kept_positions[i]);
-    if (result)
-        return result;
+        result = bind_kept(self, options->keep.items[i], &self->kept_positions[i]);
+    return result;
+}
+
+status bind_input_columns(reader *self)
+{
+    const input_options *options = self->options;
     if (!ffnn_model_column_name(self->model, 0) ||
         (!self->has_header && !options->columns_were_typed))
-        return bind_by_position(self, kept_positions);
+        return bind_by_position(self);
 
-    result = check_library(ffnn_model_bind_columns(self->model, self->header.items,
-                                                   self->header.count, self->positions),
-                           STATUS_DATA);
+    const status result =
+        check_library(ffnn_model_bind_columns(self->model, self->header.items, self->header.count,
+                                              self->positions),
+                      STATUS_DATA);
     if (!result)
         return STATUS_OK;
     return FAIL(result, "%s: %s%s", self->input.name, failure_message(),
