@@ -7,6 +7,7 @@ set_property(DIRECTORY PROPERTY CMAKE_CONFIGURE_DEPENDS corpus.tar.xz)
 file(REMOVE_RECURSE ${CMAKE_CURRENT_BINARY_DIR}/corpus)
 file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/corpus.tar.xz
     DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/corpus)
+file(COPY seeds/ DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/corpus)
 
 function(add_fuzzer reader)
     add_executable(${reader}_fuzzer ${reader}_fuzzer.c ${ARGN})
@@ -31,5 +32,8 @@ if(FFNN_BUILD_CLI)
     foreach(reader csv npy)
         add_fuzzer(${reader})
         target_link_libraries(${reader}_fuzzer PRIVATE ffnn_cli_objects)
+        target_compile_definitions(${reader}_fuzzer PRIVATE
+            KINDS_MODEL="${CMAKE_CURRENT_SOURCE_DIR}/kinds.onnx"
+            INTEGERS_MODEL="${CMAKE_CURRENT_SOURCE_DIR}/integers.onnx")
     endforeach()
 endif()

@@ -18,6 +18,7 @@ typedef struct {
     bool has_names;
     bool is_piped;
     const char *flags; /* with spaces between them */
+    const char *model; /* a file, in place of `width` and `has_names` */
 } score_job;
 
 static inline ffnn_model *build_classifier(const score_job *job)
@@ -74,12 +75,15 @@ static inline void run_score_job(const score_job *job, const uint8_t *data, size
     options given = {0};
     if (parse_options(SCORE, "score", count, arguments, &given))
         abort();
-    ffnn_model *model = build_classifier(job);
+    ffnn_model *model = job->model ? NULL : build_classifier(job);
+    if (!model && ffnn_model_load(job->model, NULL, &model))
+        abort();
     silence_notes(true);
     given.quiet = true;
     const status result = command_score(&given, model);
     /* No bytes can be blamed on the model or the system. */
-    if (result != STATUS_OK && result != STATUS_DATA && result != STATUS_USAGE)
+    const bool wants_parquet = result == STATUS_IO && strstr(failure_message(), "Parquet needs");
+    if (result != STATUS_OK && result != STATUS_DATA && result != STATUS_USAGE && !wants_parquet)
         abort();
     ffnn_model_free(model);
     options_free(&given);
