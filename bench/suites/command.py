@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -17,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from . import peer_job, report
-from .cache import CACHE, COMMAND, Array, cached, cached_rows, run
+from .cache import BUILD, CACHE, COMMAND, Array, cached, cached_rows, run
 from .networks import GRID
 from .race import Cell
 from .report import Options, duration, megabytes
@@ -25,6 +26,8 @@ from .turns import Contestant, check_agreement, take_turns
 
 JOB_ROWS = 1_000_000
 JOB_THREADS = 2
+# The command as pip installs it, which Parquet needs.
+LAUNCHER = [sys.executable, BUILD / "python" / "launcher.py"]
 
 
 def column_names(width: int) -> list[str]:
@@ -82,6 +85,8 @@ def script_start_up(modules: str) -> float:
 def read_scores(path: Path, width: int) -> Array:
     if path.suffix == ".npy":
         return np.asarray(np.load(path))
+    if path.suffix == ".parquet":
+        return pl.read_parquet(path)[:, -width:].to_numpy()
     return pl.read_csv(path, infer_schema=False)[:, -width:].cast(pl.Float32).to_numpy()
 
 
@@ -124,43 +129,109 @@ def job_rows() -> Path:
     return cached_rows("job", make)
 
 
-def write_job_csv(path: Path) -> None:
-    ids = pl.int_range(JOB_ROWS, eager=True).cast(pl.String).str.zfill(8).alias("id")
-    frame_of(np.load(job_rows())).insert_column(0, ids).write_csv(path)
+@dataclass(frozen=True)
+class Table:
+    """A million rows with an id, and the model that scores them."""
+
+    name: str
+    contents: str
+    make: Callable[[], pl.DataFrame]
+    model: Path
+    peer_model: Path
+    classes: int
+
+    def file(self, suffix: str) -> Path:
+        def write(path: Path) -> None:
+            ids = pl.int_range(JOB_ROWS, eager=True).cast(pl.String).str.zfill(8).alias("id")
+            frame = self.make().insert_column(0, ids)
+            (frame.write_csv if suffix == ".csv" else frame.write_parquet)(path)
+
+        return cached(self.name + suffix, write)
 
 
-def csv_job(options: Options, scratch: Path) -> None:
-    plain, source = GRID["tabular"].model(), cached("job.csv", write_job_csv)
-    model = with_columns(plain, 49)
-    ours = score_command(model, source, JOB_THREADS, "--keep", "id", "-o", scratch / "ffnn.csv")
+def numeric_table() -> Table:
+    plain = GRID["tabular"].model()
+    named = with_columns(plain, 49)
+    return Table("job", "49 numbers", lambda: frame_of(np.load(job_rows())), named, plain, 10)
+
+
+def text_table() -> Table:
+    from . import frames  # Only these jobs need scikit-learn.
+
+    def make() -> pl.DataFrame:
+        return frames.plain_table(JOB_ROWS).with_columns(pl.col(frames.NUMBERS).cast(pl.Float32))
+
+    model = cached("text.onnx", lambda path: path.write_bytes(frames.exported(frames.exportable())))
+    return Table("text-job", "4 numbers and 3 texts", make, model, model, 2)
+
+
+def job_for_peer(table: Table, source: Path, scratch: Path, way: str) -> dict[str, object]:
+    files = {"model": table.peer_model, "source": source, "to": scratch / (way + source.suffix)}
+    return {**files, "keep": ["id"], "streaming": way == "streaming"}
+
+
+def report_job(
+    name: str, table: Table, source: Path, cell: Cell, peaks: dict[str, int], scratch: Path
+) -> None:
+    expected = read_scores(scratch / f"ffnn{source.suffix}", table.classes)
+    peers = {key: f"polars ({key}) + ONNX Runtime" for key in cell.times if key != "ffnn"}
+    for key in peers:
+        check_agreement(key, read_scores(scratch / (key + source.suffix), table.classes), expected)
+    size = megabytes(source.stat().st_size)
+    report.heading(f"{name}: 1,000,000 rows of an id and {table.contents} ({size}), two threads")
+    names = peers | {"ffnn": "ffnn score"}
+    report.table(
+        ["Job", "Time", "Peak memory"],
+        ([names[key], duration(cell.time(key)), megabytes(peaks[key])] for key in cell.times),
+    )
+
+
+def judge_job(name: str, cell: Cell, least: float, goal: float, peak: int, most: float) -> None:
+    ratio = cell.ratio()
+    report.judge(f"{name} at least {least}× (goal {goal}×)", f"{ratio:.2f}×", ratio >= least)
+    report.judge(f"{name} in at most {most} MB", megabytes(peak), peak <= most * 1e6)
+
+
+def csv_job(options: Options, scratch: Path, has_text: bool) -> None:
+    table = text_table() if has_text else numeric_table()
+    source, to = table.file(".csv"), scratch / "ffnn.csv"
+    ours = score_command(table.model, source, JOB_THREADS, "--keep", "id", "-o", to)
     with script(JOB_THREADS) as whole, script(JOB_THREADS) as streaming:
         scripts = {"whole": whole, "streaming": streaming}
         contestants: dict[str, Contestant] = {"ffnn": (run, [ours])}
         for name, peer in scripts.items():
-            job = {"model": plain, "source": source, "to": scratch / f"{name}.csv", "keep": ["id"]}
-            contestants[name] = peer, [{**job, "streaming": peer is streaming}]
+            contestants[name] = peer, [job_for_peer(table, source, scratch, name)]
         writes = {name: scratch / f"{name}.csv" for name in contestants}
         cell = take_turns(contestants, 12 * options.scale, agree=False, writes=writes)
         peaks = {"ffnn": peak_memory(ours)} | {k: v.peak_memory() for k, v in scripts.items()}
-    for name in scripts:
-        check_agreement(name, *(read_scores(scratch / f"{n}.csv", 10) for n in (name, "ffnn")))
-
-    size = megabytes(source.stat().st_size)
-    report.heading(f"CSV to CSV: 1,000,000 rows of an id and 49 numbers ({size}), two threads")
-    names = {k: f"polars ({k}) + ONNX Runtime" for k in scripts} | {"ffnn": "ffnn score"}
-    report.table(
-        ["Job", "Time", "Peak memory"],
-        ([names[name], duration(cell.time(name)), megabytes(peaks[name])] for name in cell.times),
-    )
+    report_job("CSV to CSV", table, source, cell, peaks, scratch)
     start_up = duration(script_start_up("onnxruntime, polars"))
     report.note(f"The scripts' times leave out {start_up} for starting Python and its imports.")
-    report.judge("CSV job at least 1.7× (goal 2×)", f"{cell.ratio():.2f}×", cell.ratio() >= 1.7)
-    report.judge("CSV job in at most 64 MB", megabytes(peaks["ffnn"]), peaks["ffnn"] <= 64e6)
+    least, goal = (2, 3) if has_text else (1.7, 2)
+    judge_job("CSV job" + " with text" * has_text, cell, least, goal, peaks["ffnn"], 64)
+
+
+def parquet_job(options: Options, scratch: Path, has_text: bool) -> None:
+    """Both sides are whole processes, with their start-up."""
+    table = text_table() if has_text else numeric_table()
+    source, to = table.file(".parquet"), scratch / "ffnn.parquet"
+    _, *arguments = score_command(table.model, source, JOB_THREADS, "--keep", "id", "-o", to)
+    commands = {"ffnn": [*LAUNCHER, *arguments]}
+    peer = ["env", f"POLARS_MAX_THREADS={JOB_THREADS}", sys.executable, peer_job.__file__]
+    for way in ("whole", "streaming"):
+        job = json.dumps(job_for_peer(table, source, scratch, way), default=str)
+        commands[way] = [*peer, JOB_THREADS, job]
+    contestants: dict[str, Contestant] = {name: (run, [commands[name]]) for name in commands}
+    writes = {name: scratch / f"{name}.parquet" for name in commands}
+    cell = take_turns(contestants, 12 * options.scale, agree=False, writes=writes)
+    peaks = {name: peak_memory(command) for name, command in commands.items()}
+    report_job("Parquet to Parquet", table, source, cell, peaks, scratch)
+    judge_job("Parquet job" + " with text" * has_text, cell, 1, 1.5, peaks["ffnn"], 256)
 
 
 def piped_job() -> None:
-    source = cached("job.csv", write_job_csv)
-    model = with_columns(GRID["tabular"].model(), 49)
+    table = numeric_table()
+    source, model = table.file(".csv"), table.model
     times, peaks = {}, {}
     for copies in (1, 10):
         start = time.perf_counter()
@@ -200,7 +271,10 @@ def npy_job(options: Options, scratch: Path) -> None:
 def command(options: Options) -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         jobs: dict[str, Callable[[], None]] = {
-            "csv": partial(csv_job, options, Path(folder)),
+            "csv": partial(csv_job, options, Path(folder), False),
+            "csv-text": partial(csv_job, options, Path(folder), True),
+            "parquet": partial(parquet_job, options, Path(folder), False),
+            "parquet-text": partial(parquet_job, options, Path(folder), True),
             "pipe": piped_job,
             "npy": partial(npy_job, options, Path(folder)),
         }

@@ -71,15 +71,19 @@ def exportable() -> Any:
     return fitted((numbers, NUMBERS), (OneHotEncoder(handle_unknown="ignore"), TEXTS))
 
 
-def in_onnxruntime(pipeline: Any) -> Callable[[dict[str, Array]], Array]:
-    """From skl2onnx's float32 graph, without the ZipMap that slows it by default."""
+def exported(pipeline: Any) -> bytes:
+    """skl2onnx's float32 graph, without the ZipMap that slows it by default."""
     from skl2onnx import convert_sklearn
     from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 
     inputs = [(name, FloatTensorType([None, 1])) for name in NUMBERS]
     inputs += [(name, StringTensorType([None, 1])) for name in TEXTS]
     model = convert_sklearn(pipeline, initial_types=inputs, options={"zipmap": False})
-    run = session_for(model.SerializeToString()).run
+    return bytes(model.SerializeToString())
+
+
+def in_onnxruntime(pipeline: Any) -> Callable[[dict[str, Array]], Array]:
+    run = session_for(exported(pipeline)).run
     return lambda feed: run(["probabilities"], feed)[0]
 
 

@@ -1,6 +1,7 @@
 """A scoring job as a careful user writes it today, with polars or NumPy, and ONNX Runtime.
 
-Run as a program with a thread count, it does a job for each JSON line that it reads.
+Run as a program with a thread count, it does a job for each JSON line that it reads, or
+just the one in its next argument.
 """
 
 import json
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 WHOLE_ROWS, PIECE_ROWS = 10_000, 4000
-TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64}
+TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(string)": object}
 
 
 def session_for(model: str | bytes, threads: int = 1) -> onnxruntime.InferenceSession:
@@ -45,6 +46,8 @@ def in_pieces(score: Callable[[Array], Array], x: Array) -> Array:
 
 def job(threads: int, model: str, source: str, to: str, keep: list[str], streaming: bool) -> None:
     session = session_for(model, threads)
+    ports = session.get_inputs()
+    texts = [port.name for port in ports if port.type == "tensor(string)"]
     feed = feeder(session)
 
     def score(x: Array) -> Array:
@@ -56,14 +59,30 @@ def job(threads: int, model: str, source: str, to: str, keep: list[str], streami
 
     import polars as pl  # So that the start-up of a .npy job does not include it.
 
+    def score_by_name(frame: pl.DataFrame) -> Array:
+        columns = {port.name: frame[port.name].to_numpy().reshape(-1, 1) for port in ports}
+        return np.asarray(session.run(["probabilities"], columns)[0])
+
     def scored(frame: pl.DataFrame) -> pl.DataFrame:
-        scores = score(frame.drop(keep).to_numpy())
+        if texts:
+            scores = np.concatenate(list(map(score_by_name, frame.iter_slices(PIECE_ROWS))))
+        else:
+            scores = score(frame.drop(keep).to_numpy())
         labels = [pl.Series("label", scores.argmax(axis=1))] if keep else []
         return pl.DataFrame([*frame.select(keep), *labels, *pl.from_numpy(scores, orient="row")])
 
+    if source.endswith(".parquet"):
+        if streaming:
+            result = scored(pl.read_parquet(source, n_rows=1)).schema
+            frames = pl.scan_parquet(source).map_batches(scored, schema=result, streamable=True)
+            frames.sink_parquet(to, compression="snappy")
+        else:
+            scored(pl.read_parquet(source)).write_parquet(to, compression="snappy")
+        return
+
     with open(source) as file:
         names = file.readline().rstrip().split(",")
-    schema = {name: pl.String() if name in keep else pl.Float32() for name in names}
+    schema = {name: pl.String() if name in keep + texts else pl.Float32() for name in names}
     if streaming:
         result = scored(pl.read_csv(source, schema=schema, n_rows=1)).schema
         frames = pl.scan_csv(source, schema=schema)
@@ -73,6 +92,6 @@ def job(threads: int, model: str, source: str, to: str, keep: list[str], streami
 
 
 if __name__ == "__main__":
-    for line in sys.stdin:
+    for line in sys.argv[2:] or sys.stdin:
         job(int(sys.argv[1]), **json.loads(line))
         print(flush=True)
