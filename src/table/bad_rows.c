@@ -24,20 +24,27 @@ static uint64_t double_magnitude(const double *number)
     return bits & INT64_MAX;
 }
 
-/* Whether any magnitude is `limit` or more. Such a one carries into the sign bit. */
+/* Whether any magnitude is `limit` or more. Such a one carries into the sign bit. Taking both
+ * halves at once halves the chain of ORs, which is what limits the loop. */
 static bool floats_reach(const float *numbers, size_t count, uint32_t limit)
 {
-    uint32_t sums = 0;
-    for (size_t i = 0; i < count; i++)
-        sums |= float_magnitude(numbers + i) + (INT32_MAX - limit + 1);
+    const uint32_t carry = INT32_MAX - limit + 1;
+    const size_t half = count / 2;
+    uint32_t sums = count % 2 ? float_magnitude(numbers + count - 1) + carry : 0;
+    for (size_t i = 0; i < half; i++)
+        sums |=
+            (float_magnitude(numbers + i) + carry) | (float_magnitude(numbers + half + i) + carry);
     return sums > INT32_MAX;
 }
 
 static bool doubles_reach(const double *numbers, size_t count, uint64_t limit)
 {
-    uint64_t sums = 0;
-    for (size_t i = 0; i < count; i++)
-        sums |= double_magnitude(numbers + i) + (INT64_MAX - limit + 1);
+    const uint64_t carry = INT64_MAX - limit + 1;
+    const size_t half = count / 2;
+    uint64_t sums = count % 2 ? double_magnitude(numbers + count - 1) + carry : 0;
+    for (size_t i = 0; i < half; i++)
+        sums |= (double_magnitude(numbers + i) + carry) |
+                (double_magnitude(numbers + half + i) + carry);
     return sums > INT64_MAX;
 }
 
@@ -79,6 +86,13 @@ void ffnn_flag_bad_rows(const ffnn_model *model, const ffnn_rows *rows, uint8_t 
 {
     const size_t width = model->graph.output_width;
     const bool any_nan = floats_reach(rows->output, rows->rows * width, FLOAT_INFINITY + 1);
+    /* One long loop clears the usual batch several times faster than a short one for each row. */
+    const size_t stride = rows->input.stride;
+    if (rows->rows && !any_nan && stride == model->graph.input_width &&
+        is_ordinary(&rows->input, 0, rows->rows * stride)) {
+        memset(is_bad, 0, rows->rows);
+        return;
+    }
     for (size_t row = 0; row < rows->rows; row++)
         is_bad[row] =
             (any_nan && floats_reach(rows->output + row * width, width, FLOAT_INFINITY + 1)) ||
