@@ -117,6 +117,14 @@ INLINE void read_reals(const ffnn_tile *tile, const ffnn_input *input, ffnn_elem
         read_column(&t, &in, type, steps.start, to_double);
         return;
     }
+    if (type == FFNN_INT64 && !steps.source && !steps.scale && !to_double) {
+        for (size_t row = 0; row < t.rows; row++) {
+            const int64_t *from = (const int64_t *)in.data + row * in.stride + steps.start;
+            for (size_t j = 0; j < t.width; j++)
+                t.out[row * t.out_stride + j] = (float)from[j];
+        }
+        return;
+    }
     if (steps.source || type == FFNN_INT64) {
         EACH_VECTOR(t.width, read_scattered, &t, &in, type, &steps, to_double);
         return;
