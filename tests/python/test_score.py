@@ -43,6 +43,11 @@ KINDS = {
     "arrow table": (lambda t: t, None, pa.table),
     "arrow batch": (lambda t: t.to_batches()[0], None, pa.table),
     "arrow reader": (lambda t: t.to_reader(5), pa.RecordBatchReader, pa.RecordBatchReader.read_all),
+    "arrow structs": (
+        lambda t: t.to_struct_array().chunk(0),
+        pa.RecordBatchReader,
+        pa.RecordBatchReader.read_all,
+    ),
     "dataset": (pyarrow.dataset.dataset, pa.RecordBatchReader, pa.RecordBatchReader.read_all),
     "duckdb": (lambda t: connect_to_duckdb().from_arrow(t), None, pa.table),
     "narwhals": (lambda t: nw.from_native(pl.from_arrow(t)), nw.DataFrame, nw.DataFrame.to_arrow),

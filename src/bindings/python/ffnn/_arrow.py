@@ -77,6 +77,14 @@ def is_arrow(kind: type) -> bool:
     return hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "__arrow_c_array__")
 
 
+def is_arrow_data(x: Any) -> bool:
+    """pandas offers any Series as Arrow, by converting it, and only if pyarrow is installed."""
+    kind = type(x)
+    if hasattr(kind, "iloc") and x.ndim == 1:
+        return hasattr(x.dtype, "pyarrow_dtype") and is_arrow(kind)
+    return is_arrow(kind)
+
+
 def is_flat_list(schema: CData) -> bool:
     is_list = schema.n_children == 1 and text(schema.format) != "+s"
     return bool(is_list and not schema.children[0].n_children)
@@ -115,7 +123,7 @@ class Stream:
 
     def chunks(self, positions: list[int] | None = None) -> Iterator[Chunk]:
         if self._stream is None:
-            yield Chunk(self.schema, self._array, self._capsules, positions)
+            yield Chunk(self.schema, self._array, None, positions)
             return
         try:
             while (array := self._receive(self._stream.get_next, _ARRAY)).release:
@@ -144,7 +152,8 @@ class Stream:
 
 
 def _open(capsule: object, kind: CData, name: bytes) -> CData:
-    return ffi.cast(kind, _capsule_pointer(capsule, name))
+    """A pointer that keeps the capsule alive."""
+    return ffi.gc(ffi.cast(kind, _capsule_pointer(capsule, name)), lambda _: capsule)
 
 
 def _release(struct: CData) -> None:

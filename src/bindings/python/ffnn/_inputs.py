@@ -12,7 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrow import Chunk, Slab, Slabs, Stream, as_list_table, is_arrow, is_flat_list, side_by_side
+from ._arrow import (
+    Chunk,
+    Slab,
+    Slabs,
+    Stream,
+    as_list_table,
+    is_arrow_data,
+    is_flat_list,
+    side_by_side,
+)
 from ._cells import as_cells, as_chunks, is_series, parse_numbers
 from ._errors import ArgumentError
 from ._library import Array, CData, Port, c_string, ports
@@ -54,7 +63,7 @@ class Inputs:
                 return self._table(reader, x)
             if (native := as_native(x)) is not x:
                 return self.read(native)
-            if _is_arrow_data(x) and (slabs := self._stream(x)) is not None:
+            if is_arrow_data(x) and (slabs := self._stream(x)) is not None:
                 return slabs
             if hasattr(x, "tocsr"):
                 return self._sparse(x.tocsr()) if x.ndim == 2 else self.read(x.toarray())
@@ -70,7 +79,7 @@ class Inputs:
         header = reader.header(table)
         if len(header) == 1 < self.width:
             (column,) = reader.columns(table)
-            if _is_arrow_data(column) and is_flat_list(Stream(column).schema):
+            if is_arrow_data(column) and is_flat_list(Stream(column).schema):
                 return self.read(column)
         order = self.bind(header)
         data = None if self.time_types else reader.read(table, order, self.schema)
@@ -172,7 +181,7 @@ class Inputs:
         parts = []
         for port, values in zip(self._ports, inputs, strict=True):
             what = f"input {port.name!r}"
-            if port.width == 1 or (type(values) is np.ndarray and not values.dtype.names):
+            if port.width == 1 or (type(values) is np.ndarray and values.dtype.kind != "V"):
                 parts.append(_Part(values, port.offset, port.width, what))
                 continue
             try:
@@ -256,14 +265,6 @@ class Inputs:
             if cells.dtype.kind in "UT" and kind != "text" and has_text:
                 cells = parse_numbers(cells, what)
         return as_chunks(cells, kind, what)
-
-
-def _is_arrow_data(x: Any) -> bool:
-    """pandas offers any Series as Arrow, by converting it, and only if pyarrow is installed."""
-    kind = type(x)
-    if hasattr(kind, "iloc") and x.ndim == 1:
-        return hasattr(x.dtype, "pyarrow_dtype")
-    return is_arrow(kind)
 
 
 def _table_columns(reader: Reader, table: Any, order: list[int] | None) -> Named:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
-from ._arrow import is_arrow
+from ._arrow import Stream, is_arrow_data
 from ._classes import Classifier
 from ._errors import ArgumentError
 from ._library import Array, Matrix, c_strings, check, describe, ffi, lib, text
@@ -142,7 +142,8 @@ def score_table(
     kind = type(table)
     if (reader := reader_for(kind)) is not None:
         return scorer_for(reader.header(table)).score(table)
-    if is_arrow(kind) and not hasattr(kind, "__len__"):
+    # What has a length can be opened twice, and may be a single column.
+    if is_arrow_data(table) and (not hasattr(kind, "__len__") or Stream(table).is_table):
         source = _open_stream(table)
         return _score_stream(source.schema, source, scorer_for(source.schema.names))
     if isinstance(table, list) and table and all(isinstance(row, dict) for row in table):
@@ -160,6 +161,8 @@ def _open_stream(source: Any) -> Any:
     if isinstance(source, pyarrow.RecordBatchReader):
         return source
     try:
+        if not hasattr(source, "__arrow_c_stream__"):
+            source = pyarrow.record_batch(source)
         return pyarrow.RecordBatchReader.from_stream(source)
     except (TypeError, pyarrow.ArrowException) as error:
         raise ArgumentError(f"the {type(source).__name__} cannot be read: {error}") from error

@@ -104,7 +104,8 @@ class Runner:
         self._one_step_rows = min(self._call_rows, _FEWEST_BUFFER_ROWS)
         # Small calls take sessions without workers, so a server's threads start none.
         self._solo_rows = self._call_rows if threads == 1 else _SOLO_WORK // row_work
-        self._short_rows = min(self._solo_rows, self._one_step_rows)
+        cached_rows = max(_BUFFER_BYTES // (8 * self._input_width), _FEWEST_BUFFER_ROWS)
+        self._short_rows = min(self._solo_rows, self._call_rows, cached_rows)
         self._solo_sessions: list[CData] = []
         self._team_sessions: list[CData] = []
 

@@ -128,10 +128,11 @@ class Schema(Binder):
         """Whether a matrix that NumPy made of mixed values is sure to have rounded no integer."""
         if not self.integers or matrix.dtype.kind in "bi" or not matrix.size:
             return True
-        magnitudes = abs(matrix.take(self.integers, axis=1))
-        largest = magnitudes.item(magnitudes.argmax())
-        # argmax() stops at a NaN.
-        return bool(largest < EXACT_LIMIT or not (magnitudes >= np.float64(EXACT_LIMIT)).any())
+        # Most matrices hold no large number at all. These calls are quick, and stop at a NaN.
+        flat = matrix.ravel("K")
+        if flat.item(flat.argmin()) > -EXACT_LIMIT and flat.item(flat.argmax()) < EXACT_LIMIT:
+            return True
+        return not (abs(matrix[:, self.integers]) >= np.float64(EXACT_LIMIT)).any()
 
     def are_plain(self, values: Sequence[Any]) -> bool:
         """Whether each is a single value that needs no converting."""
