@@ -496,8 +496,8 @@ FFNN_API const char *ffnn_model_category(const ffnn_model *model, size_t column,
 
 /**
  * The number that stands for `length` bytes of text in a text column, or
- * FFNN_CODE_UNKNOWN, which is valid input too. Bytes are matched exactly. Codes
- * belong to one model and those made from it; a saved copy may use others.
+ * FFNN_CODE_UNKNOWN, which is valid input too. Bytes are matched exactly. A model's
+ * codes hold for its saved copies too, and for models made from it.
  * Allocates nothing.
  */
 FFNN_API int32_t ffnn_model_category_code(const ffnn_model *model, size_t column, const char *text,

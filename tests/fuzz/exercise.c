@@ -50,7 +50,11 @@ static void inspect_the_rest(const ffnn_model *model)
     }
     for (size_t i = 0; i < ffnn_model_input_width(model); i++) {
         touch(ffnn_model_column_name(model, i));
-        ffnn_model_column_is_imputed(model, i);
+        for (size_t k = 0; k < ffnn_model_category_count(model, i); k++) {
+            const char *category = ffnn_model_category(model, i, k);
+            require(ffnn_model_category_code(model, i, category, strlen(category)) >= 0,
+                    "each category has a code");
+        }
     }
     for (size_t i = 0; i < ffnn_model_step_count(model); i++)
         touch(ffnn_model_step_name(model, i));

@@ -127,9 +127,5 @@ ffnn_status onnx_finish(onnx_reader *reader, ffnn_graph *graph)
             FFNN_TRY(
                 ffnn_graph_set_decision(graph, graph->output_count - 1, places[item->decision]));
     }
-    for (size_t v = 0; v < graph->node_count; v++)
-        if (graph->nodes[v].type == FFNN_STRING)
-            return ffnn_strings_replace(&graph->texts, reader->context.texts,
-                                        reader->context.text_count);
-    return FFNN_OK;
+    return onnx_settle_codes(&reader->context, graph);
 }

@@ -250,8 +250,10 @@ ffnn_status onnx_list_outputs(onnx_reader *reader, onnx_output_list *list)
     ffnn_mark_discontinuities(&list->context->graph, list->marks);
     FFNN_TRY(add_each(reader, list, true));
     FFNN_TRY(find_saved_decisions(reader, list));
+    if (!list->count)
+        return onnx_invalid("the model has no output");
     if (!reader->saved_version)
         adopt_threshold(list);
     defer_to_added_scores(list);
-    return list->count ? FFNN_OK : onnx_invalid("the model has no output");
+    return FFNN_OK;
 }

@@ -154,6 +154,9 @@ ffnn_status onnx_value(onnx_context *context, const onnx_tensor *tensor, ffnn_va
 /* Replace a constant's strings, if it has any, by their codes. */
 ffnn_status onnx_encode_texts(onnx_context *context, onnx_tensor *constant);
 const char *onnx_text(const onnx_context *context, const onnx_tensor *constant, size_t index);
+/* Give the finished graph the texts that it uses, numbered in byte order. A saved copy then has the
+ * same codes, however it lists them. */
+ffnn_status onnx_settle_codes(onnx_context *context, ffnn_graph *graph);
 
 /* ---- Moving elements about (rearrange.c) ---- */
 

@@ -1,6 +1,8 @@
 /* Text. Each distinct string of a file gets a code, and tensors hold the codes. */
 #include <protobuf-c/protobuf-c.h>
+#include <stdlib.h>
 
+#include "base/blob.h"
 #include "base/text.h"
 #include "formats/onnx/tensor.h"
 
@@ -49,4 +51,73 @@ ffnn_status onnx_encode_texts(onnx_context *context, onnx_tensor *constant)
 const char *onnx_text(const onnx_context *context, const onnx_tensor *constant, size_t index)
 {
     return context->texts[onnx_get(constant, index).integer];
+}
+
+/* ---- The finished graph's codes ---- */
+
+static bool holds_codes(const ffnn_graph *graph, const ffnn_node *node)
+{
+    if (node->op == FFNN_OP_FIND)
+        return ffnn_graph_type(graph, node->operands[0]) == FFNN_STRING;
+    return node->type == FFNN_STRING && (node->op == FFNN_OP_CONSTANT || node->op == FFNN_OP_EMBED);
+}
+
+static size_t code_at(const ffnn_node *node, size_t index)
+{
+    return (size_t)(node->op == FFNN_OP_EMBED ? node->matrix[index] : node->numbers[index]);
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Other nodes may share the array, so the node gets a new one. */
+static ffnn_status recode(ffnn_node *node, size_t count, const uint32_t *new_codes)
+{
+    const bool is_table = node->op == FFNN_OP_EMBED;
+    void *codes = ffnn_blob_new(count, is_table ? sizeof(float) : sizeof(double));
+    if (!codes)
+        return ffnn_no_memory("a vocabulary");
+    for (size_t i = 0; i < count; i++) {
+        if (is_table)
+            ((float *)codes)[i] = (float)new_codes[code_at(node, i)];
+        else
+            ((double *)codes)[i] = new_codes[code_at(node, i)];
+    }
+    ffnn_blob_release(is_table ? (const void *)node->matrix : node->numbers);
+    if (is_table)
+        node->matrix = codes;
+    else
+        node->numbers = codes;
+    return FFNN_OK;
+}
+
+ffnn_status onnx_settle_codes(onnx_context *context, ffnn_graph *graph)
+{
+    uint32_t *new_codes =
+        ffnn_memory_zeroed(&context->pool, context->text_count, sizeof *new_codes);
+    const char **texts = ffnn_memory_new(&context->pool, context->text_count, sizeof *texts);
+    size_t count = 0;
+    if (!new_codes || !texts)
+        return ffnn_memory_failure(&context->pool);
+    for (ffnn_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        const size_t stored = holds_codes(graph, node) ? ffnn_node_parameters(graph, node) : 0;
+        FFNN_TRY(ffnn_memory_charge(&context->pool, stored, sizeof(double)));
+        for (size_t i = 0; i < stored; i++) {
+            if (!new_codes[code_at(node, i)])
+                texts[count++] = context->texts[code_at(node, i)];
+            new_codes[code_at(node, i)] = true;
+        }
+    }
+    if (!count)
+        return FFNN_OK;
+    qsort(texts, count, sizeof *texts, by_text);
+    for (size_t i = 0, old = 0; i < count; i++)
+        if (ffnn_name_map_get(&context->codes_by_text, texts[i], &old))
+            new_codes[old] = (uint32_t)i;
+    for (ffnn_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        if (holds_codes(graph, node))
+            FFNN_TRY(recode(node, ffnn_node_parameters(graph, node), new_codes));
+    return ffnn_strings_replace(&graph->texts, texts, count);
 }

@@ -135,6 +135,6 @@ const onnx_operator onnx_constant_operators[] = {
     {"ConstantOfShape", lower_constant_of_shape, 1, 1, "value:t", 0, 0},
     {"If", lower_if, 1, 1, "then_branch:g else_branch:g", 0, 0},
     {"Range", lower_range, 3, 3, "stash_type:i", 0, 0},
-    {"Shape", lower_shape, 1, 1, "start:i end:i", 0, 0},
-    {"Size", lower_size, 1, 1, "", 0, 0},
+    {"Shape", lower_shape, 1, 1, "start:i end:i", 0, ONNX_TAKES_STRINGS},
+    {"Size", lower_size, 1, 1, "", 0, ONNX_TAKES_STRINGS},
     {0}};
