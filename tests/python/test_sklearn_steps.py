@@ -1,10 +1,10 @@
 """Each kind of step, with its parameters, against scikit-learn's own results."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
-from networks import ROOT
 from scipy import special
 from sklearn import (
     cluster,
@@ -458,7 +458,7 @@ def test_each_target_has_an_output_with_its_own_labels():
 
 
 def test_the_manual_lists_the_steps_that_convert():
-    page = (ROOT / "docs" / "scikit-learn.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "scikit-learn.md").read_text("utf-8")
     table = page.partition("## Steps that convert")[2].partition("\n## ")[0]
     listed = {
         name for row in re.findall(r"^\|.*?\|(.*?)\|", table, re.M) for name in row.split(",")

@@ -109,10 +109,16 @@ def kernel_centerer(conversion: Conversion, step: Any, columns: Columns) -> Colu
 
 
 def kernel_pca(conversion: Conversion, step: Any, columns: Columns) -> Columns:
-    x = conversion.finite_matrix(columns)
-    kernel = _pairwise(x, as_matrix(step.X_fit_), step.kernel, step.gamma_, step.degree, step.coef0)
+    rows = as_matrix(step.X_fit_)
+    note_ranges(columns, rows.min(axis=0), rows.max(axis=0))
     roots = np.sqrt(np.where(step.eigenvalues_ == 0, np.inf, step.eigenvalues_))
-    return columns_of(_centre_kernel(step._centerer, kernel) @ (step.eigenvectors_ / roots))
+    weights = step.eigenvectors_ / roots
+    if step.kernel == "linear":
+        mean = rows.mean(axis=0)
+        return columns_of(centred(conversion, columns, mean) @ ((rows - mean).T @ weights))
+    x = conversion.finite_matrix(columns)
+    kernel = _pairwise(x, rows, step.kernel, step.gamma_, step.degree, step.coef0)
+    return columns_of(_centre_kernel(step._centerer, kernel) @ weights)
 
 
 def _process_kernel(kernel: Any, x: Value, rows: Array) -> Any:
