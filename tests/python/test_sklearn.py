@@ -264,6 +264,14 @@ def test_a_null_is_the_missing_value_of_training_and_no_text_is(null):
     ffnn.from_sklearn(encoder, pd.concat([known, nulls]))
 
 
+@pytest.mark.parametrize("output", ["default", "pandas"])
+@pytest.mark.parametrize("strategy", ["constant", "most_frequent"])
+def test_none_stays_a_category_behind_an_imputer_of_nan(strategy, output):
+    known = pd.DataFrame({"word": ["a", "b", None, None]}, dtype=object)
+    steps = [SimpleImputer(strategy=strategy), pre.OneHotEncoder(sparse_output=False)]
+    assert_converts(make_pipeline(*steps).set_output(transform=output).fit(known), known)
+
+
 def test_an_imputer_may_look_for_a_text():
     known = pd.DataFrame({"word": ["a", "b", "b", "?"]}, dtype=object)
     imputer = SimpleImputer(missing_values="?", strategy="most_frequent", add_indicator=True)

@@ -1,6 +1,6 @@
 """Imputers and encoders: the steps that take text and missing values."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -34,9 +34,6 @@ def _learn_from_categories(column: Column, categories: Any) -> None:
     elif any(isinstance(item, Integral) and abs(int(item)) >= _EXACT_INTEGERS for item in own):
         feature.dtype = INTEGER
     feature.categories |= dict.fromkeys(item for item in known if _fits(item, feature.dtype))
-    nulls = [item for item in categories.tolist() if is_null(item)]
-    if nulls and all(item is None for item in nulls):
-        feature.null = None
 
 
 def _fits(item: Any, dtype: np.dtype[Any]) -> bool:
@@ -73,15 +70,23 @@ def _look_up(
 
 
 def _encode(
-    conversion: Conversion, column: Column, categories: Any, codes: Sequence[Any], unknown: float
+    conversion: Conversion, step: Any, index: int, column: Column, codes: Any, unknown: float
 ) -> Value:
-    """A code for each category."""
+    """A code for each category of one of an encoder's columns."""
 
     def key(item: Any) -> Any:
         return np.nan if item is not None and is_null(item) else item
 
+    categories = step.categories_[index]
     _learn_from_categories(column, categories)
     table = dict(zip(map(key, categories.tolist()), codes, strict=True))
+    if column.feature is not None and categories.dtype == object:
+        is_learned = isinstance(step.categories, str)
+        if np.nan in table and is_learned and not matches(np.nan, column.filled(np.nan)):
+            # A NaN behind an imputer of NaN was None, until the imputer made a pandas frame.
+            table.setdefault(None, table.pop(np.nan))
+        if None in table and np.nan not in table:
+            column.feature.null = None
     return _look_up(conversion, column, table, lambda item: table.get(key(item), unknown))
 
 
@@ -93,12 +98,12 @@ def _groups(step: Any, index: int) -> list[int]:
 
 def one_hot(conversion: Conversion, step: Any, columns: Columns) -> Columns:
     result: list[Column] = []
-    for index, (column, categories) in enumerate(zip(columns, step.categories_, strict=True)):
+    for index, column in enumerate(columns):
         groups = _groups(step, index)
         unknown = np.nan if step.handle_unknown == "error" else -1
         if step.handle_unknown in ("infrequent_if_exist", "warn") and step._infrequent_enabled:
             unknown = -1 if step.infrequent_categories_[index] is None else max(groups)
-        codes = _encode(conversion, column, categories, groups, unknown)
+        codes = _encode(conversion, step, index, column, groups, unknown)
         if step.handle_unknown == "error":
             conversion.require_finite(codes)
         drops = step._drop_idx_after_grouping
@@ -118,11 +123,11 @@ def ordinal(conversion: Conversion, step: Any, columns: Columns) -> Columns:
             codes[step._missing_indices[index]] = step.encoded_missing_value
         is_strict = step.handle_unknown == "error"
         unknown = np.nan if is_strict else step.unknown_value
-        parts.append(_encode(conversion, column, categories, codes, unknown))
+        parts.append(_encode(conversion, step, index, column, codes, unknown))
         if is_strict:
             # A code of NaN is no error yet: an imputer may follow.
             conversion.require_finite(
-                _encode(conversion, column, categories, [0] * len(codes), np.nan)
+                _encode(conversion, step, index, column, [0] * len(codes), np.nan)
                 if np.isnan(codes).any()
                 else parts[-1]
             )
@@ -134,8 +139,7 @@ def target(conversion: Conversion, step: Any, columns: Columns) -> Columns:
     parts = []
     for number, encodings in enumerate(step.encodings_):
         index, label = divmod(number, len(means))
-        categories = step.categories_[index]
-        parts.append(_encode(conversion, columns[index], categories, encodings, means[label]))
+        parts.append(_encode(conversion, step, index, columns[index], encodings, means[label]))
     return columns_of(join(parts))
 
 
