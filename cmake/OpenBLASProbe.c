@@ -5,6 +5,7 @@
 #include "base/text.c"
 #include "blas/blas.c"
 #include "blas/private.c"
+#include "blas/unused.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
 enum { SIZE = 128, CELLS = SIZE * SIZE };
