@@ -9,6 +9,9 @@ option(FFNN_BUILD_CLI "Build the ffnn command" ${PROJECT_IS_TOP_LEVEL})
 option(FFNN_BUILD_TESTS "Build the tests" OFF)
 option(FFNN_SHARED_BLAS "Link the system's shared OpenBLAS in place of a private copy" OFF)
 option(FFNN_WERROR "Treat warnings as errors" OFF)
+if(PROJECT_IS_TOP_LEVEL) # under a parent, this would change the parent's own libraries
+    option(BUILD_SHARED_LIBS "Build libffnn.so as well as libffnn.a" ON)
+endif()
 
 # Under a parent project this is an ordinary variable, so it reaches ffnn alone.
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -24,6 +27,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+    set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
     set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 add_compile_definitions(_GNU_SOURCE)
@@ -57,18 +61,6 @@ add_library(ffnn_objects OBJECT
 target_include_directories(ffnn_objects PUBLIC include src)
 target_link_libraries(ffnn_objects PRIVATE ffnn_warnings ffnn_dependencies)
 
-add_library(ffnn SHARED $<TARGET_OBJECTS:ffnn_objects>)
-add_library(ffnn::ffnn ALIAS ffnn)
-target_include_directories(ffnn INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(ffnn PRIVATE ffnn_dependencies)
-set_target_properties(ffnn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-if(NOT APPLE)
-    # Binding at load keeps the dynamic linker out of the first run.
-    target_link_options(ffnn PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ffnn.map
-        LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-z,now LINKER:-z,noexecstack)
-    set_target_properties(ffnn PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/ffnn.map)
-endif()
-
 # The library and the command each compile these.
 set(ffnn_files_sources
     ${PROJECT_SOURCE_DIR}/src/files/permissions.c ${PROJECT_SOURCE_DIR}/src/files/replacement.c)
@@ -76,6 +68,7 @@ set(ffnn_files_sources
 include(cmake/OpenBLAS.cmake)
 include(cmake/Kernels.cmake)
 add_subdirectory(src/formats)
+include(cmake/Library.cmake)
 if(FFNN_BUILD_CLI)
     add_subdirectory(src/cli)
 endif()

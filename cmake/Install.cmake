@@ -4,20 +4,30 @@ include(GNUInstallDirs)
 
 set(ffnn_summary "Fast inference for feed-forward neural networks on the CPU")
 
-install(TARGETS ffnn EXPORT ffnn
-    LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
-    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ffnn)
+
+# Each library is exported by itself as ffnn::ffnn, and ffnnConfig.cmake chooses one.
+function(ffnn_install_library export_set)
+    foreach(target ${ARGN})
+        install(TARGETS ${target} EXPORT ${export_set}
+            LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
+            ARCHIVE COMPONENT development
+            INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+        install(EXPORT ${export_set} NAMESPACE ffnn:: DESTINATION ${package_dir}
+            COMPONENT development)
+    endforeach()
+endfunction()
+
+ffnn_install_library(ffnnShared ${ffnn_shared_target})
+ffnn_install_library(ffnnStatic ${ffnn_static_target})
 install(FILES ${PROJECT_SOURCE_DIR}/docs/THIRD-PARTY-NOTICES.txt
     DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/ffnn COMPONENT runtime)
 install(FILES ${PROJECT_SOURCE_DIR}/include/ffnn.h TYPE INCLUDE COMPONENT development)
 
-# The library's dependencies are all private, so its exported target is the whole package.
-set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ffnn)
-install(EXPORT ffnn NAMESPACE ffnn:: FILE ffnnConfig.cmake
-    DESTINATION ${package_dir} COMPONENT development)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/ffnnConfigVersion.cmake
     COMPATIBILITY SameMajorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/ffnnConfigVersion.cmake
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/ffnnConfig.cmake
+    ${PROJECT_BINARY_DIR}/ffnnConfigVersion.cmake
     DESTINATION ${package_dir} COMPONENT development)
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX
@@ -26,6 +36,19 @@ cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR
     BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE prefix_to_libdir)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR
     BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE prefix_to_includedir)
+# What the archive needs. Without a shared library, every link needs it.
+set(pc_libs "")
+set(pc_libs_private "")
+if(ffnn_static_target)
+    get_target_property(needed ${ffnn_static_target} INTERFACE_LINK_LIBRARIES)
+    list(FILTER needed INCLUDE REGEX "\\.so$|^(pthread|m)$")
+    list(TRANSFORM needed REPLACE "^(pthread|m)$" "-l\\1")
+    list(TRANSFORM needed REPLACE "^(.*)/lib([^/]*)\\.so$" "-L\\1 -l\\2")
+    list(JOIN needed " " pc_libs_private)
+endif()
+if(NOT ffnn_shared_target)
+    set(pc_libs " ${pc_libs_private}")
+endif()
 configure_file(${PROJECT_SOURCE_DIR}/pkgconfig/ffnn.pc.in ${PROJECT_BINARY_DIR}/ffnn.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/ffnn.pc
     DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)

@@ -67,4 +67,3 @@ target_include_directories(ffnn_formats SYSTEM PRIVATE
 target_compile_definitions(ffnn_formats PRIVATE
     $<$<BOOL:${FFNN_JANSSON_IS_STATIC}>:FFNN_PRIVATE_JANSSON>)
 target_link_libraries(ffnn_formats PRIVATE ffnn_warnings)
-target_sources(ffnn PRIVATE $<TARGET_OBJECTS:ffnn_formats>)

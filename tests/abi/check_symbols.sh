@@ -4,5 +4,6 @@
 set -euo pipefail
 
 declared=$(tr '\n' ' ' <"$2" | grep -oP '(?<!#define )FFNN_API [^;(]*\b\Kffnn_\w+(?=\()' | sort)
-exported=$(nm --dynamic --defined-only "$1" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort)
+if [[ $1 == *.a ]]; then visible=--extern-only; else visible=--dynamic; fi
+exported=$(nm $visible --defined-only "$1" | awk 'NF == 3 && $2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort)
 diff --unified=0 --label header <(echo "$declared") --label library <(echo "$exported")

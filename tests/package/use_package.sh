@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Uses ffnn as a user would, in a folder outside the checkout.
-# Usage: use_package.sh installed|TGZ|DEB|embedded|fast-math BUILD-DIRECTORY
+# Usage: use_package.sh installed|TGZ|DEB|own-libraries|embedded|static|fast-math BUILD-DIRECTORY
 set -euo pipefail
 
 source_dir=$(realpath "$(dirname "$0")/../..")
@@ -20,25 +20,55 @@ expect_the_answer() {
     [[ $("$@") == 2.5 ]] || fail "$* did not print 2.5"
 }
 
-with_cmake() {
-    cmake -S consumer -B consumer-build "$@"
-    cmake --build consumer-build --parallel "$(nproc)" --target from_c from_cxx
-    expect_the_answer consumer-build/from_c
-    expect_the_answer consumer-build/from_cxx
+# expect_linkage shared|static PROGRAM...: each gives the answer, and has ffnn linked in that way.
+expect_linkage() {
+    local program found
+    for program in "${@:2}"; do
+        expect_the_answer "$program"
+        if [[ $(readelf --dynamic "$program") == *libffnn* ]]; then found=shared; else found=static; fi
+        [[ $found == "$1" ]] || fail "$program has the $found library"
+    done
 }
 
-with_pkg_config() {
-    local flags strict=(-Wall -Wextra -Wpedantic -Werror)
+# with_cmake shared|static CMAKE-ARGUMENT...
+with_cmake() {
+    cmake -S consumer -B consumer-build -DEXPECTED_TYPE="${1^^}_LIBRARY" "${@:2}"
+    cmake --build consumer-build --parallel "$(nproc)"
+    expect_linkage "$1" consumer-build/from_{c,cxx}
+}
+
+point_pkg_config_at() {
     PKG_CONFIG_LIBDIR=$(dirname "$(find "$1" -name ffnn.pc)")
     export PKG_CONFIG_LIBDIR
-    read -ra flags <<<"$(pkg-config --cflags --libs ffnn)"
-    flags+=("-Wl,-rpath,$(pkg-config --variable=libdir ffnn)")
-    cc -std=c99 "${strict[@]}" consumer/main.c "${flags[@]}" -o from_c
-    c++ -std=c++11 "${strict[@]}" -x c++ consumer/main.c "${flags[@]}" -o from_cxx
-    expect_the_answer ./from_c
-    expect_the_answer ./from_cxx
-    [[ $("$1/bin/ffnn" --version) == *"$(pkg-config --modversion ffnn)"* ]] ||
-        fail "the command and ffnn.pc disagree on the version"
+}
+
+# with_pkg_config shared|static PKG-CONFIG-OPTION [COMPILER-OPTION...]
+with_pkg_config() {
+    local flags strict=(-Wall -Wextra -Wpedantic -Werror)
+    read -ra flags <<<"$(pkg-config --cflags --libs "$2" ffnn)"
+    cc -std=c99 "${strict[@]}" consumer/main.c "${flags[@]}" "${@:3}" -o from_c
+    c++ -std=c++11 "${strict[@]}" -x c++ consumer/main.c "${flags[@]}" "${@:3}" -o from_cxx
+    expect_linkage "$1" ./from_{c,cxx}
+}
+
+from_cache() {
+    sed -n "s/^$1:[A-Z]*=//p" "$build_dir/CMakeCache.txt"
+}
+
+# A host with its own static copies of ffnn's libraries, named before libffnn.a and after it.
+with_own_libraries() {
+    local archive own program models=$source_dir/tests/models
+    archive=$(pkg-config --variable=libdir ffnn)/libffnn.a
+    own=("$(from_cache FFNN_OPENBLAS_LIBRARY)" "$(from_cache FFNN_PROTOBUF_C_ARCHIVE)"
+        "$(from_cache FFNN_JANSSON_ARCHIVE)")
+    cc -c consumer/own_libraries.c -I"$(pkg-config --variable=includedir ffnn)" \
+        -I"$(from_cache FFNN_OPENBLAS_INCLUDE_DIR)"
+    cc own_libraries.o "$archive" "${own[@]}" -lpthread -lm -o ffnn_first
+    cc own_libraries.o "${own[@]}" "$archive" -lpthread -lm -o ffnn_last
+    for program in ./ffnn_{first,last}; do
+        $program "$source_dir/docs/examples/digits/digits.onnx" \
+            "$models/safetensors-sequential/model.safetensors" 0,relu,2,relu,4,relu,6,relu,8,relu,10
+    done
 }
 
 # The tree is moved first, so that a path fixed at installation would break.
@@ -51,9 +81,41 @@ use_tree() {
         grep -q "^$library " "$prefix/share/doc/ffnn/THIRD-PARTY-NOTICES.txt" ||
             fail "no notice for $library"
     done
-    with_pkg_config "$prefix"
-    with_cmake -DFFNN_FROM=find_package -DCMAKE_PREFIX_PATH="$prefix"
+    point_pkg_config_at "$prefix"
+    [[ $("$prefix/bin/ffnn" --version) == *"$(pkg-config --modversion ffnn)"* ]] ||
+        fail "the command and ffnn.pc disagree on the version"
+    with_pkg_config shared --print-errors "-Wl,-rpath,$(pkg-config --variable=libdir ffnn)"
+    with_pkg_config static --static -static
+    with_cmake shared -DFFNN_FROM=find_package -DCMAKE_PREFIX_PATH="$prefix"
+    with_cmake static -DBUILD_SHARED_LIBS=OFF
     "$source_dir/docs/examples/digits/demo.sh" "$prefix/bin/ffnn"
+}
+
+# Both ways put ffnn's objects in the same place, so it is compiled once.
+embed() {
+    local way built=consumer-build/_deps/ffnn-build
+    for way in FetchContent add_subdirectory; do
+        with_cmake shared -G Ninja -DFFNN_FROM=$way -DFFNN_SOURCE="$source_dir" -UBUILD_SHARED_LIBS
+        [[ ! -e $built/tests ]] || fail "$way brought in ffnn's tests"
+        [[ ! -e consumer-build/CPackConfig.cmake ]] || fail "$way took over CPack"
+        [[ ! -e $built/libffnn.a ]] || fail "$way built an archive that nobody asked for"
+        rm "$built"/libffnn.so*
+        with_cmake static -DBUILD_SHARED_LIBS=OFF
+        [[ ! -e $built/libffnn.so ]] || fail "$way built a shared library that nobody asked for"
+        rm "$built/libffnn.a"
+    done
+}
+
+# With no shared library installed, the archive serves those who do not ask for it too.
+install_static_alone() {
+    cmake -G Ninja -S "$source_dir" -B static -DBUILD_SHARED_LIBS=OFF
+    cmake --build static --parallel "$(nproc)"
+    cmake --install static --prefix "$work/prefix"
+    [[ ! $(find static prefix -name 'libffnn.so*') ]] || fail "there is a shared library"
+    point_pkg_config_at prefix
+    with_pkg_config static --print-errors
+    with_cmake static -DFFNN_FROM=find_package -DCMAKE_PREFIX_PATH="$work/prefix"
+    "$source_dir/docs/examples/digits/demo.sh" "$work/prefix/bin/ffnn"
 }
 
 pack() {
@@ -61,10 +123,8 @@ pack() {
 }
 
 build_with_fast_math() {
-    local compiler
-    compiler=$(sed -n 's/^CMAKE_C_COMPILER:[A-Z]*=//p' "$build_dir/CMakeCache.txt")
     cmake -G Ninja -S "$source_dir/tests/package/fast_math" -B fast -DFFNN_SOURCE="$source_dir" \
-        -DCMAKE_C_COMPILER="$compiler" "$@"
+        -DCMAKE_C_COMPILER="$(from_cache CMAKE_C_COMPILER)" "$@"
     cmake --build fast --parallel "$(nproc)"
 }
 
@@ -117,14 +177,13 @@ DEB)
     dpkg-deb --extract packages/ffnn_*.deb unpacked
     use_tree unpacked/usr
     ;;
-embedded)
-    # Both put ffnn's objects in the same place, so it is compiled once.
-    for way in FetchContent add_subdirectory; do
-        with_cmake -G Ninja -DFFNN_FROM=$way -DFFNN_SOURCE="$source_dir"
-        [[ ! -e consumer-build/_deps/ffnn-build/tests ]] || fail "$way brought in ffnn's tests"
-        [[ ! -e consumer-build/CPackConfig.cmake ]] || fail "$way took over CPack"
-    done
+own-libraries)
+    cmake --install "$build_dir" --prefix "$work/prefix"
+    point_pkg_config_at prefix
+    with_own_libraries
     ;;
+embedded) embed ;;
+static) install_static_alone ;;
 fast-math) resist_fast_math ;;
 *) fail "no such way to use ffnn: $1" ;;
 esac

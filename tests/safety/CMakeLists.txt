@@ -56,6 +56,10 @@ add_test(NAME safety_make_locale
 set_tests_properties(safety_make_locale PROPERTIES FIXTURES_SETUP locale)
 set_tests_properties(safety_guest PROPERTIES FIXTURES_REQUIRED locale)
 
+if(NOT ffnn_shared_target)
+    return()
+endif()
+
 add_executable(safety_plugin test_plugin.c)
 add_dependencies(safety_plugin ffnn)
 target_compile_definitions(safety_plugin PRIVATE LIBRARY_PATH="$<TARGET_FILE:ffnn>")

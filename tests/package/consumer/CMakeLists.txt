@@ -1,6 +1,7 @@
 # A user's project. It gets ffnn in the way that FFNN_FROM names.
 cmake_minimum_required(VERSION 3.21)
 project(consumer C CXX)
+set(given_linkage "${BUILD_SHARED_LIBS}")
 
 if(FFNN_FROM STREQUAL "find_package")
     find_package(ffnn 0.1 REQUIRED)
@@ -12,9 +13,16 @@ elseif(FFNN_FROM STREQUAL "FetchContent")
     FetchContent_MakeAvailable(ffnn)
 endif()
 
-if(CMAKE_BUILD_TYPE)
-    message(FATAL_ERROR "ffnn set this project's build type")
+if(CMAKE_BUILD_TYPE OR NOT "${BUILD_SHARED_LIBS}" STREQUAL given_linkage)
+    message(FATAL_ERROR "ffnn set this project's build type or BUILD_SHARED_LIBS")
 endif()
+
+get_target_property(type ffnn::ffnn TYPE)
+if(NOT type STREQUAL EXPECTED_TYPE)
+    message(FATAL_ERROR "ffnn::ffnn is a ${type}, not a ${EXPECTED_TYPE}")
+endif()
+add_library(plugin SHARED main.c)
+target_link_libraries(plugin PRIVATE ffnn::ffnn)
 
 configure_file(main.c main.cpp COPYONLY)
 add_executable(from_c main.c)

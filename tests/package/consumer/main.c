@@ -3,7 +3,7 @@
 
 #include <ffnn.h>
 
-int main(void)
+static int print_answer(void)
 {
     const float weights[] = {3, -1}, bias[] = {0.5f}, input[] = {2, 4};
     float output = 0;
@@ -28,4 +28,18 @@ int main(void)
     ffnn_model_free(model);
     ffnn_builder_free(builder);
     return failed;
+}
+
+#ifdef __cplusplus
+/* A global may run a model before main() starts. */
+static const int status = print_answer();
+#endif
+
+int main(void)
+{
+#ifdef __cplusplus
+    return status;
+#else
+    return print_answer();
+#endif
 }
