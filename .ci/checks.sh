@@ -71,7 +71,7 @@ step_clang-tidy() {
         sed -E '/^clang-tidy|warnings? generated/d'
     # Two of the benchmark's runners need headers that only ./dev bench installs.
     project_files 'bench/race/*.c' ':!*onnxruntime*' ':!*openvino*' |
-        xargs -0 -I{} clang-tidy --quiet {} -- -std=gnu11 -Iinclude -DXNNPACK_VERSION='""'
+        xargs -0 -I{} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE -Iinclude -DXNNPACK_VERSION='""'
 }
 
 describe_abi() {

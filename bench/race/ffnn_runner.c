@@ -1,28 +1,52 @@
-/* ffnn. The setting is a route: "blas" or "reproducible". */
+/* ffnn: the one that the program is linked with, or another build of it. The setting is a route:
+ * "blas" or "reproducible". */
 #include "race.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* Both builds are called through pointers, so that neither has the shorter way in. */
+#define CALLS(X)                                                                                   \
+    X(last_error)                                                                                  \
+    X(model_load) X(model_free) X(model_input_width) X(model_output_width) X(model_layer_count)    \
+        X(session_create) X(session_free) X(session_layer_routes) X(run) X(run_double)             \
+            X(run_int64)
+
+typedef struct build {
+#define DECLARE(name) __typeof__(ffnn_##name) *(name);
+    CALLS(DECLARE)
+} build;
+
 typedef struct ffnn_runner {
     runner base;
+    build ffnn;
     const course *course;
     ffnn_model *model;
     ffnn_session *session;
     float *output;
 } ffnn_runner;
 
-static void check(ffnn_status status)
+static void check(const ffnn_runner *self, ffnn_status status)
 {
     if (status != FFNN_OK)
-        die("ffnn: %s", ffnn_last_error());
+        die("ffnn: %s", self->ffnn.last_error());
 }
 
 static void run(runner *base, size_t batch)
 {
     ffnn_runner *self = (ffnn_runner *)base;
-    check(ffnn_run(self->session, self->course->batches[batch], self->course->rows, self->output));
+    const course *course = self->course;
+    const void *x = course->batches[batch];
+    if (course->input_type == FLOAT32)
+        check(self, self->ffnn.run(self->session, x, course->rows, self->output));
+    else if (course->input_type == FLOAT64)
+        check(self, self->ffnn.run_double(self->session, x, course->input_width, course->rows,
+                                          self->output, course->output_width));
+    else
+        check(self, self->ffnn.run_int64(self->session, x, course->input_width, course->rows,
+                                         self->output, course->output_width));
 }
 
 static const float *result(runner *base)
@@ -34,21 +58,21 @@ static void describe(runner *base)
 {
     const ffnn_runner *self = (ffnn_runner *)base;
     printf(", \"routes\": [");
-    for (size_t layer = 0; layer < ffnn_model_layer_count(self->model); layer++)
-        printf("%s%u", layer ? ", " : "", ffnn_session_layer_routes(self->session, layer));
+    for (size_t layer = 0; layer < self->ffnn.model_layer_count(self->model); layer++)
+        printf("%s%u", layer ? ", " : "", self->ffnn.session_layer_routes(self->session, layer));
     printf("]");
 }
 
 static void close_runner(runner *base)
 {
     ffnn_runner *self = (ffnn_runner *)base;
-    ffnn_session_free(self->session);
-    ffnn_model_free(self->model);
+    self->ffnn.session_free(self->session);
+    self->ffnn.model_free(self->model);
     free(self->output);
     free(self);
 }
 
-static runner *open_runner(const course *course, int threads, const char *setting)
+static runner *open_from(void *handle, const course *course, int threads, const char *setting)
 {
     ffnn_session_options options = FFNN_SESSION_OPTIONS_INIT;
     options.threads = threads;
@@ -62,12 +86,33 @@ static runner *open_runner(const course *course, int threads, const char *settin
     ffnn_runner *self = allocate(1, sizeof *self);
     self->base = (runner){run, result, describe, close_runner};
     self->course = course;
+#define LOOK_UP(name) self->ffnn.name = dlsym(handle, "ffnn_" #name);
+    CALLS(LOOK_UP)
+    if (course->input_type == INT64 && !self->ffnn.run_int64)
+        die("this ffnn is too old for int64 input");
 
-    check(ffnn_model_load(course->path, NULL, &self->model));
-    check_input_width(course, self->model);
-    check(ffnn_session_create(self->model, &options, &self->session));
-    self->output = allocate(course->rows * ffnn_model_output_width(self->model), sizeof(float));
+    check(self, self->ffnn.model_load(course->path, NULL, &self->model));
+    check_input_width(course, self->ffnn.model_input_width(self->model));
+    check(self, self->ffnn.session_create(self->model, &options, &self->session));
+    self->output =
+        allocate(course->rows * self->ffnn.model_output_width(self->model), sizeof(float));
     return &self->base;
+}
+
+static runner *open_linked(const course *course, int threads, const char *setting)
+{
+    return open_from(RTLD_DEFAULT, course, threads, setting);
+}
+
+static runner *open_previous(const course *course, int threads, const char *setting)
+{
+    if (!course->previous_library)
+        die("the entrant \"previous\" needs -l");
+    /* Without deep binding, its calls to its own API would reach the linked build. */
+    void *handle = dlopen(course->previous_library, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+    if (!handle)
+        die("%s", dlerror());
+    return open_from(handle, course, threads, setting);
 }
 
 static const char *start(void)
@@ -78,4 +123,10 @@ static const char *start(void)
     return version;
 }
 
-const library ffnn_library = {"ffnn", start, open_runner};
+static const char *start_previous(void)
+{
+    return "";
+}
+
+const library ffnn_library = {"ffnn", start, open_linked};
+const library previous_library = {"previous", start_previous, open_previous};

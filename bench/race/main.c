@@ -6,19 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const library *const libraries[] = {&ffnn_library, &onnxruntime_library, &openvino_library,
-                                           &xnnpack_library, NULL};
+static const library *const libraries[] = {&ffnn_library,        &previous_library,
+                                           &onnxruntime_library, &openvino_library,
+                                           &xnnpack_library,     NULL};
 
 static const char usage[] =
     "usage: race [OPTION...] MODEL.onnx INPUT.npy ENTRANT...\n"
     "       race -v (versions, and the FMA peak)\n"
-    "  INPUT      float32 rows in C order, as numpy.save writes them; reused if too few\n"
+    "  INPUT      float32, float64 or int64 rows, as numpy.save writes them; reused if too few\n"
     "  ENTRANT    ffnn[:THREADS[:blas|reproducible]], onnxruntime[:THREADS[:sleep]],\n"
     "             openvino[:THREADS] or xnnpack[:THREADS]; all must agree with the first.\n"
-    "             A peer with :THREADS:pieces takes each batch up to 256 rows at a time\n"
+    "             A peer with :THREADS:pieces takes up to 256 rows at a time, and with\n"
+    "             :THREADS:whole all of them. previous[:THREADS] is the ffnn that -l names\n"
+    "  -l FILE    another build's libffnn.so\n"
     "  -m MODE    race (the default), or load or latency for the first entrant alone\n"
     "  -r N,N...  rows a call (1)\n"
-    "  -s S       seconds for each row count (0.3)\n"
+    "  -s S       seconds for each row count (0.3); 0 only checks the answers\n"
     "  -e E       tolerance, absolute and relative (1e-4)\n"
     "  -p FILE    the model for the peers, if not MODEL; its first dimension is named \"batch\"";
 
@@ -26,7 +29,8 @@ static const char usage[] =
 enum { MAX_BATCHES = 1024, ROTATED_ROWS = 8192 };
 
 typedef struct matrix {
-    float *data;
+    char *data;
+    element type;
     size_t rows, width;
 } matrix;
 
@@ -36,16 +40,20 @@ static matrix read_npy(const char *path)
     char header[128] = {0}; /* What numpy.save writes for any matrix. */
     if (!file || fread(header, 1, sizeof header, file) != sizeof header)
         die("cannot read %s", path);
-    static const char kind[] = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
     enum { PREAMBLE = 10 };
-    char *rest;
+    char type[4] = "";
+    int shape_at = 0;
     header[sizeof header - 1] = 0;
-    const size_t rows = strtoul(header + PREAMBLE + strlen(kind), &rest, 10);
-    const size_t width = *rest ? strtoul(rest + 1, NULL, 10) : 0;
-    if (strncmp(header + PREAMBLE, kind, strlen(kind)) != 0 || !rows || !width)
-        die("%s is not a float32 matrix in C order", path);
-    const matrix input = {allocate(rows * width, sizeof(float)), rows, width};
-    if (fread(input.data, width * sizeof(float), input.rows, file) != input.rows)
+    (void)sscanf(header + PREAMBLE, "{'descr': '%3s', 'fortran_order': False, 'shape': (%n", type,
+                 &shape_at);
+    char *rest;
+    matrix input = {.rows = strtoul(header + PREAMBLE + shape_at, &rest, 10)};
+    input.width = *rest ? strtoul(rest + 1, NULL, 10) : 0;
+    input.type = strcmp(type, "<i8") == 0 ? INT64 : strcmp(type, "<f8") == 0 ? FLOAT64 : FLOAT32;
+    if ((input.type == FLOAT32 && strcmp(type, "<f4") != 0) || !input.rows || !input.width)
+        die("%s is not a float32, float64 or int64 matrix in C order", path);
+    input.data = allocate(input.rows * input.width, element_size(input.type));
+    if (fread(input.data, input.width * element_size(input.type), input.rows, file) != input.rows)
         die("%s is cut short", path);
     (void)fclose(file);
     return input;
@@ -53,16 +61,16 @@ static matrix read_npy(const char *path)
 
 static void make_batches(course *course, matrix input, size_t rows, size_t most)
 {
-    const size_t width = course->input_width;
+    const size_t bytes = row_bytes(course);
     const size_t count = rows > ROTATED_ROWS / 2 ? 2 : ROTATED_ROWS / rows;
     course->rows = rows;
     course->batch_count = count < most ? count : most;
-    course->batches = allocate(course->batch_count, sizeof(float *));
+    course->batches = allocate(course->batch_count, sizeof(char *));
     for (size_t batch = 0; batch < course->batch_count; batch++) {
-        course->batches[batch] = allocate(rows * width, sizeof(float));
+        course->batches[batch] = allocate(rows, bytes);
         for (size_t row = 0; row < rows; row++)
-            memcpy(course->batches[batch] + row * width,
-                   input.data + (batch * rows + row) % input.rows * width, width * sizeof(float));
+            memcpy(course->batches[batch] + row * bytes,
+                   input.data + (batch * rows + row) % input.rows * bytes, bytes);
     }
 }
 
@@ -101,7 +109,7 @@ static int print_versions(void)
 }
 
 typedef struct request {
-    const char *mode, *row_counts, *path, *peer_path, *input_path;
+    const char *mode, *row_counts, *path, *peer_path, *input_path, *previous_library;
     double seconds, tolerance;
     size_t count;
     entrant entrants[MAX_ENTRANTS];
@@ -110,7 +118,7 @@ typedef struct request {
 static request parse_arguments(int argc, char **argv)
 {
     request request = {.mode = "race", .row_counts = "1", .seconds = 0.3, .tolerance = 1e-4};
-    for (int option; (option = getopt(argc, argv, "m:r:s:e:p:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "m:r:s:e:l:p:")) != -1;) {
         if (option == '?' || !optarg)
             die("%s", usage);
         if (option == 'm')
@@ -121,6 +129,8 @@ static request parse_arguments(int argc, char **argv)
             request.seconds = strtod(optarg, NULL);
         else if (option == 'e')
             request.tolerance = strtod(optarg, NULL);
+        else if (option == 'l')
+            request.previous_library = optarg;
         else
             request.peer_path = optarg;
     }
@@ -141,6 +151,8 @@ int main(int argc, char **argv)
     const matrix input = read_npy(request.input_path);
     course course = {.path = request.path,
                      .peer_path = request.peer_path ? request.peer_path : request.path,
+                     .previous_library = request.previous_library,
+                     .input_type = input.type,
                      .input_width = input.width};
 
     /* When ffnn's loading is what is measured, it must not have loaded anything before. */
@@ -149,7 +161,7 @@ int main(int argc, char **argv)
     if (!loading || request.entrants[0].library != &ffnn_library) {
         if (ffnn_model_load(course.path, NULL, &model) != FFNN_OK)
             die("%s", ffnn_last_error());
-        check_input_width(&course, model);
+        check_input_width(&course, ffnn_model_input_width(model));
         course.model = model;
         course.output_width = ffnn_model_output_width(model);
     }

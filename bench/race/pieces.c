@@ -1,5 +1,5 @@
 /* A peer takes a huge batch faster in pieces, whose intermediate values stay in cache. The
- * setting "pieces" asks for small ones, of any batch. */
+ * setting "pieces" asks for small ones, of any batch, and "whole" for none. */
 #include "race.h"
 
 #include <stdlib.h>
@@ -55,7 +55,8 @@ runner *open_entrant(const course *course, const entrant *entrant)
     const bool divides = rows < course->rows && rows >= most / 4;
     if (is_small && !divides)
         return NULL;
-    if (!is_small && (entrant->library == &ffnn_library || course->rows <= WHOLE_ROWS || !divides))
+    const bool is_whole = is_ffnn(entrant) || strcmp(entrant->setting, "whole") == 0;
+    if (!is_small && (is_whole || course->rows <= WHOLE_ROWS || !divides))
         return entrant->library->open(course, entrant->threads, entrant->setting);
 
     pieces_runner *self = allocate(1, sizeof *self);
@@ -64,10 +65,10 @@ runner *open_entrant(const course *course, const entrant *entrant)
     self->pieces = *course;
     self->pieces.rows = rows;
     self->pieces.batch_count *= self->per_batch;
-    self->pieces.batches = allocate(self->pieces.batch_count, sizeof(float *));
+    self->pieces.batches = allocate(self->pieces.batch_count, sizeof(char *));
     for (size_t i = 0; i < self->pieces.batch_count; i++)
         self->pieces.batches[i] =
-            course->batches[i / self->per_batch] + i % self->per_batch * rows * course->input_width;
+            course->batches[i / self->per_batch] + i % self->per_batch * rows * row_bytes(course);
     self->inner = entrant->library->open(&self->pieces, entrant->threads, entrant->setting);
     if (!self->inner) {
         free((void *)self->pieces.batches);

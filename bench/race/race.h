@@ -7,16 +7,20 @@
 
 #include <ffnn.h>
 
+typedef enum element { FLOAT32, FLOAT64, INT32, INT64 } element;
+
 /* One cell: a model, and batches of one size that calls take in rotation. */
 typedef struct course {
     const char *path;
-    const char *peer_path;   /* The same network, in the form that suits the peers best. */
-    const ffnn_model *model; /* Gives the widths, and the weights for XNNPACK. */
+    const char *peer_path;        /* The same network, in the form that suits the peers best. */
+    const ffnn_model *model;      /* Gives the widths, and the weights for XNNPACK. */
+    const char *previous_library; /* The libffnn.so of the entrant "previous". */
+    element input_type;
     size_t rows;
     size_t input_width;
     size_t output_width;
     size_t batch_count;
-    float **batches;
+    char **batches;
 } course;
 
 /* A library, loaded and ready. Its own state follows this struct. */
@@ -39,7 +43,8 @@ typedef struct library {
     runner *(*open)(const course *course, int threads, const char *setting);
 } library;
 
-extern const library ffnn_library, onnxruntime_library, openvino_library, xnnpack_library;
+extern const library ffnn_library, previous_library, onnxruntime_library, openvino_library,
+    xnnpack_library;
 
 /* "library[:threads[:setting]]", as given on the command line. */
 typedef struct entrant {
@@ -49,6 +54,11 @@ typedef struct entrant {
     const char *setting;
 } entrant;
 
+static inline bool is_ffnn(const entrant *entrant)
+{
+    return entrant->library == &ffnn_library || entrant->library == &previous_library;
+}
+
 enum { MAX_ENTRANTS = 24 };
 
 /* Load the model into an entrant's library, in the way that suits the row count best. NULL if the
@@ -57,7 +67,7 @@ runner *open_entrant(const course *course, const entrant *entrant);
 
 /* Check every entrant's answers against the first one's, time them by turns, and print a JSON
  * line. One that refuses the model is left out. Answers may differ by `tolerance` x (1 + their
- * size). */
+ * size). With no `seconds`, nothing is timed. */
 void race_cell(const course *course, const entrant *entrants, size_t entered, double seconds,
                double tolerance);
 
@@ -80,11 +90,13 @@ _Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2))
 void *allocate(size_t count, size_t size);
 
 enum { MAX_PORTS = 64, MAX_RANK = 8 };
-typedef enum element { FLOAT32, FLOAT64, INT32, INT64 } element;
 
 size_t element_size(element type);
 
-void check_input_width(const course *course, const ffnn_model *model);
+/* The size of a row of input. */
+size_t row_bytes(const course *course);
+
+void check_input_width(const course *course, size_t model_width);
 
 /* The columns of a model's input. */
 ffnn_port_info input_port(const course *course, size_t index);

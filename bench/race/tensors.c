@@ -33,11 +33,16 @@ size_t element_size(element type)
     return type == FLOAT32 || type == INT32 ? 4 : 8;
 }
 
-void check_input_width(const course *course, const ffnn_model *model)
+size_t row_bytes(const course *course)
 {
-    if (ffnn_model_input_width(model) != course->input_width)
-        die("%s takes %zu columns, but the input has %zu", course->path,
-            ffnn_model_input_width(model), course->input_width);
+    return course->input_width * element_size(course->input_type);
+}
+
+void check_input_width(const course *course, size_t model_width)
+{
+    if (model_width != course->input_width)
+        die("%s takes %zu columns, but the input has %zu", course->path, model_width,
+            course->input_width);
 }
 
 ffnn_port_info input_port(const course *course, size_t index)
@@ -48,20 +53,31 @@ ffnn_port_info input_port(const course *course, size_t index)
     return port;
 }
 
+/* A long double holds every int64 exactly. */
+static long double number_at(const course *course, const void *matrix, size_t index)
+{
+    if (course->input_type == FLOAT32)
+        return ((const float *)matrix)[index];
+    if (course->input_type == FLOAT64)
+        return ((const double *)matrix)[index];
+    return ((const int64_t *)matrix)[index];
+}
+
 void *input_tensor(const course *course, size_t batch, size_t input, element type)
 {
     const ffnn_port_info port = input_port(course, input);
-    float *matrix = course->batches[batch];
-    if (type == FLOAT32 && port.width == course->input_width)
+    void *matrix = course->batches[batch];
+    if (type == course->input_type && port.width == course->input_width)
         return matrix;
 
     void *tensor = allocate(course->rows * port.width, element_size(type));
     for (size_t i = 0; i < course->rows * port.width; i++) {
-        const float x = matrix[i / port.width * course->input_width + port.offset + i % port.width];
+        const long double x = number_at(
+            course, matrix, i / port.width * course->input_width + port.offset + i % port.width);
         if (type == FLOAT32)
-            ((float *)tensor)[i] = x;
+            ((float *)tensor)[i] = (float)x;
         else if (type == FLOAT64)
-            ((double *)tensor)[i] = x;
+            ((double *)tensor)[i] = (double)x;
         else if (type == INT32)
             ((int32_t *)tensor)[i] = (int32_t)x;
         else

@@ -1,8 +1,10 @@
 /* The timing core: contestants take short turns, so that noise falls on all alike. */
 #include "race.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +24,8 @@ typedef struct lane {
     runner *runner;
     size_t next_batch;
     double error;
-    double best; /* Seconds a call. */
+    long allocations; /* In the first call. */
+    double best;      /* Seconds a call. */
     size_t rounds;
     double times[MAX_ROUNDS];
 } lane;
@@ -99,13 +102,24 @@ static void take_turn(lane *lane, const course *course, double seconds)
     wait_for_workers(lane);
 }
 
+/* The count so far, if preload/count_allocations.c is preloaded; otherwise always 0. */
+static const atomic_long *allocation_count(void)
+{
+    static const atomic_long none;
+    const atomic_long *count = dlsym(RTLD_DEFAULT, "race_allocations");
+    return count ? count : &none;
+}
+
 /* Make the first call, and compare its answer with the first lane's. */
 static void check_answer(lane *lane, const struct lane *first, const course *course,
                          double tolerance)
 {
+    const atomic_long *allocations = allocation_count();
+    const long before = *allocations;
     const double start = now();
     lane->runner->run(lane->runner, 0);
     lane->best = now() - start;
+    lane->allocations = *allocations - before;
     lane->next_batch = 1 % course->batch_count;
     wait_for_workers(lane);
     const float *expected = first->runner->result(first->runner);
@@ -121,7 +135,7 @@ static void check_answer(lane *lane, const struct lane *first, const course *cou
 
 static bool is_peer(const lane *lane)
 {
-    return lane->entrant->library != &ffnn_library;
+    return !is_ffnn(lane->entrant);
 }
 
 static bool is_hopeless(const lane *lane, const struct lane *lanes, size_t count)
@@ -148,7 +162,8 @@ static void run_round(lane *lanes, size_t count, size_t round, const course *cou
 
 static void print_lane(const lane *lane)
 {
-    printf("\"%s\": {\"error\": %.3g, \"times\": [", lane->entrant->name, lane->error);
+    printf("\"%s\": {\"error\": %.3g, \"allocations\": %ld, \"times\": [", lane->entrant->name,
+           lane->error, lane->allocations);
     for (size_t round = 0; round < lane->rounds; round++)
         printf("%s%.5g", round ? ", " : "", lane->times[round]);
     printf("]");
@@ -176,7 +191,7 @@ void race_cell(const course *course, const entrant *entrants, size_t entered, do
     const double turn = fmax(shortest_turn, seconds / (1.5 * MAX_ROUNDS * (double)count));
     size_t round = 0;
     for (const double end = now() + seconds;
-         round < MIN_ROUNDS || (round < MAX_ROUNDS && now() < end); round++)
+         (seconds > 0 && round < MIN_ROUNDS) || (round < MAX_ROUNDS && now() < end); round++)
         run_round(lanes, count, round, course, turn, true);
     /* Waiting for the peers' workers leaves few rounds for comparing our own thread counts. */
     for (const double end = now() + seconds / 2; threaded && round < MAX_ROUNDS && now() < end;

@@ -30,7 +30,7 @@ static void check(xnn_status status)
 
 static size_t input_bytes(const course *course)
 {
-    return course->rows * course->input_width * sizeof(float);
+    return course->rows * row_bytes(course);
 }
 
 static void point_at(xnnpack_runner *self, void *input)
@@ -139,6 +139,8 @@ static void close_runner(runner *base)
 static runner *open_runner(const course *course, int threads, const char *setting)
 {
     (void)setting;
+    if (course->input_type != FLOAT32)
+        return NULL;
     xnnpack_runner *self = allocate(1, sizeof *self);
     self->base = (runner){run, result, NULL, close_runner};
     self->course = course;

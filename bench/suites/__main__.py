@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from . import machine, publish, report
 from .race import versions
 
+LAST_RELEASE = "97e6f92"  # 0.1.0
+
 # Each suite is the function of its name in this module, which is imported only if needed.
 SUITES = {
     "networks": "grid",
@@ -18,6 +20,11 @@ SUITES = {
     "accuracy": "footprint",
     "offgrid": "offgrid",
     "scan": "offgrid",
+    "previous": "previous",
+    "sgemm": "blas",
+    "unpinned": "blas",
+    "ids": "ids",
+    "size": "footprint",
     "memory": "footprint",
     "load": "footprint",
     "linearity": "footprint",
@@ -46,6 +53,7 @@ def main() -> int:
     parser.add_argument("-t", "--threads", type=numbers, default=[])
     parser.add_argument("-s", "--scale", type=float, default=1.0)
     parser.add_argument("-w", "--write", action="store_true")
+    parser.add_argument("-p", "--previous", default=LAST_RELEASE, metavar="COMMIT")
     arguments = parser.parse_intermixed_args()
     names = arguments.suites or ["grid"]
     if names == ["all"]:
@@ -55,7 +63,7 @@ def main() -> int:
     filters = arguments.only, arguments.rows, arguments.threads
     if arguments.write and any(filters):
         parser.error("the docs hold whole suites: drop -k, -r and -t")
-    options = report.Options(*filters, arguments.scale, arguments.write)
+    options = report.Options(*filters, arguments.scale, arguments.write, arguments.previous)
 
     def destination(name: str) -> AbstractContextManager[None]:
         return publish.into_docs(name) if options.write else nullcontext()

@@ -37,6 +37,6 @@ def cached(name: str, write: Callable[[Path], object]) -> Path:
     return path
 
 
-def cached_rows(name: str, make: Callable[[], Array]) -> Path:
-    """A cached float32 .npy matrix, in C order."""
-    return cached(f"{name}.npy", lambda path: np.save(path, np.ascontiguousarray(make(), "<f4")))
+def cached_rows(name: str, make: Callable[[], Array], dtype: str = "<f4") -> Path:
+    """A cached .npy matrix, in C order."""
+    return cached(f"{name}.npy", lambda path: np.save(path, np.ascontiguousarray(make(), dtype)))

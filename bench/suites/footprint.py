@@ -11,6 +11,7 @@ import onnx
 
 from . import report
 from .cache import BUILD, CACHE, cached, cached_rows, run
+from .machine import instruction_sets
 from .networks import GRID, Graph, normal_rows, random_chain
 from .race import NAMES, field_of, judge_worst, load_figures, ours, race, run_race
 from .report import Options, duration, megabytes
@@ -57,14 +58,34 @@ def memory(options: Options) -> None:
         entrants = [*map(ours, threads), "onnxruntime", "openvino"]
         figures = load_figures(network.model(), network.inputs(), entrants, "-r", 4096, rounds=1)
         used = [figures[entrant]["resident"] for entrant in entrants]
-        limits = [2.5 * 4 * network.weights + 8e6 * count for count in threads]
+        limits = [1.25 * 4 * network.weights + 8e6 * count for count in threads]
         met = all(value <= limit for value, limit in zip(used, limits, strict=False))
         verdict = report.verdict(f"Resident memory of {name}", met)
         body.append([name, megabytes(4 * network.weights), *map(megabytes, used), verdict])
     report.heading("Resident memory added by loading a model and scoring 4096 rows")
     columns = [f"ffnn, {report.threads(count)}" for count in threads]
-    limit = "2.5× the weights + 8 MB a thread"
+    limit = "1.25× the weights + 8 MB a thread"
     report.table(["Network", "Weights", *columns, "ONNX Runtime", "OpenVINO", limit], body)
+
+
+def size(_: Options) -> None:
+    """The stripped library, and how many copies of a large model's weights stay in memory."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        stripped = Path(folder) / "libffnn.so"
+        run(["strip", "-o", stripped, BUILD / "lib" / "libffnn.so"])
+        measures = [("Stripped `libffnn.so`, MB", stripped.stat().st_size / 1e6, 5.0, 3.0)]
+    wide = GRID["wide"]
+    models = {
+        "wide (23 MB), 4096 rows": (wide.model(), wide.inputs(), wide.weights, 4096),
+        "a 400 MB tanh network, 256 rows": (*chain_of(3163, 10), 10 * 3163**2, 256),
+    }
+    for kernels in instruction_sets():
+        for name, (model, inputs, weights, rows) in models.items():
+            figures = load_figures(model, inputs, ["ffnn"], "-r", rows, rounds=1)["ffnn"]
+            title = f"{kernels}: resident memory ÷ the weights of {name}"
+            measures.append((title, figures["resident"] / (4 * weights), 1.25, 1.05))
+    report.heading("Size: less is better")
+    report.targets(measures)
 
 
 def load(options: Options) -> None:

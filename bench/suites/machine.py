@@ -4,7 +4,9 @@ import os
 import platform
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 from .race import NAMES, versions
 
@@ -14,6 +16,15 @@ def cpu() -> str:
     if "model name" not in fields:
         return platform.machine()
     return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+
+
+def instruction_sets() -> Iterator[str]:
+    """The CPU's best set, then AVX2 if that is narrower. Programs use the one last yielded."""
+    best = versions()["ffnn"].split("(")[1].split()[0]
+    yield {"avx512": "AVX-512", "baseline": "Baseline"}.get(best, best.upper())
+    if best == "avx512":
+        with mock.patch.dict(os.environ, FFNN_ISA="avx2", OPENBLAS_CORETYPE="Haswell"):
+            yield "AVX2"
 
 
 def is_busy() -> bool:

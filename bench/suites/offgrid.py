@@ -15,6 +15,7 @@ from .race import Cell, field_of, judge_worst, ours, race
 from .report import Options
 
 MILLION = 1_000_000
+ROWS = (1, 2, 3, 5, 33, 1000, MILLION)
 OTHER_ROUTES = ("ffnn:1:blas", "ffnn:1:reproducible")
 SCAN_ROWS = (*range(1, 10), 12, 13, 16, 17, 24, 25, 32, 33, 48, 49, 64, 65, 96, 97, 128, 129)
 SCAN_ROWS_LARGE = (192, 256, 257, 384, 512, 513, 1024, 2048)
@@ -27,6 +28,9 @@ class Shape:
     activation: str = "Relu"
     last: str | None = None
     one_hot: bool = False
+
+    def model(self) -> Path:
+        return random_chain(self.widths, self.activation, self.last)
 
     def inputs(self) -> Path:
         width = self.widths[0]
@@ -65,14 +69,13 @@ def with_zeros(width: int, percentage: int) -> Array:
 
 def offgrid(options: Options) -> None:
     """Untrained networks of odd shapes, on one and two threads."""
-    rows = options.row_counts(1, 2, 3, 5, 33, 1000, MILLION)
+    rows = options.row_counts(*ROWS)
     threads = options.thread_counts(1, 2)
     cells: dict[str, dict[int, Cell]] = {}
     for name, shape in SHAPES.items():
         if options.wants(name) and (counts := list(filter(shape.takes, rows))):
-            model = random_chain(shape.widths, shape.activation, shape.last)
-            entrants = field_of(threads)
-            cells[name] = race(model, shape.inputs(), counts, entrants, 0.3 * options.scale)
+            files = shape.model(), shape.inputs()
+            cells[name] = race(*files, counts, field_of(threads), 0.3 * options.scale)
 
     def show(title: str, target: str, ratios: dict[tuple[str, int], float]) -> None:
         report.heading(title)
@@ -91,6 +94,8 @@ def offgrid(options: Options) -> None:
         if count > 1:
             gains = {key: cell.speedup(ours(count), "ffnn") for key, cell in flat.items()}
             show(f"{on}: ffnn's time on one ÷ its time on {count}", f"{on}, against one", gains)
+    if cell := flat.get(("width-1000", 5)):
+        report.targets([("Five rows through 1000-wide layers, one thread", cell.ratio(), 1.0, 1.2)])
 
 
 def against_own_routes(cell: Cell) -> float:

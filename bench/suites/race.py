@@ -14,6 +14,7 @@ from .cache import BUILD, run
 NAMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "xnnpack": "XNNPACK"}
 # "No peer wins by more than 5%."
 PARITY = 0.95
+SGEMM = 1  # FFNN_DENSE_SGEMM
 
 
 @dataclass
@@ -23,13 +24,14 @@ class Cell:
     times: dict[str, list[float]]
     routes: dict[str, list[int]] = field(default_factory=dict)
     errors: dict[str, float] = field(default_factory=dict)
+    allocations: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, lanes: dict[str, Any]) -> "Cell":
         def each(key: str) -> dict[str, Any]:
             return {name: lane[key] for name, lane in lanes.items() if key in lane}
 
-        return cls(each("times"), each("routes"), each("error"))
+        return cls(each("times"), each("routes"), each("error"), each("allocations"))
 
     def time(self, entrant: str) -> float:
         return median(self.times[entrant])

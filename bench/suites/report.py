@@ -19,6 +19,7 @@ class Options:
     threads: Sequence[int]
     scale: float
     write: bool
+    previous: str
 
     def wants(self, name: str) -> bool:
         return not self.only or any(re.search(pattern, name) for pattern in self.only)

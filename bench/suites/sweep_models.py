@@ -60,7 +60,7 @@ def embeddings() -> onnx.ModelProto:
     return graph.finish(graph.add("Sigmoid", dense(graph, x, 80, 1)), 1)
 
 
-def pipeline() -> onnx.ModelProto:
+def pipeline(inputs: Path, imputes: bool) -> onnx.ModelProto:
     from skl2onnx import to_onnx
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.impute import SimpleImputer
@@ -68,11 +68,11 @@ def pipeline() -> onnx.ModelProto:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    x = np.load(MODELS["pipeline"].inputs())
+    x = np.load(inputs)
     classifier = MLPClassifier((100, 50), max_iter=5, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        steps = make_pipeline(SimpleImputer(), StandardScaler(), classifier)
+        steps = make_pipeline(*[SimpleImputer()] * imputes, StandardScaler(), classifier)
         steps.fit(x, np.nan_to_num(x[:, :4]).argmax(axis=1))
     model: onnx.ModelProto = to_onnx(steps, x[:1])
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
@@ -125,8 +125,15 @@ MODELS: dict[str, Model] = {
         Model("swiglu", 96, swiglu),
         Model("embeddings", CATEGORY_COLUMNS + 13, embeddings, with_categories),
         # It has none of the operators that skl2onnx uses for preprocessing.
-        Model("pipeline", 30, pipeline, with_gaps, suits_openvino=lambda rows: False),
+        Model(
+            "pipeline",
+            30,
+            lambda: pipeline(MODELS["pipeline"].inputs(), imputes=True),
+            with_gaps,
+            suits_openvino=lambda rows: False,
+        ),
         Model("elu-policy", 48, plain("Elu", 48, 512, 256, 128, 12), is_chain=True),
         Model("wide-4096", 40, plain("Relu", 40, 4096, 6), is_chain=True),
     )
 }
+SCALER: Model = Model("scaler", 30, lambda: pipeline(SCALER.inputs(), imputes=False))
