@@ -139,14 +139,13 @@ JOBS = {
 
 
 def frames(options: Options) -> None:
-    body = []
+    body, measures = [], []
     for name in filter(options.wants, JOBS):
         job, timed, least, goal = JOBS[name]
         with threadpool_limits(1):
             cell = timed(2 * options.scale)
-        ratio = cell.ratio()
-        verdict = report.verdict(f"{job}: {ratio:.2f}, at least {least}", ratio >= least)
-        times = [duration(cell.time("ffnn")), cell.peer()]
-        body.append([job, *times, report.ratio(ratio), f"{least}, {verdict}", goal])
+        body.append([job, duration(cell.time("ffnn")), cell.peer()])
+        measures.append((f"{job}: the peer's time ÷ ours", cell.ratio(), least, goal))
     report.heading("Data frames with text, from Python, one thread")
-    report.table(["Job", "ffnn", "Peer", "Peer ÷ ffnn", "Must reach", "Goal"], body)
+    report.table(["Job", "ffnn", "Peer"], body)
+    report.targets(measures)

@@ -100,6 +100,7 @@ ONE_ROW = {
     "named tuple": lambda table: as_named_tuples(table)[0],
     "series": lambda table: as_objects(table).iloc[0],
     "object array": lambda table: np.array(as_lists(table)[0], object),
+    "feed": lambda table: mapped(table, lambda column: np.array([column.to_pylist()], object)),
     "record": lambda table: as_objects(table).to_records(index=False)[0],
     **{f"{name} of one": route for name, route in ROUTES.items()},
 }

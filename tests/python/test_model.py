@@ -227,3 +227,14 @@ def test_a_threshold_needs_two_classes_and_a_number():
         NET.model.with_threshold(0.3)
     with pytest.raises(ffnn.ArgumentError):
         Network(3, 1, last="sigmoid").model.with_threshold(np.nan)
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+@pytest.mark.parametrize("unfit", [[0.2, 0.7], [0.4, 0.7], [-0.5, 1.5]])
+def test_scores_pass_as_probabilities_only_if_every_row_is(unfit, rows):
+    model = ffnn.Builder().input(2).activation("identity").build().with_classes(["a", "b"])
+    x = np.float32([[0.25, 0.75]] * rows)
+    assert_close(model.predict_proba(x), x)
+    x[-1] = unfit
+    with pytest.raises(ffnn.ArgumentError, match="not probabilities"):
+        model.predict_proba(x)

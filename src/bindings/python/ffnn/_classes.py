@@ -136,6 +136,17 @@ class Classifier:
         return scores
 
     def _are_probabilities(self, scores: Matrix) -> bool:
-        if self._rule == lib.FFNN_RULE_LARGEST and (abs(scores.sum(axis=1) - 1) > _SLACK).any():
-            return False
-        return bool((abs(scores - 0.5) <= 0.5 + _SLACK).all())
+        if not scores.size:
+            return True
+        if self._rule == lib.FFNN_RULE_LARGEST:
+            # sum() is slow along short rows.
+            low, high = _extremes(np.einsum("ij->i", scores))
+            if low < 1 - _SLACK or high > 1 + _SLACK:
+                return False
+        low, high = _extremes(scores)
+        return low >= -_SLACK and high <= 1 + _SLACK
+
+
+def _extremes(values: Array) -> tuple[float, float]:
+    """min() and max() take several times as long over a few numbers."""
+    return values.item(values.argmin()), values.item(values.argmax())

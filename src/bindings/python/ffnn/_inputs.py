@@ -70,7 +70,10 @@ class Inputs:
         named = self._named(x, self.schema)
         if named is None:
             return self._join(self._split_unnamed(x, self.schema))
-        matrix = self.schema.plain_rows([named[1]])
+        values = named[1]
+        if type(values[0]) is np.ndarray and all(map(_holds_one_value, values)):
+            values = [array.item() for array in values]
+        matrix = self.schema.plain_rows([values])
         return self._join(_column_parts(named, self.schema)) if matrix is None else matrix
 
     # ---- What is taken whole ----
@@ -265,6 +268,11 @@ class Inputs:
             if cells.dtype.kind in "UT" and kind != "text" and has_text:
                 cells = parse_numbers(cells, what)
         return as_chunks(cells, kind, what)
+
+
+def _holds_one_value(x: Any) -> bool:
+    """As in a feed for ONNX Runtime. item() would turn a time into a number."""
+    return type(x) is np.ndarray and x.size == 1 and x.dtype.kind in "biufOU"
 
 
 def _table_columns(reader: Reader, table: Any, order: list[int] | None) -> Named:

@@ -81,16 +81,15 @@ class Model:
         data = self._inputs.read(x)
         if isinstance(data, tuple):
             return self._run_slabs(data, out)
-        return self._run_array(data, out)
+        return self._runner.run_matrix(data) if out is None else self._run_array(data, out)
 
     def _run_array(self, x: Array, out: Matrix | None) -> Matrix:
         if out is None:
-            out = np.empty((len(x), self._runner.output_width), FLOAT32)
-        else:
-            self._check_out(out, len(x))
-            if not has_plain_rows(out) or np.may_share_memory(x, out):
-                out[...] = self._run_array(x, None)
-                return out
+            return self._runner.run_matrix(x)
+        self._check_out(out, len(x))
+        if not has_plain_rows(out) or np.may_share_memory(x, out):
+            out[...] = self._runner.run_matrix(x)
+            return out
         self._runner.run(x, out)
         return out
 

@@ -126,6 +126,30 @@ class Runner:
             check(status)
         return out
 
+    def run_matrix(self, x: Array, flags: Flags | None = None) -> Matrix:
+        """Into a new matrix. A few rows that C can read as they are skip run()'s layers."""
+        rows, entry, layout = len(x), _ENTRIES.get(x.dtype), x.flags
+        out = _empty((rows, self.output_width), FLOAT32)
+        if not (entry and rows <= self._short_rows and layout.c_contiguous and layout.aligned):
+            self.run(x, out, flags)
+            return out
+        idle = self._solo_sessions
+        try:
+            session = idle.pop()
+        except IndexError:
+            session = self._new_session(1)
+        function, numbers, kind = entry
+        source, scores = _address(numbers, x), _address(FLOATS, out)
+        status = function(session, source, 0, rows, scores, 0)
+        idle.append(session)
+        if flags is not None and not status:
+            status = _find_bad_rows(
+                self._handle, source, kind, 0, rows, scores, _address(_BYTES, flags)
+            )
+        if status:
+            check(status)
+        return out
+
     def run(self, x: Slab, out: Matrix, flags: Flags | None = None) -> None:
         """`out` must pass has_plain_rows(), and not overlap `x`. For a table or with `flags`, it
         must have no gaps either."""
@@ -169,30 +193,8 @@ class Runner:
 
     def run_and_flag(self, data: Array | Slabs) -> tuple[Matrix, BadRows | None]:
         if not isinstance(data, tuple):
-            rows = len(data)
-            scores, flags = _empty((rows, self.output_width), FLOAT32), bytearray(rows)
-            entry, layout = _ENTRIES.get(data.dtype), data.flags
-            if entry and rows <= self._short_rows and layout.c_contiguous and layout.aligned:
-                # As run() would, without its layers of calls.
-                idle = self._solo_sessions
-                try:
-                    session = idle.pop()
-                except IndexError:
-                    session = self._new_session(1)
-                run, numbers, kind = entry
-                x, out, bad = (
-                    _address(numbers, data),
-                    _address(FLOATS, scores),
-                    _address(_BYTES, flags),
-                )
-                status = run(session, x, 0, rows, out, 0) or _find_bad_rows(
-                    self._handle, x, kind, 0, rows, out, bad
-                )
-                idle.append(session)
-                if status:
-                    check(status)
-            else:
-                self.run(data, scores, flags)
+            flags = bytearray(len(data))
+            scores = self.run_matrix(data, flags)
             if 1 not in flags:
                 return scores, None
             return scores, BadRows(np.frombuffer(flags, bool), self._explain(data, flags.index(1)))

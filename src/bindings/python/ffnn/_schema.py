@@ -35,8 +35,7 @@ _KINDS: dict[int, Kind] = {
 _REMEMBERED_HEADERS = 32
 _PLAIN_TYPES = frozenset((float, int, bool, NoneType, np.float64, np.float32, np.int64, np.bool_))
 _PLAIN_TYPES_OR_TEXT = _PLAIN_TYPES | {str}
-_NOT_TEXT = object()
-_code_of = lib.ffnn_model_category_code
+_NOT_PLAIN = object()
 
 
 class Column(NamedTuple):
@@ -51,6 +50,26 @@ class CodedMatrix(np.ndarray[Any, Any]):
     """A matrix with codes for text. It remembers the values, so that an error can quote them."""
 
     rows: Sequence[Sequence[Any]]
+
+
+class _Codes(dict[str, int]):
+    """A text column's codes. Only categories are remembered, so the model bounds its size."""
+
+    def __init__(self, handle: CData, column: int) -> None:
+        self._handle, self._column = handle, column
+
+    def __missing__(self, value: str) -> int:
+        data = value.encode("utf-8", "surrogatepass")
+        code: int = lib.ffnn_model_category_code(self._handle, self._column, data, len(data))
+        if code >= 0:
+            self[value] = code
+        return code
+
+    def of_other(self, value: object) -> object:
+        """For a value that is not exactly a str: None if it is missing."""
+        if type(value) is np.str_:
+            return self[str(value)]
+        return None if value is None or (type(value) is float and value != value) else _NOT_PLAIN
 
 
 class Binder:
@@ -97,6 +116,7 @@ class Schema(Binder):
         self.kinds = [_KINDS[lib.ffnn_model_column_kind(handle, i)] for i in range(self.width)]
         self.texts = [i for i, kind in enumerate(self.kinds) if kind == "text"]
         self.integers = [i for i, kind in enumerate(self.kinds) if kind == "integer"]
+        self._codes = [(column, _Codes(handle, column)) for column in self.texts]
         self._port_binders: dict[Port, Binder] = {}
 
     @cached_property
@@ -140,13 +160,19 @@ class Schema(Binder):
 
     def plain_rows(self, rows: Sequence[Sequence[Any]]) -> Array | None:
         """The short way for a few rows of Python values; None unless all are plain ones."""
-        coded = list(map(self._with_codes, rows)) if self.texts else rows
-        for row in coded:
+        coded = []
+        for row in rows:
+            if self.texts:
+                row = list(row)
+                for column, codes in self._codes:
+                    value = row[column]
+                    row[column] = codes[value] if type(value) is str else codes.of_other(value)
             if not _PLAIN_TYPES.issuperset(map(type, row)):
                 return None
             for column in self.integers:
-                if (row[column] or 0) >= EXACT_LIMIT or (row[column] or 0) <= -EXACT_LIMIT:
+                if (value := row[column]) and (value >= EXACT_LIMIT or value <= -EXACT_LIMIT):
                     return None
+            coded.append(row)
         try:
             matrix = np.array(coded, np.float64)
         except OverflowError:
@@ -156,17 +182,6 @@ class Schema(Binder):
         with_values = matrix.view(CodedMatrix)
         with_values.rows = rows
         return with_values
-
-    def _with_codes(self, row: Sequence[Any]) -> list[Any]:
-        row = list(row)
-        for column in self.texts:
-            value = row[column]
-            if isinstance(value, str):
-                data = value.encode("utf-8", "surrogatepass")
-                row[column] = _code_of(self._handle, column, data, len(data))
-            elif value is not None and (type(value) is not float or value == value):
-                row[column] = _NOT_TEXT
-        return row
 
 
 def warn_of_unused(header: Header) -> None:
