@@ -51,9 +51,9 @@ static ffnn_value encode(ffnn_value text, float unknown, float missing)
 {
     assert_ok(ffnn_strings_replace(&graph.texts,
                                    (const char *[]){"007", "NA", "", LONG_NAME, "Köln"}, 5));
-    const ffnn_numbers keys = {FFNN_STRING, 6, (double[]){0, 1, 2, 3, 4, NAN}, NULL};
-    assert_ok(ffnn_graph_find_keys(&graph, text, &keys, 5, &text));
-    return embed(text, LIST(float, 10, 20, 30, 40, 50, missing, unknown));
+    const ffnn_numbers keys = {FFNN_STRING, 5, (double[]){0, 1, 2, 3, 4}, NULL};
+    assert_ok(ffnn_graph_find_keys(&graph, text, &keys, 6, &text));
+    return embed(text, LIST(float, 10, 20, 30, 40, 50, unknown, missing));
 }
 
 /* The values side by side. */
@@ -86,7 +86,7 @@ static void finish(ffnn_value output)
 static arrow_column *strings(const char *format)
 {
     return arrow_strings(format, LIST(const char *, "skipped", "7", "007", "NA", NULL, "",
-                                      LONG_NAME, LONG_NAME " ", "Köln", "köln"));
+                                      LONG_NAME, "Llanfairpwllgwyngyll ", "Köln", "köln"));
 }
 
 static const char *const string_formats[] = {"u", "U", "vu"};

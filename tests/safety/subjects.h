@@ -32,7 +32,8 @@ bool subject_scores_right(const subject *made, ffnn_session *session, size_t row
 /* As open_session(), but it asserts nothing: NULL on failure. */
 ffnn_session *try_session(const ffnn_model *model, int threads, ffnn_route route);
 
-/* Visit each file of tests/models that should load: real exports, with many kinds of operation. */
+/* Visit real exports, with many kinds of operation: each file of tests/models that should load, and
+ * those of tests/cases with text or hashed ids. */
 void for_each_exported_model(void (*visit)(const char *path, const ffnn_load_options *options));
 /* Zeros and ones, which suit any model. The caller frees them. */
 float *plain_input(const ffnn_model *model, size_t rows);

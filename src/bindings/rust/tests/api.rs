@@ -2,8 +2,8 @@ use std::path::PathBuf;
 use std::{fs, thread};
 
 use ffnn::{
-    Builder, ErrorKind, LabelType, Layout, LoadOptions, Model, Result, Route, Rule, Session,
-    SessionOptions, Threads,
+    Builder, Column, ColumnKind, ErrorKind, LabelType, Layout, LoadOptions, Model, Result, Route,
+    Rule, Session, SessionOptions, Threads,
 };
 
 fn corpus(file: &str) -> PathBuf {
@@ -237,5 +237,94 @@ fn sessions_move_between_threads_and_outlive_their_model() -> Result<()> {
             });
         }
     });
+    Ok(())
+}
+
+#[test]
+fn text_is_scored_from_columns_or_codes() -> Result<()> {
+    let model = Model::load(corpus("../cases/text/one-hot/model.onnx"))?;
+    assert_eq!(
+        model.column_kinds()[2..],
+        [ColumnKind::Real, ColumnKind::Text]
+    );
+    assert!(model.categories(3).contains(&"Oslo".to_owned()));
+    assert!(model.categories(0).is_empty());
+    assert_eq!(model.category_code(3, "oslo"), ffnn::sys::FFNN_CODE_UNKNOWN);
+
+    let csv = fs::read_to_string(corpus("../cases/text/one-hot/input.csv")).unwrap();
+    let rows: Vec<Vec<_>> = csv
+        .lines()
+        .skip(1)
+        .take(20)
+        .map(|line| line.split(',').collect())
+        .collect();
+    let column = |j: usize| -> Vec<f32> {
+        rows.iter()
+            .map(|row| row[j].parse().unwrap_or(f32::NAN))
+            .collect()
+    };
+    let (age, income, debt) = (column(0), column(1), column(2));
+    let city: Vec<_> = rows.iter().map(|row| Some(row[3])).collect();
+    let mut session = model.session()?;
+    let scores = session.score_columns(&[
+        ("city", Column::Text(&city)),
+        ("age", Column::F32(&age)),
+        ("income", Column::F32(&income)),
+        ("debt", Column::F32(&debt)),
+    ])?;
+    let expected = numbers("../cases/text/one-hot/expected.npy");
+    assert_close(&scores, &expected[..40]);
+
+    let code = model.category_code(3, rows[0][3]) as f32;
+    assert_close(
+        &session.score(&[age[0], income[0], debt[0], code])?,
+        &expected[..2],
+    );
+    Ok(())
+}
+
+#[test]
+fn a_bad_table_is_an_error_that_names_the_column() -> Result<()> {
+    let mut session =
+        Model::load(corpus("../cases/text/one-hot-drop-first/model.onnx"))?.session()?;
+    let number = Column::F64(&[1.0, 2.0]);
+    for (tier, words) in [
+        (
+            Column::Text(&[Some("low"), Some("gold")]),
+            "row 1: column 'tier' holds 'gold'",
+        ),
+        (
+            Column::Text(&[None, Some("low")]),
+            "row 0: column 'tier' holds a missing value",
+        ),
+        (Column::Text(&[Some("low")]), "has 1 rows"),
+        (number, "column 'tier' holds numbers"),
+    ] {
+        let columns = [
+            ("age", number),
+            ("income", number),
+            ("debt", number),
+            ("tier", tier),
+        ];
+        let error = session.score_columns(&columns).unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+    }
+    assert!(session.score_columns(&[]).is_err());
+    Ok(())
+}
+
+/// The model gives each id's last three digits.
+#[test]
+fn integers_are_exact() -> Result<()> {
+    let model = Model::load(corpus("../cases/exact/hashed-id-csv/model.onnx"))?;
+    assert_eq!(model.column_kinds(), [ColumnKind::Integer]);
+    let (mut session, ids, mut output) = (model.session()?, [i64::MAX, 123456789], [0.0; 2]);
+    session.run_i64(&ids, &mut output)?;
+    assert_eq!(output, [807.0, 789.0]);
+    assert_eq!(session.score_columns(&[("id", Column::I64(&ids))])?, output);
+    assert_eq!(
+        session.score_columns(&[("id", Column::U64(&[(1 << 53) + 1]))])?,
+        [993.0]
+    );
     Ok(())
 }
