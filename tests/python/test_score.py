@@ -205,6 +205,19 @@ def test_without_names_the_inputs_are_the_columns_that_are_not_kept():
     assert_scores(result[f"{OUTPUT}_0"], EXPECTED[:, 0])
 
 
+@pytest.mark.parametrize("make", [list, np.array, pd.Series, pl.Series, pa.array])
+def test_a_dict_keeps_each_columns_own_kind(make):
+    ids = make(TABLE["id"].to_pylist())
+    kept = MODEL.score(WITH_GAPS.to_pydict() | {"id": ids}, keep="id", on_bad_row="skip")["id"]
+    assert type(kept) is type(ids)
+    assert pa.array(list(kept)).to_pylist() == TABLE["id"].filter(~IS_BAD).to_pylist()
+
+
+def test_one_row_gives_columns_of_one():
+    result = MODEL.score(TABLE.to_pylist()[0], keep="id")
+    assert (result["id"], result["label"].tolist()) == (["000"], [LABELS[EXPECTED[0].argmax()]])
+
+
 def test_an_array_gives_a_dict():
     assert MODEL.score(X)["label"].tolist() == LABELS[EXPECTED.argmax(axis=1)].tolist()
 

@@ -106,7 +106,10 @@ def _to_dict(
     mapping = as_mapping(table) or {}
     names = list(mapping)
     for name in (names[position] for position in kept):
-        columns[name] = mapping[name] if rows is None else _pick(mapping[name], rows)
+        values = mapping[name]
+        if isinstance(values, (str, bytes)) or not hasattr(values, "__len__"):
+            values = [values]  # The dict is one row.
+        columns[name] = values if rows is None else _pick(values, rows)
     for name, values in results.items():
         if isinstance(values, Labels):
             values = values.distinct[values.indices]
@@ -119,13 +122,9 @@ def _to_dict(
 def _pick(values: Any, rows: Array) -> Any:
     if isinstance(values, (list, tuple)):
         return [values[row] for row in rows]
-    if hasattr(values, "__len__") and not isinstance(values, (str, bytes)):
-        return (
-            values.take(rows)
-            if hasattr(values, "iloc") or hasattr(values, "type")
-            else values[rows]
-        )
-    return [values] * len(rows)
+    # pandas would take the rows for labels, and pyarrow has no such indexing.
+    is_indexable = not (hasattr(values, "iloc") or hasattr(values, "to_pylist"))
+    return values[rows] if is_indexable else values.take(rows)
 
 
 _WRITERS: dict[type, Writer] = {
