@@ -83,7 +83,9 @@ static ffnn_range of_stored(const ffnn_graph *graph, const ffnn_node *node)
     ffnn_range range = {INFINITY, -INFINITY};
     for (size_t i = 0, count = ffnn_node_parameters(graph, node); i < count; i++) {
         const double number = node->matrix ? node->matrix[i] : node->numbers[i];
-        range = joined(range, (ffnn_range){number, number});
+        /* Not joined(): GCC 12 for AArch64 crashes while vectorising fmin and fmax here. */
+        range.least = number < range.least ? number : range.least;
+        range.most = number > range.most ? number : range.most;
     }
     /* A table's floats are rounded. */
     return node->matrix && !ffnn_fits_float(range) ? unbounded : range;
