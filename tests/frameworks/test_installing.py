@@ -86,6 +86,9 @@ def test_the_command_runs_and_passes_its_exit_code_on(installed):
     assert run(command, "score", IRIS, "-", input=rows).splitlines()[1].startswith("30,")
     with pytest.raises(subprocess.CalledProcessError):
         run(command, "inspect", "no-such-model")
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run(command, "score", IRIS, "-", "--format", "parquet", input=rows, stderr=subprocess.PIPE)
+    assert "pip install --upgrade pyarrow" in failure.value.stderr
 
 
 def test_a_folder_installs_and_is_then_not_needed(repository, tmp_path):

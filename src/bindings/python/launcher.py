@@ -54,7 +54,7 @@ def parquet_library() -> object:
 
 def explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, ImportError):
-        return IO_ERROR, f"Parquet needs pyarrow ({error}); run: pip install 'pyarrow>=18'"
+        return IO_ERROR, f"Parquet needs pyarrow ({error}); run: pip install --upgrade pyarrow"
     if isinstance(error, MemoryError):
         return NO_MEMORY, "out of memory"
     if isinstance(error, OSError) and error.errno:

@@ -76,7 +76,7 @@ static bool inputs_look_named(const reader *self)
         return has_expected_name(self);
     for (size_t i = 0; i < self->width; i++) {
         const char *name = self->header.items[self->positions[i]];
-        if (*name == '#' && strpbrk(name, "!?"))
+        if (self->kinds[i] == FFNN_COLUMN_TEXT || (*name == '#' && strpbrk(name, "!?")))
             continue;
         for (; *name; name++)
             if (isalnum((unsigned char)*name) || (unsigned char)*name >= 0x80)

@@ -11,9 +11,12 @@ from collections.abc import Iterator, MutableSequence, Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-READ_BUFFER_BYTES = 1 << 16
+# Older versions can write past this buffer (apache/arrow GH-48311), so they go without one.
+READ_BUFFER_BYTES = 1 << 16 if pa.cpp_version_info.major >= 24 else 0
 BATCH_BYTES = 4 << 20
 ROW_GROUP_BYTES = 8 << 20
+# A column of ids soon passes this, and is then written plainly.
+DICTIONARY_BYTES = 1 << 16
 
 
 def import_batch(address: int, schema: pa.Schema) -> pa.RecordBatch:
@@ -55,14 +58,11 @@ def read_batches(
     wanted = dict.fromkeys(names)
     # pyarrow selects by name, and gives every column that has it.
     ranks = [schema.get_all_field_indices(n).index(c) for n, c in zip(names, columns, strict=True)]
-    prefixes = tuple(f"{name}." for name in wanted)
-    paths = [file.schema.column(i).path for i in range(file.metadata.num_columns)]
-    leaves = [i for i, path in enumerate(paths) if path in wanted or path.startswith(prefixes)]
     pa.set_cpu_count(threads)
     for index in range(file.num_row_groups):
         group = file.metadata.row_group(index)
-        size = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
-        rows = max(1, min(most_rows, BATCH_BYTES * group.num_rows // max(size, 1)))
+        # Not by the wanted columns' sizes: asking for a damaged one's aborts the process.
+        rows = max(1, min(most_rows, BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)))
         # The command's own threads keep two cores busy.
         for batch in file.iter_batches(rows, [index], list(wanted), use_threads=threads > 2):
             find = batch.schema.get_all_field_indices
@@ -108,7 +108,12 @@ class Library:
         # A later input may have gaps where the first cannot.
         fields = [field.with_nullable(True) for field in self.incoming]
         repetitive = [field.name for field in fields if not pa.types.is_floating(field.type)]
-        self.writer = pq.ParquetWriter(self.sink, pa.schema(fields), use_dictionary=repetitive)
+        self.writer = pq.ParquetWriter(
+            self.sink,
+            pa.schema(fields),
+            use_dictionary=repetitive,
+            dictionary_pagesize_limit=DICTIONARY_BYTES,
+        )
 
     def write(self, address: int) -> None:
         assert self.writer is not None
