@@ -157,6 +157,12 @@ def test_a_savetxt_header_between_spaces(imputer, line_end):
     assert ffnn("score", imputer, "-", stdin=text).numbers().tolist() == [[1.5, 2]] * 2
 
 
+def test_a_title_that_looks_like_a_row(imputer):
+    score, text = ("score", imputer, "-", *CARRY_ON), "2024,\n\nincome,age\n100,30\n"
+    assert "--skip-lines 2" in ffnn(*score, stdin=text, code=BAD_DATA).err
+    assert ffnn(*score, "--skip-lines", 2, stdin=text).numbers().tolist() == [[30, 100]]
+
+
 def test_a_short_header_of_years(echo):
     result = ffnn("score", echo(2), "-", stdin="2023,2024\n5,7\n", code=BAD_DATA)
     assert "--header or --no-header" in result.err

@@ -145,6 +145,25 @@ static status holds_most_names(const reader *self, const csv_record *record, boo
     return result;
 }
 
+/* Taken for a row, a header under a title such as "2024,,," would leave columns to go by position.
+ */
+static status refuse_late_header(const reader *self, csv_sample *sample, size_t first)
+{
+    status result = STATUS_OK;
+    for (size_t i = first; !result && i < sample->count; i++) {
+        bool holds = false;
+        const size_t line = (size_t)self->first_line + sample->records[i].line;
+        if (sample->records[i].words > 0 && !(result = holds_names(self, sample, i, &holds)) &&
+            holds)
+            result =
+                FAIL(STATUS_DATA,
+                     "%s, line %zu: this looks like the header, but a line above it looks like "
+                     "a row; pass --skip-lines %zu, or --no-header",
+                     self->input.name, line, line - 1);
+    }
+    return result;
+}
+
 status csv_find_header(const reader *self, csv_sample *sample, size_t *first, bool *has_header)
 {
     *first = 0;
@@ -157,13 +176,17 @@ status csv_find_header(const reader *self, csv_sample *sample, size_t *first, bo
         data++;
 
     /* Best: the line that has the names we need. */
+    status result = STATUS_OK;
     const char *name = ffnn_model_column_name(self->model, 0);
-    for (; *first <= data && *first < sample->count && !(name && is_number(name)); ++*first) {
+    const bool seeks_names = !(name && is_number(name));
+    for (; seeks_names && *first <= data && *first < sample->count; ++*first) {
         bool holds = false;
-        const status result = holds_names(self, sample, *first, &holds);
+        result = holds_names(self, sample, *first, &holds);
         if (result || holds)
             return result;
     }
+    if (seeks_names && (result = refuse_late_header(self, sample, data + 1)))
+        return result;
 
     /* Next: the first line of enough words, and no number. */
     const size_t fields = sample->usual_fields;
@@ -183,7 +206,6 @@ status csv_find_header(const reader *self, csv_sample *sample, size_t *first, bo
     while (*first + 1 < sample->count && sample->records[*first].numbers == 0 &&
            sample->records[*first].words > 0 && 2 * sample->records[*first].fields <= fields)
         ++*first;
-    status result = STATUS_OK;
     if (self->kind_counts[FFNN_COLUMN_TEXT] > 0)
         result = holds_most_names(self, csv_sample_split(sample, *first), has_header);
     return result || *has_header ? result : judge_numbers(self, sample, *first, has_header);
