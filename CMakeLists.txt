@@ -46,16 +46,17 @@ target_link_libraries(ffnn_dependencies INTERFACE Threads::Threads m)
 
 add_library(ffnn_objects OBJECT
     src/base/blob.c src/base/error.c src/base/functions.c src/base/name_map.c src/base/text.c
-    src/base/vocabulary.c
+    src/base/vocabulary.c src/base/weights.c
     src/graph/activation.c src/graph/discontinuities.c
     src/graph/graph.c src/graph/operations.c src/graph/ports.c
+    src/graph/patterns.c src/graph/simplify.c src/graph/terms.c
     src/plan/conversions.c src/plan/holdings.c src/plan/ranges.c src/plan/schema.c src/plan/tables.c
-    src/plan/buffers.c src/plan/layers.c src/plan/patterns.c src/plan/planner.c
-    src/plan/preprocessing.c src/plan/routes.c src/plan/steps.c src/plan/terms.c
-    src/kernels/dispatch.c src/kernels/pack.c
+    src/plan/buffers.c src/plan/layers.c src/plan/planner.c
+    src/plan/preprocessing.c src/plan/routes.c src/plan/steps.c
+    src/kernels/dispatch.c src/kernels/sgemm.c
     src/runtime/builder.c src/runtime/classify.c src/runtime/columns.c src/runtime/cpus.c
     src/runtime/introspection.c src/runtime/model.c src/runtime/pool.c src/runtime/run.c
-    src/runtime/session.c src/runtime/sized.c src/runtime/tile.c
+    src/runtime/session.c src/runtime/sharing.c src/runtime/sized.c src/runtime/tile.c
     src/table/bad_rows.c src/table/blame.c src/table/decimal.c src/table/explain.c
     src/table/field.c src/table/fill.c src/table/results.c src/table/table.c src/table/values.c)
 target_include_directories(ffnn_objects PUBLIC include src)

@@ -7,7 +7,8 @@ function(ffnn_add_kernels isa)
         elementwise.c input.c integers.c lone_row.c rowwise.c table.c zero_skipping.c)
     list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/kernels/)
     add_library(ffnn_kernels_${isa} OBJECT ${sources})
-    target_include_directories(ffnn_kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_include_directories(ffnn_kernels_${isa} PRIVATE
+        ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
     target_compile_definitions(ffnn_kernels_${isa} PRIVATE FFNN_ISA_HEADER="kernels/isa/${isa}.h")
     # The kernels are unrolled by hand, and rely on the optimiser even in a debug build.
     target_compile_options(ffnn_kernels_${isa} PRIVATE -O2 -falign-loops=32

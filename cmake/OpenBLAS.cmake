@@ -30,6 +30,8 @@ if(NOT FFNN_SHARED_BLAS)
     string(REGEX MATCHALL " T (${questions})[A-Za-z0-9_]*" declined "${symbols}")
     list(TRANSFORM declined REPLACE "^ T " "")
     list(TRANSFORM declined REPLACE "(.+)" "DECLINE(\\1)\n" OUTPUT_VARIABLE lines)
+    list(TRANSFORM lines REPLACE
+        "DECLINE.sgemm_small_matrix_permit_(SKYLAKEX|COOPERLAKE|SAPPHIRERAPIDS)" "PERMIT(\\1")
     string(CONCAT lines ${lines})
     set(generated ${PROJECT_BINARY_DIR}/blas)
     file(CONFIGURE OUTPUT ${generated}/blas_declined.h CONTENT "${lines}")

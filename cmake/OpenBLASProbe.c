@@ -23,15 +23,17 @@ int main(void)
     ffnn_blas_workspace workspace;
     if (blas_server_avail || openblas_get_parallel() != OPENBLAS_THREAD)
         return fail("it started threads, or is not the pthread build");
-    if (ffnn_blas_workspace_create(&workspace) != FFNN_OK)
+    if (ffnn_blas_workspace_create(&workspace, true) != FFNN_OK)
         return fail(ffnn_last_error());
 
     for (int i = 0; i < CELLS; i++) {
         x[i] = (float)(i % 7);
         weights[i] = (float)(i % 5);
     }
-    ffnn_blas_multiply(&workspace, x, SIZE, SIZE, weights, SIZE, SIZE, FFNN_INPUTS_BY_OUTPUTS, out,
-                       SIZE);
+    ffnn_blas_enter(&workspace);
+    ffnn_blas_multiply(&(ffnn_blas_product){SIZE, SIZE, SIZE, x, weights, out, SIZE, SIZE, SIZE,
+                                            FFNN_INPUTS_BY_OUTPUTS, false, false});
+    ffnn_blas_leave();
     for (int i = 0; i < CELLS; i++) {
         for (int k = 0; k < SIZE; k++)
             out[i] -= x[i / SIZE * SIZE + k] * weights[k * SIZE + i % SIZE];

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/sizes.h"
 
@@ -15,6 +16,7 @@
 typedef struct {
     atomic_size_t references;
     void *block;
+    size_t bytes;
     size_t mapped_bytes; /* 0 if the block is from malloc */
 } header;
 
@@ -28,29 +30,39 @@ static char *align_up(char *pointer, size_t alignment)
     return pointer + (-(uintptr_t)pointer & (alignment - 1));
 }
 
-static void *adopt(char *data, void *block, size_t mapped_bytes)
+static void *adopt(char *data, size_t bytes, void *block, size_t mapped_bytes)
 {
     header *head = header_of(data);
     atomic_init(&head->references, 1);
     head->block = block;
+    head->bytes = bytes;
     head->mapped_bytes = mapped_bytes;
     return data;
 }
 
+static size_t page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
 /* A mapping of its own goes back to the system when released, and can have huge pages, which spare
- * page faults at load and TLB misses in a run. The last one is huge only if it is half used. */
+ * page faults at load and TLB misses in a run. The last one is huge only if it wastes little. */
 static void *map_blob(size_t bytes)
 {
-    const size_t mapped_bytes = ffnn_round_up(bytes, HUGE_PAGE) + 2 * HUGE_PAGE;
+    const size_t page = page_size();
+    const size_t huge_bytes = (bytes + ffnn_min(bytes / 32, HUGE_PAGE / 2)) / HUGE_PAGE * HUGE_PAGE;
+    const size_t kept = page + ffnn_max(huge_bytes, ffnn_round_up(bytes, page));
+    const size_t slack = huge_bytes ? HUGE_PAGE : 0;
     char *block =
-        mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, kept + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (block == MAP_FAILED)
         return NULL;
-    char *data = align_up(block + sizeof(header), HUGE_PAGE);
+    char *data = align_up(block + page, huge_bytes ? HUGE_PAGE : page);
 #ifdef MADV_HUGEPAGE
-    (void)madvise(data, (bytes + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    if (huge_bytes)
+        (void)madvise(data, huge_bytes, MADV_HUGEPAGE);
 #endif
-    return adopt(data, block, mapped_bytes);
+    return adopt(data, bytes, block, kept + slack);
 }
 
 /* AddressSanitizer sees overruns and leaks only in memory from malloc. */
@@ -75,7 +87,7 @@ void *ffnn_blob_new(size_t count, size_t size)
     void *block = NULL;
     if (posix_memalign(&block, CACHE_LINE, CACHE_LINE + bytes) != 0)
         return NULL;
-    return adopt((char *)block + CACHE_LINE, block, 0);
+    return adopt((char *)block + CACHE_LINE, bytes, block, 0);
 }
 
 void *ffnn_blob_zeroed(size_t count, size_t size)
@@ -117,4 +129,17 @@ void ffnn_blob_release(const void *blob)
         munmap(head->block, head->mapped_bytes);
     else
         free(head->block);
+}
+
+void ffnn_blob_release_pages(const void *blob)
+{
+    const header *head = header_of(blob);
+    if (!head->mapped_bytes && atomic_load(&head->references) == 1) {
+        const size_t page = page_size();
+        char *first = align_up((char *)blob, page);
+        const size_t skipped = (size_t)(first - (const char *)blob);
+        if (head->bytes >= skipped + page)
+            (void)madvise(first, (head->bytes - skipped) / page * page, MADV_DONTNEED);
+    }
+    ffnn_blob_release(blob);
 }

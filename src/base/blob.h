@@ -15,5 +15,7 @@ char *ffnn_blob_string(const char *text);
 /* Both accept NULL. */
 void *ffnn_blob_retain(const void *blob);
 void ffnn_blob_release(const void *blob);
+/* Also gives the pages back to the system, where malloc would keep them resident for reuse. */
+void ffnn_blob_release_pages(const void *blob);
 
 #endif

@@ -1,4 +1,5 @@
-/* A map from strings to indices. It is a balanced tree, so no choice of names makes it slow. */
+/* Maps from strings, or from addresses, to indices. They are balanced trees, so no choice of names
+ * makes one slow. */
 #ifndef FFNN_BASE_NAME_MAP_H
 #define FFNN_BASE_NAME_MAP_H
 
@@ -17,5 +18,14 @@ ffnn_status ffnn_name_map_put(ffnn_name_map *map, const char *name, size_t index
 /* `index` may be NULL. */
 bool ffnn_name_map_get(const ffnn_name_map *map, const char *name, size_t *index);
 void ffnn_name_map_clear(ffnn_name_map *map);
+
+/* The same for things that are told apart by where they are. */
+typedef struct {
+    ffnn_name_map entries;
+} ffnn_address_map;
+
+ffnn_status ffnn_address_map_put(ffnn_address_map *map, const void *address, size_t index);
+bool ffnn_address_map_get(const ffnn_address_map *map, const void *address, size_t *index);
+void ffnn_address_map_clear(ffnn_address_map *map);
 
 #endif

@@ -35,4 +35,10 @@ static inline size_t ffnn_round_up(size_t n, size_t multiple)
     return ffnn_divide_up(n, multiple) * multiple;
 }
 
+/* The length of the fewest nearly equal parts that are none of them over `longest`. */
+static inline size_t ffnn_even_part(size_t length, size_t longest)
+{
+    return length <= longest ? length : ffnn_divide_up(length, ffnn_divide_up(length, longest));
+}
+
 #endif

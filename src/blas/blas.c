@@ -8,44 +8,26 @@
 
 #include "base/sizes.h"
 
-static inline void multiply(const ffnn_blas_workspace *workspace, bool is_double, const void *x,
-                            size_t x_stride, size_t rows, const void *weights, size_t inputs,
-                            size_t outputs, ffnn_layout layout, void *out, size_t out_stride)
+void ffnn_blas_multiply(const ffnn_blas_product *product)
 {
-    const bool transposed = layout == FFNN_OUTPUTS_BY_INPUTS;
-    const enum CBLAS_TRANSPOSE form = transposed ? CblasTrans : CblasNoTrans;
+    const ffnn_blas_product p = *product;
+    const enum CBLAS_TRANSPOSE form =
+        p.layout == FFNN_OUTPUTS_BY_INPUTS ? CblasTrans : CblasNoTrans;
     /* With strides that BLAS cannot express, it takes a row at a time. */
-    const bool at_once = x_stride >= inputs && x_stride <= INT_MAX && out_stride <= INT_MAX;
-    const int m = at_once ? (int)rows : 1, n = (int)outputs, k = (int)inputs;
-    const int lda = at_once ? (int)x_stride : k, ldb = transposed ? k : n;
-    const int ldc = at_once ? (int)out_stride : n;
-    ffnn_blas_enter(workspace);
-    for (size_t row = 0; row < rows; row += (size_t)m) {
-        if (is_double)
+    const bool at_once = p.x_stride >= p.inputs && p.x_stride <= INT_MAX && p.out_stride <= INT_MAX;
+    const int m = at_once ? (int)p.rows : 1, n = (int)p.outputs, k = (int)p.inputs;
+    const int lda = at_once ? (int)p.x_stride : k, ldb = (int)p.weight_stride;
+    const int ldc = at_once ? (int)p.out_stride : n;
+    for (size_t row = 0; row < p.rows; row += (size_t)m) {
+        if (p.is_double)
             cblas_dgemm(CblasRowMajor, CblasNoTrans, form, m, n, k, 1,
-                        (const double *)x + row * x_stride, lda, weights, ldb, 0,
-                        (double *)out + row * out_stride, ldc);
+                        (const double *)p.x + row * p.x_stride, lda, p.weights, ldb, p.adds,
+                        (double *)p.out + row * p.out_stride, ldc);
         else
             cblas_sgemm(CblasRowMajor, CblasNoTrans, form, m, n, k, 1,
-                        (const float *)x + row * x_stride, lda, weights, ldb, 0,
-                        (float *)out + row * out_stride, ldc);
+                        (const float *)p.x + row * p.x_stride, lda, p.weights, ldb, p.adds,
+                        (float *)p.out + row * p.out_stride, ldc);
     }
-    ffnn_blas_leave();
-}
-
-void ffnn_blas_multiply(const ffnn_blas_workspace *workspace, const float *x, size_t x_stride,
-                        size_t rows, const float *weights, size_t inputs, size_t outputs,
-                        ffnn_layout layout, float *out, size_t out_stride)
-{
-    multiply(workspace, false, x, x_stride, rows, weights, inputs, outputs, layout, out,
-             out_stride);
-}
-
-void ffnn_blas_multiply_double(const ffnn_blas_workspace *workspace, const double *x,
-                               size_t x_stride, size_t rows, const double *weights, size_t inputs,
-                               size_t outputs, ffnn_layout layout, double *out, size_t out_stride)
-{
-    multiply(workspace, true, x, x_stride, rows, weights, inputs, outputs, layout, out, out_stride);
 }
 
 size_t ffnn_blas_lanes_of(const char *core)
@@ -64,7 +46,12 @@ size_t ffnn_blas_lanes_of(const char *core)
 
 size_t ffnn_blas_lanes(void)
 {
-    return ffnn_blas_lanes_of(openblas_get_corename());
+    return ffnn_blas_is_thread_safe() ? ffnn_blas_lanes_of(openblas_get_corename()) : 0;
+}
+
+bool ffnn_blas_has_small_kernels(void)
+{
+    return ffnn_blas_lanes() == 16 && ffnn_blas_permits_small_kernels(openblas_get_corename());
 }
 
 static char description[128];

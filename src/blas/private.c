@@ -1,5 +1,6 @@
 /* A private static OpenBLAS, made a quiet guest. The linker's --wrap sends its internal calls
  * here (cmake/OpenBLAS.cmake), and a probe checks at configure time that this works. */
+#include <strings.h>
 #include <sys/mman.h>
 
 #include "base/error.h"
@@ -22,6 +23,7 @@ void __wrap_blas_memory_free(void *buffer);
 const char *__wrap_gotoblas_corename(void);
 const char *__real_gotoblas_corename(void) __attribute__((weak)); /* not in a build for one CPU */
 int ffnn_blas_decline(void);
+int ffnn_blas_permit(int transposes_a, int transposes_b, long m, long n, long k);
 
 /* Start no threads. */
 int __wrap_blas_thread_init(void)
@@ -43,15 +45,29 @@ void __wrap_blas_memory_free(void *buffer)
     (void)buffer;
 }
 
-/* The small-matrix kernels for AVX-512 and SVE, and the direct ones for SME, call malloc, so
- * whatever asks whether to use one is told no. The generated header has a DECLINE line for each
- * such question in this copy of OpenBLAS. */
+/* The small-matrix kernels for AVX-512 and SVE, and the direct ones for SME, can call malloc, so
+ * whatever asks whether to use one is told no. The generated header has a line for each such
+ * question in this copy of OpenBLAS. */
 int ffnn_blas_decline(void)
 {
     return 0;
 }
+
+/* Except that sgemm's for AVX-512 allocates only for a last, partial vector of outputs. OpenBLAS
+ * asks in column-major terms, so its m is our outputs. */
+int ffnn_blas_permit(int transposes_a, int transposes_b, long m, long n, long k)
+{
+    return !transposes_a && !transposes_b && m % 16 == 0 &&
+           (double)m * (double)n * (double)k <= (double)FFNN_BLAS_SMALL_PRODUCT;
+}
+
 #define DECLINE(name) int __wrap_##name(void) __attribute__((alias("ffnn_blas_decline")));
+#define PERMIT(core)                                                                               \
+    int __wrap_sgemm_small_matrix_permit_##core(int, int, long, long, long)                        \
+        __attribute__((alias("ffnn_blas_permit")));
 #include "blas_declined.h"
+#undef DECLINE
+#undef PERMIT
 
 /* Newer versions turn to the SME kernels by the core's name, so during a product it has none. */
 const char *__wrap_gotoblas_corename(void)
@@ -60,8 +76,28 @@ const char *__wrap_gotoblas_corename(void)
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-ffnn_status ffnn_blas_workspace_create(ffnn_blas_workspace *workspace)
+bool ffnn_blas_is_thread_safe(void)
 {
+    return true; /* as the probe has checked */
+}
+
+bool ffnn_blas_permits_small_kernels(const char *core)
+{
+    static const char *const permitted[] = {
+#define DECLINE(name)
+#define PERMIT(name) #name,
+#include "blas_declined.h"
+        NULL};
+    for (const char *const *name = permitted; *name; name++)
+        if (strcasecmp(core, *name) == 0)
+            return true;
+    return false;
+}
+
+ffnn_status ffnn_blas_workspace_create(ffnn_blas_workspace *workspace, bool needs_buffer)
+{
+    if (!needs_buffer)
+        return FFNN_OK;
     void *buffer = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (buffer == MAP_FAILED)

@@ -44,10 +44,23 @@ __attribute__((constructor)) static void guard_fork(void)
     guards_fork = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
 }
 
-ffnn_status ffnn_blas_workspace_create(ffnn_blas_workspace *workspace)
+bool ffnn_blas_is_thread_safe(void)
+{
+    return openblas_get_parallel() != OPENBLAS_SEQUENTIAL;
+}
+
+/* It decides for itself, and has buffers of its own. */
+bool ffnn_blas_permits_small_kernels(const char *core)
+{
+    (void)core;
+    return true;
+}
+
+ffnn_status ffnn_blas_workspace_create(ffnn_blas_workspace *workspace, bool needs_buffer)
 {
     (void)workspace;
-    if (openblas_get_parallel() == OPENBLAS_SEQUENTIAL)
+    (void)needs_buffer;
+    if (!ffnn_blas_is_thread_safe())
         return ffnn_fail(FFNN_ERR_UNSUPPORTED,
                          "the system's OpenBLAS is the serial build, which is not thread-safe; "
                          "install the pthread build");

@@ -67,10 +67,10 @@ int64_t ffnn_integer_at(ffnn_element type, const void *data, size_t index)
                                                      : (int64_t)element_at(type, data, index);
 }
 
-ffnn_status ffnn_elements_to_matrix(ffnn_memory_pool *pool, ffnn_element type, const void *data,
-                                    size_t count, float **matrix)
+static ffnn_status to_floats(ffnn_memory_pool *pool, ffnn_element type, const void *data,
+                             size_t count, float **matrix)
 {
-    /* Even weights that are not copied here cost this much, as the plan packs them. */
+    /* Even weights that are not copied here cost this much, as they are packed. */
     FFNN_TRY(ffnn_memory_charge(pool, count, sizeof **matrix));
     float *weights = type == FFNN_FLOAT32 ? ffnn_memory_share(data, count * sizeof *weights)
                                           : ffnn_blob_new(count, sizeof *weights);
@@ -82,9 +82,8 @@ ffnn_status ffnn_elements_to_matrix(ffnn_memory_pool *pool, ffnn_element type, c
     return FFNN_OK;
 }
 
-ffnn_status ffnn_elements_to_wide_matrix(ffnn_memory_pool *pool, ffnn_element type,
-                                         const void *data, size_t count, bool as_integers,
-                                         void **matrix)
+static ffnn_status to_wide(ffnn_memory_pool *pool, ffnn_element type, const void *data,
+                           size_t count, bool as_integers, void **matrix)
 {
     const bool is_ready =
         ffnn_element_size(type) == sizeof(double) && ffnn_is_integer(type) == as_integers;
@@ -101,4 +100,20 @@ ffnn_status ffnn_elements_to_wide_matrix(ffnn_memory_pool *pool, ffnn_element ty
             ((double *)*matrix)[i] = element_at(type, data, i);
     }
     return FFNN_OK;
+}
+
+ffnn_status ffnn_elements_to_weights(ffnn_memory_pool *pool, ffnn_element storage, const void *data,
+                                     ffnn_element type, size_t rows, size_t columns,
+                                     ffnn_weights **weights)
+{
+    float *floats = NULL;
+    void *wide = NULL;
+    if (type == FFNN_FLOAT64 || ffnn_is_integer(type))
+        FFNN_TRY(to_wide(pool, storage, data, rows * columns, ffnn_is_integer(type), &wide));
+    ffnn_status status = to_floats(pool, storage, data, rows * columns, &floats);
+    if (status == FFNN_OK)
+        status = ffnn_weights_create(type, rows, columns, floats, wide, weights);
+    ffnn_blob_release(floats);
+    ffnn_blob_release(wide);
+    return status;
 }

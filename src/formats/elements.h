@@ -2,7 +2,7 @@
 #ifndef FFNN_FORMATS_ELEMENTS_H
 #define FFNN_FORMATS_ELEMENTS_H
 
-#include "base/types.h"
+#include "base/weights.h"
 #include "formats/memory.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -13,13 +13,10 @@ double ffnn_element_at(ffnn_element type, const void *data, size_t index);
 /* Of an integer type: exactly, and a uint64 as its bits. */
 int64_t ffnn_integer_at(ffnn_element type, const void *data, size_t index);
 
-/* Weights for a graph: a new reference to a blob of floats, charged to the pool. `data` is one
- * whole allocation from the pool. */
-ffnn_status ffnn_elements_to_matrix(ffnn_memory_pool *pool, ffnn_element type, const void *data,
-                                    size_t count, float **matrix);
-/* Likewise, as doubles or, `as_integers`, as int64: a node's `wide_matrix`. */
-ffnn_status ffnn_elements_to_wide_matrix(ffnn_memory_pool *pool, ffnn_element type,
-                                         const void *data, size_t count, bool as_integers,
-                                         void **matrix);
+/* One whole allocation of the pool, whose elements are stored as `storage`, as weights of `type`.
+ * The caller releases them. */
+ffnn_status ffnn_elements_to_weights(ffnn_memory_pool *pool, ffnn_element storage, const void *data,
+                                     ffnn_element type, size_t rows, size_t columns,
+                                     ffnn_weights **weights);
 
 #endif

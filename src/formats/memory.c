@@ -49,6 +49,7 @@ static void *new_blob(ffnn_memory_pool *pool, size_t bytes)
     void *blob = blobs ? ffnn_blob_new(bytes, 1) : NULL;
     if (blobs)
         pool->blobs = blobs;
+    pool->blob_bytes += bytes;
     if (blob)
         blobs[pool->blob_count++] = blob;
     else
@@ -113,8 +114,11 @@ void *ffnn_memory_share(const void *allocation, size_t bytes)
 
 void ffnn_memory_clear(ffnn_memory_pool *pool)
 {
+    /* A large file's tensors would leave holes among their packed copies. */
+    enum { LARGE_POOL_BYTES = 4 << 20 };
     for (size_t i = 0; i < pool->blob_count; i++)
-        ffnn_blob_release(pool->blobs[i]);
+        (pool->blob_bytes < LARGE_POOL_BYTES ? ffnn_blob_release
+                                             : ffnn_blob_release_pages)(pool->blobs[i]);
     free(pool->blobs);
     *pool = (ffnn_memory_pool){0};
 }

@@ -20,7 +20,7 @@ typedef struct {
     size_t allowance;
     bool is_spent;
     void **blobs;
-    size_t blob_count;
+    size_t blob_count, blob_bytes;
     char *free_space;
     size_t free_bytes;
 } ffnn_memory_pool;

@@ -33,8 +33,7 @@ void ffnn_graph_truncate(ffnn_graph *graph, size_t count)
         const ffnn_node *node = &graph->nodes[--graph->node_count];
         ffnn_blob_release(node->operands);
         ffnn_blob_release(node->name);
-        ffnn_blob_release(node->matrix);
-        ffnn_blob_release(node->wide_matrix);
+        ffnn_weights_release(node->weights);
         ffnn_blob_release(node->numbers);
         ffnn_blob_release(node->integers);
         ffnn_blob_release(node->columns);
@@ -74,8 +73,7 @@ ffnn_status ffnn_graph_append(ffnn_graph *graph, const ffnn_node *node, ffnn_val
             return ffnn_no_memory("the graph");
     }
     ffnn_blob_retain(added.name);
-    ffnn_blob_retain(added.matrix);
-    ffnn_blob_retain(added.wide_matrix);
+    ffnn_weights_retain(added.weights);
     ffnn_blob_retain(added.numbers);
     ffnn_blob_retain(added.integers);
     ffnn_blob_retain(added.columns);
@@ -222,41 +220,25 @@ const char *ffnn_node_operation(const ffnn_node *node)
     }
 }
 
-uint64_t ffnn_node_parameters(const ffnn_graph *graph, const ffnn_node *node)
+uint64_t ffnn_node_parameters(const ffnn_node *node)
 {
-    if (node->op == FFNN_OP_FIND)
-        return node->table_rows;
-    if (!node->matrix)
-        return node->numbers ? node->width : 0;
-    const uint64_t inputs = ffnn_graph_width(graph, node->operands[0]);
-    return node->op == FFNN_OP_DENSE ? inputs * node->width
-                                     : node->width / inputs * node->table_rows;
-}
-
-typedef struct {
-    uintptr_t matrix;
-    uint64_t count;
-} stored_numbers;
-
-static int by_matrix(const void *left, const void *right)
-{
-    const stored_numbers *a = left, *b = right;
-    return (a->matrix > b->matrix) - (a->matrix < b->matrix);
+    if (node->weights)
+        return node->weights->rows * node->weights->columns;
+    return node->op == FFNN_OP_FIND ? node->table_rows : node->numbers ? node->width : 0;
 }
 
 ffnn_status ffnn_graph_parameters(const ffnn_graph *graph, uint64_t *count)
 {
-    stored_numbers *all = calloc(graph->node_count, sizeof *all);
-    if (!all)
-        return ffnn_no_memory("the graph");
-    for (size_t v = 0; v < graph->node_count; v++)
-        all[v] = (stored_numbers){(uintptr_t)graph->nodes[v].matrix,
-                                  ffnn_node_parameters(graph, &graph->nodes[v])};
-    qsort(all, graph->node_count, sizeof *all, by_matrix);
+    ffnn_address_map counted = {0};
+    ffnn_status status = FFNN_OK;
     *count = 0;
-    for (size_t i = 0; i < graph->node_count; i++)
-        if (i == 0 || !all[i].matrix || all[i].matrix != all[i - 1].matrix)
-            *count += all[i].count;
-    free(all);
-    return FFNN_OK;
+    for (size_t v = 0; v < graph->node_count && status == FFNN_OK; v++) {
+        const ffnn_node *node = &graph->nodes[v];
+        if (!ffnn_address_map_get(&counted, node->weights, NULL))
+            *count += ffnn_node_parameters(node);
+        if (node->weights)
+            status = ffnn_address_map_put(&counted, node->weights, v);
+    }
+    ffnn_address_map_clear(&counted);
+    return status;
 }

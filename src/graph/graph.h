@@ -16,6 +16,7 @@
 #include "base/functions.h"
 #include "base/name_map.h"
 #include "base/types.h"
+#include "base/weights.h"
 #include "ffnn.h"
 
 typedef uint32_t ffnn_value;
@@ -24,7 +25,7 @@ typedef uint32_t ffnn_value;
 typedef enum {
     FFNN_OP_INPUT,     /* columns [start, start + width) of the input matrix */
     FFNN_OP_CONSTANT,  /* `numbers`, the same in every row */
-    FFNN_OP_DENSE,     /* x `matrix` */
+    FFNN_OP_DENSE,     /* x `weights`, which are in `layout` */
     FFNN_OP_UNARY,     /* an ffnn_unary, with `alpha` and `beta` */
     FFNN_OP_BINARY,    /* an ffnn_binary; an operand of width 1 is broadcast */
     FFNN_OP_CHOOSE,    /* mask ? second : third, and NaN for a NaN mask; broadcast likewise */
@@ -32,14 +33,14 @@ typedef enum {
     FFNN_OP_NORMALIZE, /* an ffnn_normalizer, with `alpha` as epsilon */
     FFNN_OP_PICK,      /* `columns` of x or, if that is NULL, [start, start + width) */
     FFNN_OP_CONCATENATE,
-    FFNN_OP_EMBED,   /* for each column of x, that row of `matrix`; negative counts from the end */
+    FFNN_OP_EMBED,   /* for each column of x, that row of `weights`; negative is from the end */
     FFNN_OP_ONE_HOT, /* x, one column, compared with each of `numbers` */
     FFNN_OP_FIND,  /* the position of the last equal key, or `table_rows`; `start` for a real NaN */
     FFNN_OP_CAST,  /* x as `type`; NaN for a real that no integer of that type holds */
     FFNN_OP_FOLLOW /* in a plan only: scores, made to agree with a decision under rule `function` */
 } ffnn_op;
 
-/* Every pointer is a blob (base/blob.h) on which the graph holds a reference. */
+/* The graph holds a reference on `weights`, and on every other pointer as a blob (base/blob.h). */
 typedef struct {
     ffnn_op op;
     ffnn_element type;
@@ -54,8 +55,7 @@ typedef struct {
     uint32_t table_rows; /* embed; the count of find's keys */
     ffnn_layout layout;  /* dense */
     bool unknown_is_nan; /* one-hot: a value in no category gives NaN, not zeros */
-    const float *matrix;
-    const void *wide_matrix; /* the same in double or int64, for a float64 or integer node */
+    ffnn_weights *weights;
     const double *numbers;   /* a constant, categories or keys */
     const int64_t *integers; /* the same exactly, for an integer constant or integer keys */
     const uint32_t *columns;
@@ -113,7 +113,7 @@ ffnn_status ffnn_graph_name(ffnn_graph *graph, ffnn_value value, const char *nam
 bool ffnn_graph_find(const ffnn_graph *graph, const char *name, ffnn_value *value);
 /* "dense", "relu", "add"... */
 const char *ffnn_node_operation(const ffnn_node *node);
-uint64_t ffnn_node_parameters(const ffnn_graph *graph, const ffnn_node *node);
+uint64_t ffnn_node_parameters(const ffnn_node *node);
 /* Those of all nodes, with a shared matrix counted once. */
 ffnn_status ffnn_graph_parameters(const ffnn_graph *graph, uint64_t *count);
 
@@ -136,7 +136,7 @@ static inline size_t ffnn_graph_width(const ffnn_graph *graph, ffnn_value value)
 
 /* ---- Operations (operations.c) ----
  * Each validates, appends and sets *out, which may point at an operand's variable. Arrays are
- * copied, except `matrix`, a blob that is retained. A failure is FFNN_ERR_ARGUMENT, _LIMIT or
+ * copied, and `weights` is retained. A failure is FFNN_ERR_ARGUMENT, _LIMIT or
  * _MEMORY, with a message to which the caller adds the node's name. */
 
 ffnn_status ffnn_check_width(size_t width);
@@ -156,8 +156,12 @@ ffnn_status ffnn_graph_constant(ffnn_graph *graph, const double *numbers, size_t
 /* A cast to x's own type appends nothing: *out is x. */
 ffnn_status ffnn_graph_cast(ffnn_graph *graph, ffnn_value x, ffnn_element type, ffnn_value *out);
 /* Refuses a weight that is not finite. */
-ffnn_status ffnn_graph_dense(ffnn_graph *graph, ffnn_value x, const float *matrix, size_t inputs,
-                             size_t outputs, ffnn_layout layout, ffnn_value *out);
+ffnn_status ffnn_graph_dense(ffnn_graph *graph, ffnn_value x, ffnn_weights *weights,
+                             ffnn_layout layout, ffnn_value *out);
+/* The same for a blob of floats that no other node shares. */
+ffnn_status ffnn_graph_dense_of_floats(ffnn_graph *graph, ffnn_value x, const float *floats,
+                                       size_t inputs, size_t outputs, ffnn_layout layout,
+                                       ffnn_value *out);
 ffnn_status ffnn_graph_unary(ffnn_graph *graph, ffnn_unary function, ffnn_value x, float alpha,
                              float beta, ffnn_value *out);
 ffnn_status ffnn_graph_binary(ffnn_graph *graph, ffnn_binary function, ffnn_value left,
@@ -179,11 +183,8 @@ ffnn_status ffnn_graph_pick(ffnn_graph *graph, ffnn_value x, const uint32_t *col
 ffnn_status ffnn_graph_concatenate(ffnn_graph *graph, const ffnn_value *parts, size_t count,
                                    ffnn_value *out);
 /* An index that is not a whole number in [-rows, rows) gives NaN. */
-ffnn_status ffnn_graph_embed(ffnn_graph *graph, ffnn_value indices, const float *matrix,
-                             size_t rows, size_t columns, ffnn_value *out);
-/* Dense layers and embeddings begin as float32. This gives the latest node, one of those, another
- * type. `wide_matrix` is a blob that is retained, or NULL where the type needs none. */
-void ffnn_graph_set_matrix_type(ffnn_graph *graph, ffnn_element type, const void *wide_matrix);
+ffnn_status ffnn_graph_embed(ffnn_graph *graph, ffnn_value indices, ffnn_weights *table,
+                             ffnn_value *out);
 /* `missing` is the position that a real NaN or a missing text gets. */
 ffnn_status ffnn_graph_find_keys(ffnn_graph *graph, ffnn_value x, const ffnn_numbers *keys,
                                  size_t missing, ffnn_value *out);

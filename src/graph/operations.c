@@ -122,51 +122,40 @@ ffnn_status ffnn_graph_cast(ffnn_graph *graph, ffnn_value x, ffnn_element type, 
     return append(graph, node, &x, 1, ffnn_graph_width(graph, x), out);
 }
 
-/* `count` if all are finite. Blocks without an early exit let the compiler vectorise. */
-static size_t first_not_finite(const float *numbers, size_t count)
+static ffnn_node node_with(ffnn_op op, ffnn_weights *weights)
 {
-    enum { BLOCK = 256, EXPONENT = 0x7F800000 };
-    size_t i = 0;
-    for (; count - i >= BLOCK; i += BLOCK) {
-        int found = 0;
-        for (size_t j = 0; j < BLOCK; j++) {
-            int32_t bits = 0;
-            memcpy(&bits, &numbers[i + j], sizeof bits);
-            found |= (bits & EXPONENT) == EXPONENT;
-        }
-        if (found)
-            break;
-    }
-    while (i < count && isfinite(numbers[i]))
-        i++;
-    return i;
+    const ffnn_element type = ffnn_is_half(weights->type) ? FFNN_FLOAT32 : weights->type;
+    return (ffnn_node){.op = op, .type = type, .weights = weights};
 }
 
-ffnn_status ffnn_graph_dense(ffnn_graph *graph, ffnn_value x, const float *matrix, size_t inputs,
-                             size_t outputs, ffnn_layout layout, ffnn_value *out)
+ffnn_status ffnn_graph_dense(ffnn_graph *graph, ffnn_value x, ffnn_weights *weights,
+                             ffnn_layout layout, ffnn_value *out)
 {
+    const size_t inputs = ffnn_weights_inputs(weights, layout);
+    const size_t outputs = ffnn_weights_outputs(weights, layout);
+    ffnn_node node = node_with(FFNN_OP_DENSE, weights);
+    node.layout = layout;
     if (inputs != ffnn_graph_width(graph, x))
         return ffnn_fail(FFNN_ERR_ARGUMENT, "the weights take %zu inputs, but are given %zu",
                          inputs, ffnn_graph_width(graph, x));
     FFNN_TRY(ffnn_check_width(outputs));
-    /* Layers may share one matrix; recent ones are not checked again. */
-    bool checked = false;
-    for (size_t v = graph->node_count; v-- > 0 && graph->node_count - v < 64 && !checked;) {
-        const ffnn_node *earlier = &graph->nodes[v];
-        checked = earlier->op == FFNN_OP_DENSE && earlier->matrix == matrix &&
-                  ffnn_node_parameters(graph, earlier) == inputs * outputs;
-    }
-    const size_t bad = checked ? inputs * outputs : first_not_finite(matrix, inputs * outputs);
-    if (bad < inputs * outputs) {
-        const size_t row = layout == FFNN_INPUTS_BY_OUTPUTS ? outputs : inputs;
-        return ffnn_fail(FFNN_ERR_ARGUMENT, "weight [%zu, %zu] is %s; weights must be finite",
-                         bad / row, bad % row, isnan(matrix[bad]) ? "NaN" : "infinite");
-    }
-    const ffnn_node node = {
-        .op = FFNN_OP_DENSE, .type = FFNN_FLOAT32, .layout = layout, .matrix = matrix};
     if (!ffnn_is_real(ffnn_graph_type(graph, x)))
         return refuse_type(&node, ffnn_graph_type(graph, x));
+    FFNN_TRY(ffnn_weights_use_in_layer(weights, layout));
     return append(graph, node, &x, 1, outputs, out);
+}
+
+ffnn_status ffnn_graph_dense_of_floats(ffnn_graph *graph, ffnn_value x, const float *floats,
+                                       size_t inputs, size_t outputs, ffnn_layout layout,
+                                       ffnn_value *out)
+{
+    const bool is_transposed = layout == FFNN_OUTPUTS_BY_INPUTS;
+    ffnn_weights *weights = NULL;
+    FFNN_TRY(ffnn_weights_create(FFNN_FLOAT32, is_transposed ? outputs : inputs,
+                                 is_transposed ? inputs : outputs, floats, NULL, &weights));
+    const ffnn_status status = ffnn_graph_dense(graph, x, weights, layout, out);
+    ffnn_weights_release(weights);
+    return status;
 }
 
 ffnn_status ffnn_graph_unary(ffnn_graph *graph, ffnn_unary function, ffnn_value x, float alpha,
@@ -300,27 +289,22 @@ ffnn_status ffnn_graph_concatenate(ffnn_graph *graph, const ffnn_value *parts, s
     return append(graph, node, parts, count, width, out);
 }
 
-ffnn_status ffnn_graph_embed(ffnn_graph *graph, ffnn_value indices, const float *matrix,
-                             size_t rows, size_t columns, ffnn_value *out)
+ffnn_status ffnn_graph_embed(ffnn_graph *graph, ffnn_value indices, ffnn_weights *table,
+                             ffnn_value *out)
 {
+    const size_t rows = table->rows, columns = table->columns;
     if (rows == 0)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "the embedding table is empty");
     if (rows > FFNN_MAX_WIDTH)
         return ffnn_fail(FFNN_ERR_LIMIT, "%zu rows pass the limit of 2^24 in an embedding table",
                          rows);
     FFNN_TRY(ffnn_check_width(columns));
-    const ffnn_node node = {
-        .op = FFNN_OP_EMBED, .type = FFNN_FLOAT32, .matrix = matrix, .table_rows = (uint32_t)rows};
+    ffnn_node node = node_with(FFNN_OP_EMBED, table);
+    node.table_rows = (uint32_t)rows;
     if (ffnn_graph_type(graph, indices) == FFNN_STRING)
         return refuse_type(&node, FFNN_STRING);
+    FFNN_TRY(ffnn_weights_use_as_table(table));
     return append(graph, node, &indices, 1, ffnn_graph_width(graph, indices) * columns, out);
-}
-
-void ffnn_graph_set_matrix_type(ffnn_graph *graph, ffnn_element type, const void *wide_matrix)
-{
-    ffnn_node *node = &graph->nodes[graph->node_count - 1];
-    node->type = ffnn_is_half(type) ? FFNN_FLOAT32 : type;
-    node->wide_matrix = ffnn_blob_retain(wide_matrix);
 }
 
 ffnn_status ffnn_graph_find_keys(ffnn_graph *graph, ffnn_value x, const ffnn_numbers *keys,

@@ -1,4 +1,4 @@
-/* The direct route for a classifier's head. Ten outputs would leave much of a vector idle, so
+/* The kernel for a classifier's head. Ten outputs would leave much of a vector idle, so
  * here each lane is a row: the inputs are transposed on the way in, and the scores on the way out.
  * Softmax then needs no work across lanes at all. */
 #include "kernels/panel.h"
@@ -24,7 +24,7 @@ INLINE void transpose(vec *square)
 INLINE void add_inputs(size_t first, size_t count, vec *sums, int outputs, const float *x,
                        size_t x_stride, const float *packed)
 {
-    const size_t stride = ffnn_round_up((size_t)outputs, VEC_LANES);
+    const size_t stride = ffnn_padded((size_t)outputs);
     const float *weights = packed + first * stride;
     vec inputs[VEC_LANES];
     x += first;
@@ -63,29 +63,26 @@ INLINE void softmax(vec *scores, int outputs)
         scores[j] *= factor;
 }
 
-INLINE void head(const ffnn_dense_job *job, bool with_softmax, int outputs)
+INLINE void head(const ffnn_tile *tile, const ffnn_dense *layer, int outputs)
 {
     if (outputs > FFNN_MAX_HEAD_OUTPUTS || VEC_LANES < FFNN_MIN_HEAD_LANES)
         return;
-    const ffnn_dense layer = *job->layer;
-    const size_t x_stride = job->x_stride, out_stride = job->out_stride;
-    for (size_t next = 0; next < job->rows; next += VEC_LANES) {
+    const ffnn_epilogue epilogue = layer->epilogue;
+    const size_t x_stride = tile->in[0].stride, out_stride = tile->out_stride;
+    for (size_t next = 0; next < tile->rows; next += VEC_LANES) {
         /* A last, short block overlaps the one before. */
-        const size_t row = ffnn_min(next, job->rows - VEC_LANES);
+        const size_t row = ffnn_min(next, tile->rows - VEC_LANES);
         vec sums[FFNN_MAX_LANES] = {{0}};
-        EACH_VECTOR(layer.inputs, add_inputs, sums, outputs, job->x + row * x_stride, x_stride,
-                    layer.packed);
+        EACH_VECTOR(layer->inputs, add_inputs, sums, outputs, tile->in[0].data + row * x_stride,
+                    x_stride, layer->packed[FFNN_IN_STRIPS]);
         UNROLLED
-        for (int j = 0; j < outputs; j++) {
-            sums[j] = layer.scale ? sums[j] * layer.scale[j] : sums[j];
-            sums[j] = layer.bias ? sums[j] + layer.bias[j] : sums[j];
-            sums[j] = layer.relu ? vec_max(vec_zero(), sums[j]) : sums[j];
-        }
-        if (with_softmax)
+        for (int j = 0; j < outputs; j++)
+            sums[j] = finish_column(&epilogue, (size_t)j, sums[j]);
+        if (epilogue.is_softmax)
             softmax(sums, outputs);
         UNROLLED
         for (size_t column = 0; column < (size_t)outputs; column += VEC_LANES) {
-            float *out = job->out + row * out_stride + column;
+            float *out = tile->out + row * out_stride + column;
             transpose(sums + column);
             UNROLLED
             for (size_t r = 0; r < VEC_LANES; r++, out += out_stride) {
@@ -97,16 +94,21 @@ INLINE void head(const ffnn_dense_job *job, bool with_softmax, int outputs)
 }
 
 #define DEFINE_WIDTH(outputs)                                                                      \
-    static void head_of_##outputs(const ffnn_dense_job *job, bool with_softmax)                    \
+    static void head_of_##outputs(const ffnn_tile *tile, const ffnn_dense *layer)                  \
     {                                                                                              \
         if ((outputs) >= FFNN_MIN_HEAD_OUTPUTS)                                                    \
-            head(job, with_softmax, outputs);                                                      \
+            head(tile, layer, outputs);                                                            \
     }
 #define LIST_WIDTH(outputs) head_of_##outputs,
 EACH_PANEL_VECS(DEFINE_WIDTH)
 
-void KERNEL(across_rows)(const ffnn_dense_job *job, bool with_softmax)
+void KERNEL(across_rows)(const ffnn_tile *tile, const ffnn_dense *layer,
+                         const ffnn_dense_context *context)
 {
-    static void (*const widths[])(const ffnn_dense_job *, bool) = {EACH_PANEL_VECS(LIST_WIDTH)};
-    widths[job->layer->outputs - 1](job, with_softmax);
+    static void (*const widths[])(const ffnn_tile *,
+                                  const ffnn_dense *) = {EACH_PANEL_VECS(LIST_WIDTH)};
+    (void)context;
+    widths[layer->outputs - 1](tile, layer);
+    if (!layer->epilogue.is_softmax)
+        ffnn_activate(tile, &layer->epilogue);
 }

@@ -1,6 +1,5 @@
-/* The direct route for a layer with very few outputs: one dot product for each. */
-#include "base/sizes.h"
-#include "kernels/instances.h"
+/* The kernel for a layer with very few outputs: one dot product for each. */
+#include "kernels/panel.h"
 #include "kernels/row_blocks.h"
 
 enum { TOGETHER = 4 }; /* rows that share each load of weights */
@@ -24,25 +23,24 @@ INLINE void multiply_rows(vec *results, int rows, const float *x, size_t x_strid
         results[r] = sums[r];
 }
 
-INLINE void dot_block(size_t first, size_t count, const ffnn_dense_job *job)
+INLINE void dot_block(size_t first, size_t count, const ffnn_tile *tile, const ffnn_dense *layer)
 {
-    const ffnn_dense layer = *job->layer;
-    const size_t x_stride = job->x_stride, out_stride = job->out_stride;
-    const float *x = job->x + first * x_stride;
-    for (size_t j = 0; j < layer.outputs; j++) {
-        const float *weights = layer.packed + j * ffnn_round_up(layer.inputs, VEC_LANES);
+    const size_t inputs = layer->inputs, outputs = layer->outputs;
+    const size_t x_stride = tile->in[0].stride, out_stride = tile->out_stride;
+    const float *x = tile->in[0].data + first * x_stride;
+    for (size_t j = 0; j < outputs; j++) {
+        const float *weights =
+            (const float *)layer->packed[FFNN_BY_OUTPUT] + j * ffnn_padded(inputs);
         vec rows[VEC_LANES];
         size_t r = 0;
         for (; count - r >= TOGETHER; r += TOGETHER)
-            multiply_rows(rows + r, TOGETHER, x + r * x_stride, x_stride, weights, layer.inputs);
+            multiply_rows(rows + r, TOGETHER, x + r * x_stride, x_stride, weights, inputs);
         for (; r < count; r++)
-            multiply_rows(rows + r, 1, x + r * x_stride, x_stride, weights, layer.inputs);
+            multiply_rows(rows + r, 1, x + r * x_stride, x_stride, weights, inputs);
 
-        const vec z =
-            vec_fma(fold_rows(rows, count, vec_add), vec_splat(layer.scale ? layer.scale[j] : 1),
-                    vec_splat(layer.bias ? layer.bias[j] : 0));
-        const row_numbers results = {vec_max(vec_splat(layer.relu ? 0.0f : -INFINITY), z)};
-        float *out = job->out + first * out_stride + j;
+        const row_numbers results = {
+            finish_column(&layer->epilogue, j, fold_rows(rows, count, vec_add))};
+        float *out = tile->out + first * out_stride + j;
         if (out_stride == 1)
             vec_store_up_to(out, results.lanes, count);
         for (r = 0; r < count && out_stride != 1; r++)
@@ -50,7 +48,9 @@ INLINE void dot_block(size_t first, size_t count, const ffnn_dense_job *job)
     }
 }
 
-void KERNEL(dot)(const ffnn_dense_job *job)
+void KERNEL(dot)(const ffnn_tile *tile, const ffnn_dense *layer, const ffnn_dense_context *context)
 {
-    EACH_BLOCK(job->rows, dot_block, job);
+    (void)context;
+    EACH_BLOCK(tile->rows, dot_block, tile, layer);
+    ffnn_activate(tile, &layer->epilogue);
 }

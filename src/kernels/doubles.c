@@ -112,12 +112,15 @@ INLINE void multiply_rows(const ffnn_tile *t, const double *weights, size_t row,
         multiply_block(t, weights, row, column, rows, 1, t->width - column);
 }
 
-void KERNEL(dense_in_double)(const ffnn_tile *tile, const ffnn_parameters *parameters)
+void KERNEL(dense_in_double)(const ffnn_tile *tile, const ffnn_dense *layer,
+                             const ffnn_dense_context *context)
 {
+    (void)context;
+    const double *weights = layer->packed[FFNN_IN_DOUBLE];
     const ffnn_tile t = *tile;
     size_t row = 0;
     for (; t.rows - row >= MOST_ROWS; row += MOST_ROWS)
-        multiply_rows(&t, parameters->table, row, MOST_ROWS, ACCUMULATORS >= 16 ? MOST_VECS : 2);
+        multiply_rows(&t, weights, row, MOST_ROWS, ACCUMULATORS >= 16 ? MOST_VECS : 2);
     for (; row < t.rows; row++)
-        multiply_rows(&t, parameters->table, row, 1, MOST_VECS);
+        multiply_rows(&t, weights, row, 1, MOST_VECS);
 }

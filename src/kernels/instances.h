@@ -12,12 +12,13 @@ ffnn_kernel KERNEL(choose), KERNEL(pick), KERNEL(embed), KERNEL(one_hot);
 extern const ffnn_operations KERNEL(on_doubles), KERNEL(on_integers);
 extern ffnn_kernel *const KERNEL(convert)[FFNN_HOLDING_COUNT][FFNN_HOLDING_COUNT];
 extern ffnn_kernel *const KERNEL(find)[FFNN_HOLDING_COUNT];
-ffnn_kernel KERNEL(follow_largest), KERNEL(follow_threshold), KERNEL(dense_in_double);
+ffnn_kernel KERNEL(follow_largest), KERNEL(follow_threshold);
 void KERNEL(preprocess)(const ffnn_tile *tile, const ffnn_input *input,
                         const ffnn_preprocessing *steps);
-ffnn_dense_kernel KERNEL(direct), KERNEL(zero_skipping), KERNEL(dot);
-extern ffnn_row_kernel *const KERNEL(lone_row)[];
-void KERNEL(across_rows)(const ffnn_dense_job *job, bool with_softmax);
+ffnn_dense_kernel KERNEL(direct), KERNEL(zero_skipping), KERNEL(across_rows), KERNEL(dot),
+    KERNEL(dense_in_double);
+extern ffnn_dense_kernel *const KERNEL(lone_row)[];
+size_t KERNEL(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows);
 bool KERNEL(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent);
 
 #endif

@@ -1,5 +1,6 @@
-/* What the direct and zero-skipping kernels share: finding a panel, and finishing its sums.
- * Both start each sum at zero and add its terms in input order, so their bits agree. */
+/* What our own dense kernels share: finding a panel, adding terms to sums, and finishing those.
+ * The direct and zero-skipping kernels start each sum at zero and can add its terms in input order,
+ * so their bits agree. */
 #ifndef FFNN_KERNELS_PANEL_H
 #define FFNN_KERNELS_PANEL_H
 
@@ -25,29 +26,50 @@ INLINE void prefetch_for_later(const void *line)
     __builtin_prefetch(line, 0, 1);
 }
 
+enum { STRIP_VECS = FFNN_STRIP_WIDTH / VEC_LANES };
+
+/* Up to PANEL_VECS vectors of columns: part of a strip, a whole one, or two. */
 typedef struct {
     const float *weights;
-    size_t column, width; /* among the layer's outputs */
-    size_t vecs;
+    size_t stride;
+    size_t column, vecs;
 } panel;
 
 INLINE panel panel_at(const ffnn_dense *layer, size_t column)
 {
+    const size_t strip = column / FFNN_STRIP_WIDTH * FFNN_STRIP_WIDTH;
     const size_t width = ffnn_min(PANEL_WIDTH, layer->outputs - column);
-    return (panel){layer->packed + column * layer->inputs, column, width,
-                   (width + VEC_LANES - 1) / VEC_LANES};
+    return (panel){
+        (const float *)layer->packed[FFNN_IN_STRIPS] + strip * layer->inputs + (column - strip),
+        ffnn_strip_stride(layer->outputs, strip), column, (width + VEC_LANES - 1) / VEC_LANES};
 }
 
-/* Add one input's terms to `rows` x `vecs` sums. */
+/* The strides of the strips that a panel fills; 0 if there is no second. */
+INLINE size_t first_stride(int vecs)
+{
+    return ffnn_strip_stride(vecs * VEC_LANES, 0);
+}
+
+INLINE size_t second_stride(int vecs)
+{
+    return vecs > STRIP_VECS ? ffnn_strip_stride(vecs * VEC_LANES, FFNN_STRIP_WIDTH) : 0;
+}
+
+INLINE vec load_weights(const float *first, const float *second, int v)
+{
+    return vec_load(v < STRIP_VECS ? first + v * VEC_LANES : second + (v - STRIP_VECS) * VEC_LANES);
+}
+
+/* Add one input's terms to `rows` x `vecs` sums. `more` is that input's row of a second strip. */
 INLINE void add_input(vec *sums, int rows, int vecs, const float *x, size_t x_stride,
-                      const float *weights)
+                      const float *weights, const float *more)
 {
     /* Whichever of the two is smaller waits in registers. */
     vec held[MAX_ROWS];
     if (vecs <= rows) {
         UNROLLED
         for (int v = 0; v < vecs; v++)
-            held[v] = vec_load(weights + v * VEC_LANES);
+            held[v] = load_weights(weights, more, v);
         UNROLLED
         for (int i = 0; i < rows * vecs; i++)
             sums[i] = vec_fma(vec_splat(x[i / vecs * x_stride]), held[i % vecs], sums[i]);
@@ -57,7 +79,7 @@ INLINE void add_input(vec *sums, int rows, int vecs, const float *x, size_t x_st
             held[r] = vec_splat(x[r * x_stride]);
         UNROLLED
         for (int v = 0; v < vecs; v++) {
-            vec w = vec_load(weights + v * VEC_LANES);
+            vec w = load_weights(weights, more, v);
             if (rows > 1)
                 KEEP_VEC(w);
             UNROLLED
@@ -75,12 +97,28 @@ INLINE void join_chains(vec *sums, int count, int chains)
         sums[i % count + i / count / 2 * count] += sums[i];
 }
 
+/* ---- The part of the epilogue that is done in registers ---- */
+
+INLINE vec floor_of(const ffnn_epilogue *epilogue)
+{
+    return vec_splat(epilogue->is_relu ? 0.0f : -INFINITY);
+}
+
+/* For the sums of one column, with a row in each lane. */
+INLINE vec finish_column(const ffnn_epilogue *epilogue, size_t column, vec sums)
+{
+    const vec bias = vec_splat(epilogue->bias ? epilogue->bias[column] : 0);
+    return vec_max(floor_of(epilogue), epilogue->scale
+                                           ? vec_fma(sums, vec_splat(epilogue->scale[column]), bias)
+                                           : sums + bias);
+}
+
 /* Scale, add the bias, apply ReLU and store `rows` x `vecs` sums that start at `column`. A row of
  * the layer's output has `room` for that many floats; whole vectors are quicker to read back. */
 INLINE void finish_sums(const ffnn_dense *layer, size_t column, vec *sums, int rows, int vecs,
                         float *out, size_t out_stride, size_t room)
 {
-    const float *scale = layer->scale, *bias = layer->bias;
+    const float *scale = layer->epilogue.scale, *bias = layer->epilogue.bias;
     const size_t last = room - column - (size_t)(vecs - 1) * VEC_LANES;
     if (scale) {
         UNROLLED
@@ -97,7 +135,7 @@ INLINE void finish_sums(const ffnn_dense *layer, size_t column, vec *sums, int r
                 sums[r * vecs + v] += term;
         }
     }
-    const vec floor = vec_splat(layer->relu ? 0.0f : -INFINITY);
+    const vec floor = floor_of(&layer->epilogue);
     UNROLLED
     for (int r = 0; r < rows; r++) {
         UNROLLED

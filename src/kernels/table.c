@@ -1,6 +1,6 @@
 #include "kernels/instances.h"
 
-_Static_assert(VEC_LANES <= FFNN_MAX_LANES && PANEL_WIDTH <= FFNN_MAX_PANEL_WIDTH, "see kernels.h");
+_Static_assert(VEC_LANES <= FFNN_MAX_LANES && PANEL_WIDTH <= 2 * FFNN_STRIP_WIDTH, "see panel.h");
 
 static const ffnn_operations on_floats = {KERNEL(unary),     KERNEL(binary), KERNEL(reduce),
                                           KERNEL(normalize), KERNEL(choose), KERNEL(pick),
@@ -9,20 +9,21 @@ static const ffnn_operations on_floats = {KERNEL(unary),     KERNEL(binary), KER
 const ffnn_kernels KERNEL(kernels) = {
     .name = ISA_NAME,
     .lanes = VEC_LANES,
-    .panel_width = PANEL_WIDTH,
-    .accumulators = ACCUMULATORS,
+    .dense = {.panel_width = PANEL_WIDTH,
+              .accumulators = ACCUMULATORS,
+              .direct = KERNEL(direct),
+              .zero_skipping = KERNEL(zero_skipping),
+              .lone_row = KERNEL(lone_row),
+              .across_rows = KERNEL(across_rows),
+              .dot = KERNEL(dot),
+              .in_double = KERNEL(dense_in_double),
+              .zero_skipping_scratch = KERNEL(zero_skipping_scratch),
+              .is_sparse = KERNEL(is_sparse)},
     .on = {&on_floats, &KERNEL(on_doubles), &KERNEL(on_integers)},
     .convert = KERNEL(convert),
     .find = KERNEL(find),
     .follow_largest = KERNEL(follow_largest),
     .follow_threshold = KERNEL(follow_threshold),
-    .dense_in_double = KERNEL(dense_in_double),
     .one_hot = KERNEL(one_hot),
     .preprocess = KERNEL(preprocess),
-    .direct = KERNEL(direct),
-    .zero_skipping = KERNEL(zero_skipping),
-    .lone_row = KERNEL(lone_row),
-    .across_rows = KERNEL(across_rows),
-    .dot = KERNEL(dot),
-    .is_sparse = KERNEL(is_sparse),
 };

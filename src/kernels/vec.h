@@ -4,7 +4,7 @@
  *   KERNEL(name)      the name with the library's prefix and the set's suffix
  *   VEC_LANES         floats in a `vec`, on which + - * / work
  *   ACCUMULATORS      vectors that a dense kernel may keep in registers
- *   PANEL_VECS        vectors across a panel of packed weights
+ *   PANEL_VECS        vectors of one row's sums that stay in registers together
  *   SLICE_VECS        vectors across a register block of many rows
  *   vec_fma           a * b + c, fused where the set can
  *   vec_min, vec_max  a NaN in the second operand passes through; one in the first may not

@@ -5,7 +5,7 @@
  *   number_unary, number_binary   the functions of base/functions.h
  *   number_mean             a sum divided by a count
  *   number_to_float         for a 0, a 1 or a NaN
- *   number_from_table       an element of a node's `wide_matrix`
+ *   number_from_table       an element of the `wide` of an ffnn_weights
  *   NUMBER_NAN
  *
  * Strides count floats. Masks, indices, positions and the results of comparisons are floats. */

@@ -1,9 +1,12 @@
-/* The zero-skipping route: x W, adding only the rows of W whose input is not zero.
+/* The zero-skipping kernel: x W, adding only the rows of W whose input is not zero.
  *
  * One bit for each input marks the non-zeros, so there is no list to build or to crowd the cache.
  * The 64 rows of a panel that one word of bits covers fit the first-level cache, and every row of
  * x passes over them before the next word's turn. */
 #include "kernels/panel.h"
+
+#define WORD_BITS ((size_t)64)
+#define MOST_ROWS ((size_t)128) /* at a time */
 
 INLINE void mark_vector(size_t column, size_t left, const float *x, uint64_t *bits)
 {
@@ -14,9 +17,9 @@ INLINE void mark_vector(size_t column, size_t left, const float *x, uint64_t *bi
 INLINE uint64_t mark_word(const float *x, size_t left)
 {
     uint64_t bits = 0;
-    if (left >= FFNN_WORD_BITS) {
+    if (left >= WORD_BITS) {
         UNROLLED
-        for (size_t i = 0; i < FFNN_WORD_BITS; i += VEC_LANES)
+        for (size_t i = 0; i < WORD_BITS; i += VEC_LANES)
             mark_vector(i, VEC_LANES, x, &bits);
     } else {
         EACH_VECTOR(left, mark_vector, x, &bits);
@@ -27,23 +30,25 @@ INLINE uint64_t mark_word(const float *x, size_t left)
 bool KERNEL(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent)
 {
     /* Words along the tile's diagonal, so that neither one row nor one region decides. */
-    const size_t words = ffnn_divide_up(x->width, FFNN_WORD_BITS);
+    const size_t words = ffnn_divide_up(x->width, WORD_BITS);
     const int shift = rows * words >= 16 ? 4 : 63 - __builtin_clzll(rows * words);
     size_t nonzeros = 0, counted = 0;
     for (size_t i = 0; i < (size_t)1 << shift; i++) {
-        const size_t column = (i * words >> shift) * FFNN_WORD_BITS;
+        const size_t column = (i * words >> shift) * WORD_BITS;
         const float *word = x->data + (i * rows >> shift) * x->stride + column;
         nonzeros += (size_t)__builtin_popcountll(mark_word(word, x->width - column));
-        counted += ffnn_min(FFNN_WORD_BITS, x->width - column);
+        counted += ffnn_min(WORD_BITS, x->width - column);
     }
     return nonzeros * 100 < percent * counted;
 }
 
-/* Up to FFNN_SKIPPING_ROWS rows. */
+/* Up to MOST_ROWS rows. */
 typedef struct {
-    const ffnn_dense_job *job;
+    const ffnn_dense *layer;
+    bool in_order;
     const float *x;
     float *out;
+    size_t x_stride, out_stride;
     size_t rows, words;
     float *partial; /* rows x a panel's width: the sums between words */
     uint64_t *bits; /* words x rows; marked during the first panel */
@@ -51,18 +56,46 @@ typedef struct {
 
 /* One word's turn, as it moves down the rows. */
 typedef struct {
-    const float *weights, *x;
-    size_t x_stride;
+    const float *weights, *more, *x; /* `more` is in the panel's second strip */
+    size_t stride, x_stride;
     const char *prefetch; /* moves on with each input */
     size_t prefetch_step;
+    ptrdiff_t prefetch_gap; /* from there to the second strip */
 } cursor;
+
+INLINE cursor cursor_at(const marked_rows *m, const panel *p, int vecs, size_t k)
+{
+    /* Unless a strip holds several panels, its stride is a constant. */
+    const size_t stride = PANEL_VECS < STRIP_VECS ? p->stride : first_stride(vecs);
+    const size_t second = vecs > STRIP_VECS ? m->layer->inputs * FFNN_STRIP_WIDTH : 0;
+    return (cursor){.weights = p->weights + k * stride,
+                    .more = p->weights + second + k * second_stride(vecs),
+                    .x = m->x + k,
+                    .stride = stride,
+                    .x_stride = m->x_stride};
+}
+
+INLINE int strips_in(int vecs)
+{
+    return vecs > STRIP_VECS ? 2 : 1;
+}
+
+INLINE void prefetch_weights(cursor *c, int vecs, size_t step)
+{
+    prefetch_for_later(c->prefetch);
+    if (vecs > STRIP_VECS)
+        prefetch_for_later(c->prefetch + c->prefetch_gap);
+    c->prefetch += step;
+}
 
 /* Add input k's terms to the sums of one or two rows, the first of which is `row`. */
 INLINE void add_term(vec *sums, int rows, int vecs, size_t k, const cursor *c, int row)
 {
-    const float *weights = c->weights + k * vecs * VEC_LANES;
+    const float *weights = c->weights + k * c->stride, *more = c->more + k * second_stride(vecs);
     KEEP_POINTER(weights);
-    add_input(sums, rows, vecs, c->x + row * c->x_stride + k, c->x_stride, weights);
+    if (vecs > STRIP_VECS)
+        KEEP_POINTER(more);
+    add_input(sums, rows, vecs, c->x + row * c->x_stride + k, c->x_stride, weights, more);
 }
 
 INLINE void add_marked(vec *sums, int rows, int vecs, uint64_t bits, cursor *c, int row,
@@ -70,15 +103,15 @@ INLINE void add_marked(vec *sums, int rows, int vecs, uint64_t bits, cursor *c, 
 {
     for (; bits; bits &= bits - 1) {
         UNROLLED
-        for (int i = 0; i < prefetches * rows; i++, c->prefetch += c->prefetch_step)
-            prefetch_for_later(c->prefetch);
+        for (int i = 0; i < prefetches * rows; i++)
+            prefetch_weights(c, vecs, c->prefetch_step);
         add_term(sums, rows, vecs, (size_t)__builtin_ctzll(bits), c, row);
     }
 }
 
 INLINE void one_row(const marked_rows *m, const panel *p, int vecs)
 {
-    cursor c = {.weights = p->weights, .x = m->x};
+    cursor c = cursor_at(m, p, vecs, 0);
     vec sums[PANEL_VECS] = {{0}};
     for (size_t word = 0; word < m->words; word++) {
         /* Unrolled so that no one load instruction walks the weights: the CPU would see a stride
@@ -86,11 +119,11 @@ INLINE void one_row(const marked_rows *m, const panel *p, int vecs)
 #pragma GCC unroll 16
         for (uint64_t bits = m->bits[word]; bits; bits &= bits - 1)
             add_term(sums, 1, vecs, (size_t)__builtin_ctzll(bits), &c, 0);
-        c.x += FFNN_WORD_BITS;
-        c.weights += FFNN_WORD_BITS * VEC_LANES * vecs;
+        c.x += WORD_BITS;
+        c.weights += WORD_BITS * c.stride;
+        c.more += WORD_BITS * second_stride(vecs);
     }
-    finish_sums(m->job->layer, p->column, sums, 1, vecs, m->out + p->column, 0,
-                m->job->layer->room);
+    finish_sums(m->layer, p->column, sums, 1, vecs, m->out + p->column, 0, m->layer->room);
 }
 
 /* Distant weights are fetched a word ahead, a few lines before each row. With few rows that would
@@ -102,7 +135,7 @@ INLINE void prefetch_word(const float *x, bool is_for_later)
 {
     KEEP_POINTER(x);
     UNROLLED
-    for (size_t i = 0; i < FFNN_WORD_BITS; i += CACHE_LINE / sizeof(float))
+    for (size_t i = 0; i < WORD_BITS; i += CACHE_LINE / sizeof(float))
         is_for_later ? prefetch_for_later(x + i) : __builtin_prefetch(x + i, 0, 3);
 }
 
@@ -138,8 +171,8 @@ INLINE void step_rows(cursor *c, turn *t, int rows, int vecs, int prefetches)
             t->bits[ROWS_AHEAD + r] = mark_word(ahead, t->inputs_to_mark);
     }
 
-    for (size_t i = 0; !prefetches && i < rows * t->lines_a_row; i++, c->prefetch += CACHE_LINE)
-        prefetch_for_later(c->prefetch);
+    for (size_t i = 0; !prefetches && i < rows * t->lines_a_row; i++)
+        prefetch_weights(c, vecs, CACHE_LINE);
 
     const uint64_t shared = rows == 2 ? t->bits[0] & t->bits[1] : 0;
     add_marked(sums, rows, vecs, shared, c, 0, prefetches);
@@ -164,39 +197,41 @@ INLINE void step_rows(cursor *c, turn *t, int rows, int vecs, int prefetches)
 
 INLINE void many_rows(const marked_rows *m, const panel *p, int vecs, int prefetches)
 {
-    const ffnn_dense_job *job = m->job;
-    const size_t block = FFNN_WORD_BITS * VEC_LANES * vecs;
-    const size_t lines_a_row = job->weights_are != FFNN_NEAR && m->rows >= FEW_ROWS
+    const size_t block = WORD_BITS * p->stride; /* in each strip */
+    const size_t lines_a_row = m->layer->weights_are != FFNN_NEAR && m->rows >= FEW_ROWS
                                    ? ffnn_divide_up(block * sizeof(float) / CACHE_LINE, m->rows)
                                    : 0;
-    const bool marks = p->column == job->first_column;
+    const bool marks = p->column == 0;
     for (size_t word = 0; word < m->words; word++) {
-        const size_t k = word * FFNN_WORD_BITS;
+        const size_t k = word * WORD_BITS;
         const bool is_last = word + 1 == m->words;
-        cursor c = {.weights = p->weights + word * block, .x = m->x + k, .x_stride = job->x_stride};
+        cursor c = cursor_at(m, p, vecs, k);
         turn t = {.bits = m->bits + word * m->rows,
                   .partial = m->partial,
                   .out = m->out + p->column,
-                  .out_stride = job->out_stride,
+                  .out_stride = m->out_stride,
                   .rows_left = m->rows,
                   .lines_a_row = lines_a_row,
-                  .inputs_to_mark = marks ? job->layer->inputs - k : 0,
-                  .next_word = is_last ? m->rows * job->x_stride - k : FFNN_WORD_BITS,
+                  .inputs_to_mark = marks ? m->layer->inputs - k : 0,
+                  .next_word = is_last ? m->rows * m->x_stride - k : WORD_BITS,
                   .is_first = word == 0,
-                  .finishes = is_last ? job->layer : NULL,
+                  .finishes = is_last ? m->layer : NULL,
                   .column = p->column};
         for (size_t r = 0; marks && r < ROWS_AHEAD; r++)
             t.bits[r] = mark_word(c.x + r * c.x_stride, t.inputs_to_mark);
-        c.prefetch = (const char *)(c.weights + block);
+        const size_t strip = m->layer->inputs * FFNN_STRIP_WIDTH;
+        c.prefetch = (const char *)(is_last && vecs > STRIP_VECS ? p->weights + 2 * strip
+                                                                 : c.weights + block);
+        c.prefetch_gap = (ptrdiff_t)sizeof(float) * (c.more - c.weights);
         if (prefetches) {
-            size_t terms = marks ? m->rows * FFNN_WORD_BITS / 3 : 1; /* a guess until marked */
+            size_t terms = marks ? m->rows * WORD_BITS / 3 : 1; /* a guess until marked */
             for (size_t r = 0; !marks && r < m->rows; r++)
                 terms += (size_t)__builtin_popcountll(t.bits[r]);
             c.prefetch_step =
                 ffnn_min(CACHE_LINE, block * sizeof(float) / (terms * prefetches) + 1);
         }
         /* Sharing reorders a row's terms. */
-        while (2 * vecs <= ACCUMULATORS && t.rows_left >= 2 && !job->in_order)
+        while (2 * vecs <= ACCUMULATORS && t.rows_left >= 2 && !m->in_order)
             step_rows(&c, &t, 2, vecs, prefetches);
         while (t.rows_left)
             step_rows(&c, &t, 1, vecs, prefetches);
@@ -209,8 +244,8 @@ INLINE void run_panel(const marked_rows *m, const panel *p, int vecs)
         return;
     if (m->rows == 1)
         one_row(m, p, vecs);
-    else if (vecs == PANEL_VECS && m->job->weights_are == FFNN_IN_MEMORY && m->rows < FEW_ROWS)
-        many_rows(m, p, vecs, LINES_A_TERM);
+    else if (vecs == PANEL_VECS && m->layer->weights_are == FFNN_IN_MEMORY && m->rows < FEW_ROWS)
+        many_rows(m, p, vecs, LINES_A_TERM / strips_in(vecs));
     else
         many_rows(m, p, vecs, 0);
 }
@@ -224,25 +259,37 @@ INLINE void run_panel(const marked_rows *m, const panel *p, int vecs)
 EACH_PANEL_VECS(DEFINE_WIDTH)
 static void (*const widths[])(const marked_rows *, const panel *) = {EACH_PANEL_VECS(LIST_WIDTH)};
 
-void KERNEL(zero_skipping)(const ffnn_dense_job *job)
+size_t KERNEL(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows)
 {
-    const size_t inputs = job->layer->inputs;
-    marked_rows m = {.job = job,
-                     .x = job->x,
-                     .out = job->out,
-                     .words = ffnn_divide_up(inputs, FFNN_WORD_BITS),
-                     .partial = job->scratch};
-    for (size_t left = job->rows; left; left -= m.rows) {
-        const size_t groups = ffnn_divide_up(left, FFNN_SKIPPING_ROWS);
+    const size_t words = ffnn_divide_up(layer->inputs, WORD_BITS);
+    return ffnn_min(rows, MOST_ROWS) * PANEL_WIDTH * sizeof(float) +
+           (ffnn_min(rows, MOST_ROWS) + 1) * words * sizeof(uint64_t);
+}
+
+void KERNEL(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
+                           const ffnn_dense_context *context)
+{
+    const size_t inputs = layer->inputs;
+    marked_rows m = {.layer = layer,
+                     .in_order = context->in_order,
+                     .x = tile->in[0].data,
+                     .out = tile->out,
+                     .x_stride = tile->in[0].stride,
+                     .out_stride = tile->out_stride,
+                     .words = ffnn_divide_up(inputs, WORD_BITS),
+                     .partial = context->scratch};
+    for (size_t left = tile->rows; left; left -= m.rows) {
+        const size_t groups = ffnn_divide_up(left, MOST_ROWS);
         m.rows = groups == 1 ? left : ffnn_round_up(left / groups, 2);
         m.bits = (uint64_t *)(m.partial + m.rows * PANEL_WIDTH);
         for (size_t word = 0; m.rows == 1 && word < m.words; word++)
-            m.bits[word] = mark_word(m.x + word * FFNN_WORD_BITS, inputs - word * FFNN_WORD_BITS);
-        for (size_t column = job->first_column; column < job->end_column; column += PANEL_WIDTH) {
-            const panel p = panel_at(job->layer, column);
+            m.bits[word] = mark_word(m.x + word * WORD_BITS, inputs - word * WORD_BITS);
+        for (size_t column = 0; column < layer->outputs; column += PANEL_WIDTH) {
+            const panel p = panel_at(layer, column);
             widths[p.vecs - 1](&m, &p);
         }
-        m.x += m.rows * job->x_stride;
-        m.out += m.rows * job->out_stride;
+        m.x += m.rows * m.x_stride;
+        m.out += m.rows * m.out_stride;
     }
+    ffnn_activate(tile, &layer->epilogue);
 }

@@ -48,10 +48,16 @@ static size_t floats_of(const layout *l, ffnn_value value)
            ffnn_floats_in(l->planner->values[value].holding);
 }
 
+/* A concatenation that no step has taken in. */
+static bool is_joined(const layout *l, ffnn_value value)
+{
+    return !l->planner->values[value].has_own_operands &&
+           l->planner->graph.nodes[value].op == FFNN_OP_CONCATENATE;
+}
+
 static bool is_written(const layout *l, ffnn_value value)
 {
-    return l->planner->values[value].step ||
-           l->planner->graph.nodes[value].op == FFNN_OP_CONCATENATE;
+    return l->planner->values[value].step || is_joined(l, value);
 }
 
 /* Let `value` be written into part of `host`, if `host` is its only reader. */
@@ -64,12 +70,6 @@ static bool alias_into(layout *l, ffnn_value value, const home *host, size_t off
                              .owner = host->owner,
                              .offset = host->offset + offset};
     return true;
-}
-
-/* Narrow rows are packed, and the partial store of one would hold up the load of the next. */
-static bool stalls_in_place(const ffnn_node *node)
-{
-    return node->width < FFNN_MAX_LANES && node->op != FFNN_OP_NORMALIZE;
 }
 
 static void place_written_values(layout *l)
@@ -88,15 +88,15 @@ static void place_written_values(layout *l)
             continue;
         if (!l->homes[v].is_placed)
             l->homes[v] = (home){.is_placed = true, .space = FFNN_IN_SCRATCH, .owner = v};
-        bool works_in_place = node->op == FFNN_OP_UNARY || node->op == FFNN_OP_BINARY ||
-                              node->op == FFNN_OP_CHOOSE || node->op == FFNN_OP_NORMALIZE;
-        for (size_t i = 0, offset = 0; i < node->operand_count; i++) {
-            const ffnn_value x = node->operands[i];
+        const ffnn_operands reads = ffnn_operands_of(l->planner, v);
+        bool works_in_place = l->planner->values[v].works_in_place;
+        for (size_t i = 0, offset = 0; i < reads.count; i++) {
+            const ffnn_value x = reads.values[i];
             const bool is_alike =
                 ffnn_graph_width(graph, x) == node->width && floats_of(l, x) == floats_of(l, v);
-            if (node->op == FFNN_OP_CONCATENATE)
+            if (is_joined(l, v))
                 alias_into(l, x, &l->homes[v], offset);
-            else if (works_in_place && is_alike && !stalls_in_place(node))
+            else if (works_in_place && is_alike)
                 works_in_place = !alias_into(l, x, &l->homes[v], 0);
             offset += floats_of(l, x);
         }
@@ -109,21 +109,22 @@ static void place_views_and_find_last_uses(layout *l)
     for (ffnn_value v = 0; v < graph->node_count; v++) {
         const ffnn_node *node = &graph->nodes[v];
         home *h = &l->homes[v];
-        if (!l->planner->values[v].uses)
+        const ffnn_value_state *state = &l->planner->values[v];
+        const ffnn_operands reads = ffnn_operands_of(l->planner, v);
+        if (!state->uses)
             continue;
-        if (!h->is_placed && node->op == FFNN_OP_PICK) {
+        if (!h->is_placed && state->has_own_operands) {
+            *h = (home){.space = FFNN_IN_INPUT, .owner = v, .offset = state->input_start};
+        } else if (!h->is_placed && node->op == FFNN_OP_PICK) {
             const home *whole = &l->homes[node->operands[0]];
             *h = (home){.space = whole->space,
                         .owner = whole->owner,
-                        .offset = whole->offset +
-                                  node->start * ffnn_floats_in(l->planner->values[v].holding)};
+                        .offset = whole->offset + node->start * ffnn_floats_in(state->holding)};
         } else if (!h->is_placed) {
-            *h = (home){.space = node->op == FFNN_OP_INPUT ? FFNN_IN_INPUT : FFNN_IN_CONSTANT,
-                        .owner = v,
-                        .offset = node->start};
+            *h = (home){.space = FFNN_IN_CONSTANT, .owner = v};
         }
-        for (size_t i = 0; i < node->operand_count; i++)
-            l->homes[l->homes[node->operands[i]].owner].last_use = v;
+        for (size_t i = 0; i < reads.count; i++)
+            l->homes[l->homes[reads.values[i]].owner].last_use = v;
     }
     for (size_t i = 0; i < graph->output_count; i++)
         l->homes[l->homes[graph->outputs[i].value].owner].last_use = SIZE_MAX;
@@ -144,8 +145,9 @@ static size_t assign_slots(layout *l)
             l->slots[owner->slot] =
                 ffnn_max(l->slots[owner->slot], stride_for(floats_of(l, l->homes[v].owner)));
         }
-        for (size_t i = 0; i < graph->nodes[v].operand_count; i++) {
-            home *used = &l->homes[l->homes[graph->nodes[v].operands[i]].owner];
+        const ffnn_operands reads = ffnn_operands_of(l->planner, v);
+        for (size_t i = 0; i < reads.count; i++) {
+            home *used = &l->homes[l->homes[reads.values[i]].owner];
             if (used->has_slot && used->last_use == v) {
                 used->last_use = SIZE_MAX;
                 l->free_slots[l->free_count++] = used->slot;
@@ -179,6 +181,8 @@ static ffnn_status emit(ffnn_plan *plan, const ffnn_step *step)
         return ffnn_no_memory("the plan");
     plan->steps = steps;
     steps[plan->step_count++] = *step;
+    if (step->kind == FFNN_STEP_DENSE)
+        steps[plan->step_count - 1].dense.weights_are = plan->weights_are;
     for (size_t i = 0; i < step->operand_count; i++)
         plan->views_input |= step->in[i].space == FFNN_IN_INPUT;
     return FFNN_OK;
@@ -209,28 +213,28 @@ static bool owns_padding(const layout *l, ffnn_value value, const ffnn_step *ste
     return l->homes[value].space == FFNN_IN_SCRATCH &&
            ffnn_graph_width(&l->planner->graph, l->homes[value].owner) == width &&
            (width >= FFNN_MAX_LANES || (width <= l->planner->plan->kernels->lanes &&
-                                        step->dense.packed.inputs <= FFNN_SHORTEST_SECTION));
+                                        step->dense.inputs <= FFNN_SHORTEST_SECTION));
 }
 
 static ffnn_status emit_steps(const layout *l)
 {
     const ffnn_graph *graph = &l->planner->graph;
     for (ffnn_value v = 0; v < graph->node_count; v++) {
-        const ffnn_node *node = &graph->nodes[v];
+        const ffnn_operands reads = ffnn_operands_of(l->planner, v);
         ffnn_step *step = l->planner->values[v].step;
         if (!l->planner->values[v].uses || !is_written(l, v))
             continue;
         ffnn_view out = view_of(l, v);
-        for (size_t i = 0; i < node->operand_count; i++) {
+        for (size_t i = 0; i < reads.count; i++) {
             if (step)
-                step->in[step->operand_count++] = view_of(l, node->operands[i]);
+                step->in[step->operand_count++] = view_of(l, reads.values[i]);
             else
-                FFNN_TRY(emit_copy(l, node->operands[i], &out));
+                FFNN_TRY(emit_copy(l, reads.values[i], &out));
         }
         if (step) {
             step->out = out;
             if (step->kind == FFNN_STEP_DENSE && owns_padding(l, v, step))
-                step->dense.packed.room = ffnn_round_up(node->width, FFNN_MAX_LANES);
+                step->dense.room = ffnn_padded(out.width);
             FFNN_TRY(emit(l->planner->plan, step));
         }
         if (v < l->planner->exact_values)
@@ -253,17 +257,15 @@ static void measure_work(const layout *l)
         const ffnn_step *step = planner->values[v].step;
         if (!step)
             continue;
-        const ffnn_node *node = &planner->graph.nodes[v];
         const size_t vectors = ffnn_divide_up(floats_of(l, v), lanes);
         plan->cost += vectors * INSTRUCTIONS_A_VECTOR;
-        if (step->kind == FFNN_STEP_DENSE_IN_DOUBLE)
-            plan->cost += vectors * ffnn_graph_width(&planner->graph, node->operands[0]);
         if (step->kind != FFNN_STEP_DENSE)
             continue;
-        const ffnn_dense *dense = &step->dense.packed;
-        const size_t floats = ffnn_packed_floats(plan->kernels, dense->inputs, dense->outputs);
+        const ffnn_dense *dense = &step->dense;
+        const size_t floats = dense->packed[FFNN_BY_OUTPUT]
+                                  ? ffnn_padded(dense->inputs) * dense->outputs
+                                  : dense->inputs * vectors * lanes;
         plan->weight_floats += floats;
-        plan->wide_weight_floats += dense->outputs >= 4 * plan->kernels->panel_width ? floats : 0;
         plan->cost += floats / lanes;
     }
 }
@@ -285,13 +287,7 @@ static ffnn_status lay_out(layout *l)
         l->slots[i] = plan->tile_floats;
         plan->tile_floats += floats;
     }
-    FFNN_TRY(emit_steps(l));
-    for (size_t i = 0; i < plan->step_count; i++)
-        if (plan->steps[i].kind == FFNN_STEP_DENSE)
-            plan->skipping_bytes = ffnn_max(
-                plan->skipping_bytes, ffnn_zero_skipping_scratch(plan->kernels, plan->tile_rows,
-                                                                 plan->steps[i].in[0].width));
-    return FFNN_OK;
+    return emit_steps(l);
 }
 
 ffnn_status ffnn_assign_buffers(ffnn_planner *planner)

@@ -230,5 +230,8 @@ ffnn_status ffnn_assign_holdings(ffnn_planner *planner)
     if (!planner->marks)
         return ffnn_no_memory("the plan");
     ffnn_count_uses(planner);
+    for (size_t v = 0; v < r.node_count; v++)
+        planner->marks[v].is_dead = !planner->values[v].uses;
+    ffnn_mark_discontinuities(&planner->graph, planner->marks);
     return FFNN_OK;
 }

@@ -51,6 +51,8 @@ void ffnn_layer_weights(const ffnn_graph *graph, const ffnn_layer *layer, float 
 {
     const ffnn_node *dense = &graph->nodes[layer->product];
     const size_t inputs = ffnn_graph_width(graph, layer->x), outputs = dense->width;
+    if (weights)
+        ffnn_weights_unpack(dense->weights, dense->layout, weights);
     for (size_t j = 0; j < outputs; j++) {
         /* Walk back from z, which is always (the value reached) * scale + offset. */
         double scale = 1, offset = 0;
@@ -66,10 +68,7 @@ void ffnn_layer_weights(const ffnn_graph *graph, const ffnn_layer *layer, float 
         }
         if (bias)
             bias[j] = (float)offset;
-        for (size_t k = 0; weights && k < inputs; k++) {
-            const bool transposed = dense->layout == FFNN_OUTPUTS_BY_INPUTS;
-            weights[k * outputs + j] =
-                (float)(scale * dense->matrix[transposed ? j * inputs + k : k * outputs + j]);
-        }
+        for (size_t k = 0; weights && scale != 1 && k < inputs; k++)
+            weights[k * outputs + j] = (float)(scale * weights[k * outputs + j]);
     }
 }

@@ -1,9 +1,10 @@
-/* The passes that make a plan, and what they share. They rewrite a private copy of the graph's
- * nodes in place, and only the live ones are computed. A value keeps its number until the typing
- * pass. */
+/* The passes that make a plan, and what they share. They start from the simplified graph, whose
+ * values keep their numbers until the typing pass rebuilds it. Nothing changes a node: a step that
+ * takes in several has operands of its own. Only live values are computed. */
 #ifndef FFNN_PLAN_PLANNER_H
 #define FFNN_PLAN_PLANNER_H
 
+#include "graph/terms.h"
 #include "plan/plan.h"
 
 typedef struct {
@@ -16,6 +17,14 @@ typedef struct {
     ffnn_holding holding;
     ffnn_value source;         /* the value of the model's graph that it computes */
     ffnn_element operand_type; /* 0 in a mere change of holding */
+
+    /* What its step reads, in place of the node's operands. With neither a step nor operands, it
+     * is the columns of the input from `input_start` on. */
+    bool has_own_operands;
+    uint8_t operand_count;
+    ffnn_value operands[FFNN_MAX_OPERANDS];
+    uint32_t input_start;
+    bool works_in_place; /* its step may write over an operand of the same size */
 } ffnn_value_state;
 
 typedef struct {
@@ -32,7 +41,6 @@ typedef struct {
 } ffnn_planner;
 
 /* The passes, in order. */
-void ffnn_fuse_patterns(ffnn_planner *planner);             /* patterns.c */
 ffnn_status ffnn_find_layers(ffnn_planner *planner);        /* layers.c */
 ffnn_status ffnn_describe_columns(ffnn_planner *planner);   /* schema.c */
 ffnn_status ffnn_assign_holdings(ffnn_planner *planner);    /* see typing.h */
@@ -49,25 +57,32 @@ void ffnn_note_integer_columns(ffnn_plan *plan, const ffnn_preprocessing *steps,
 
 const float *ffnn_plan_floats(ffnn_plan *plan, const double *numbers, size_t count);
 const void *ffnn_constant_row(ffnn_plan *plan, const ffnn_node *node, ffnn_holding holding);
-/* For a look-up, or a dense layer in double. */
+/* For a look-up. */
 const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value);
 
 /* ---- routes.c ---- */
 
 void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row);
-void ffnn_set_route_limits(const ffnn_plan *plan, ffnn_dense_step *step);
-/* From how many rows a dense layer in double goes to dgemm. */
-size_t ffnn_dgemm_rows(size_t inputs, size_t outputs);
 
 /* ---- planner.c ---- */
 
-/* Also renews the marks. */
+typedef struct {
+    const ffnn_value *values;
+    size_t count;
+} ffnn_operands;
+
+static inline ffnn_operands ffnn_operands_of(const ffnn_planner *planner, ffnn_value value)
+{
+    const ffnn_value_state *state = &planner->values[value];
+    const ffnn_node *node = &planner->graph.nodes[value];
+    return state->has_own_operands ? (ffnn_operands){state->operands, state->operand_count}
+                                   : (ffnn_operands){node->operands, node->operand_count};
+}
+
+void ffnn_set_operands(ffnn_planner *planner, ffnn_value value, ffnn_operands operands);
 void ffnn_count_uses(ffnn_planner *planner);
 /* Release the nodes, and all that is known of them. */
 void ffnn_free_values(ffnn_planner *planner);
-/* Make `value` an operation on `x` alone. It must have had an operand. */
-void ffnn_rewrite(ffnn_planner *planner, ffnn_value value, ffnn_op op, unsigned function,
-                  ffnn_value x);
 /* Hand a blob's reference to the plan. NULL, with the blob released, if that fails. */
 void *ffnn_plan_keep(ffnn_plan *plan, const void *blob);
 /* A zeroed array that the plan owns, padded for the kernels. */
@@ -75,26 +90,6 @@ void *ffnn_plan_array(ffnn_plan *plan, size_t count, size_t size);
 ffnn_step *ffnn_new_step(ffnn_planner *planner, ffnn_value value, ffnn_step_kind kind,
                          const char *name);
 bool ffnn_take_columns(ffnn_planner *planner, size_t count);
-
-/* ---- terms.c ---- */
-
-/* Arithmetic between a value and a constant: x * factor + addend, column by column. */
-typedef struct {
-    ffnn_value x;
-    const ffnn_node *constant;
-    ffnn_binary function;
-    bool constant_first;
-} ffnn_term;
-
-bool ffnn_as_term(const ffnn_graph *graph, ffnn_value value, ffnn_term *term);
-bool ffnn_term_scales(const ffnn_term *term);
-double ffnn_term_factor(const ffnn_term *term, size_t column);
-double ffnn_term_addend(const ffnn_term *term, size_t column);
-
-static inline double ffnn_constant_at(const ffnn_node *constant, size_t column)
-{
-    return constant->numbers[constant->width == 1 ? 0 : column];
-}
 
 /* A unary function or a softmax: what can share a pass with the arithmetic before it. */
 static inline bool ffnn_is_activation_node(const ffnn_node *node)

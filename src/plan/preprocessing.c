@@ -204,7 +204,7 @@ static ffnn_status describe(ffnn_plan *plan, const column *columns, size_t width
 
 static ffnn_status make_step(ffnn_planner *planner, ffnn_value value, const column *columns)
 {
-    ffnn_node *node = &planner->graph.nodes[value];
+    const ffnn_node *node = &planner->graph.nodes[value];
     ffnn_preprocessing steps = {.start = node->start};
     if (columns)
         FFNN_TRY(describe(planner->plan, columns, node->width, &steps));
@@ -212,8 +212,9 @@ static ffnn_status make_step(ffnn_planner *planner, ffnn_value value, const colu
     steps.type = ffnn_is_integer(node->type)       ? node->type
                  : steps.holding == FFNN_AS_DOUBLE ? FFNN_FLOAT64
                                                    : FFNN_FLOAT32;
-    if (node->op == FFNN_OP_INPUT && steps.type == FFNN_FLOAT32 && !steps.source && !steps.scale &&
-        !steps.fill)
+    planner->values[value].input_start = (uint32_t)steps.start;
+    if (!ffnn_operands_of(planner, value).count && steps.type == FFNN_FLOAT32 && !steps.source &&
+        !steps.scale && !steps.fill)
         return FFNN_OK; /* a view of the input */
     ffnn_step *step = ffnn_new_step(planner, value, FFNN_STEP_PREPROCESS, "preprocess");
     if (!step)
@@ -224,22 +225,17 @@ static ffnn_status make_step(ffnn_planner *planner, ffnn_value value, const colu
 }
 
 /* Every fused value now reads its root itself, so only the last of a chain stays live. */
-static ffnn_status rewrite(const analysis *a)
+static ffnn_status make_steps(const analysis *a)
 {
     ffnn_planner *planner = a->planner;
     for (ffnn_value v = 0; v < planner->graph.node_count; v++) {
         const fused *own = &a->values[v];
-        if (!own->columns)
-            continue;
-        const bool reads_input = own->root == THE_INPUT;
-        ffnn_rewrite(planner, v, reads_input ? FFNN_OP_INPUT : FFNN_OP_CAST, 0, own->root);
-        planner->graph.nodes[v].operand_count = !reads_input;
-        planner->graph.nodes[v].start = own->columns[0].source;
+        if (own->columns || planner->graph.nodes[v].op == FFNN_OP_INPUT)
+            ffnn_set_operands(planner, v, (ffnn_operands){&own->root, root_of(a, v) != THE_INPUT});
     }
     ffnn_count_uses(planner);
     for (ffnn_value v = 0; v < planner->graph.node_count; v++)
-        if (planner->values[v].uses &&
-            (a->values[v].columns || planner->graph.nodes[v].op == FFNN_OP_INPUT))
+        if (planner->values[v].uses && planner->values[v].has_own_operands)
             FFNN_TRY(make_step(planner, v, a->values[v].columns));
     return FFNN_OK;
 }
@@ -251,7 +247,7 @@ ffnn_status ffnn_fuse_preprocessing(ffnn_planner *planner)
         return ffnn_no_memory("the plan");
     ffnn_status status = analyse(&a);
     if (status == FFNN_OK)
-        status = rewrite(&a);
+        status = make_steps(&a);
     for (size_t v = 0; v < planner->graph.node_count; v++)
         free(a.values[v].columns);
     free(a.values);

@@ -78,24 +78,24 @@ static ffnn_range of_reduction(ffnn_reduction function, ffnn_range x, double cou
     return function == FFNN_REDUCE_PRODUCT ? unbounded : x;
 }
 
-static ffnn_range of_stored(const ffnn_graph *graph, const ffnn_node *node)
+static ffnn_range of_stored(const ffnn_node *node)
 {
     ffnn_range range = {INFINITY, -INFINITY};
-    for (size_t i = 0, count = ffnn_node_parameters(graph, node); i < count; i++) {
-        const double number = node->matrix ? node->matrix[i] : node->numbers[i];
+    for (size_t i = 0, count = ffnn_node_parameters(node); i < count; i++) {
+        const double number = node->weights ? node->weights->floats[i] : node->numbers[i];
         /* Not joined(): GCC 12 for AArch64 crashes while vectorising fmin and fmax here. */
         range.least = number < range.least ? number : range.least;
         range.most = number > range.most ? number : range.most;
     }
     /* A table's floats are rounded. */
-    return node->matrix && !ffnn_fits_float(range) ? unbounded : range;
+    return node->weights && !ffnn_fits_float(range) ? unbounded : range;
 }
 
 static ffnn_range before_wrapping(const ffnn_graph *graph, const ffnn_node *node,
                                   const ffnn_typing *typings)
 {
     if (node->op == FFNN_OP_CONSTANT || node->op == FFNN_OP_EMBED)
-        return of_stored(graph, node);
+        return of_stored(node);
     if (node->op == FFNN_OP_INPUT)
         return ffnn_type_range(node->type);
     const ffnn_value x = node->operands[node->op == FFNN_OP_CHOOSE];

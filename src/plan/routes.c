@@ -1,18 +1,216 @@
-/* The rules for tile height and for each dense layer's route. They look at shapes, rows and
- * counted zeros only, so a call repeats bit for bit. docs/performance.md explains the numbers. */
-#include "base/sizes.h"
+/* The table of dense kernels, and the rule for tile height. docs/performance.md explains the
+ * numbers, which were measured on Zen 5. */
+#include "plan/routes.h"
+
+#include <string.h>
+
+#include "blas/blas.h"
 #include "plan/planner.h"
 
 #define KIB (1024 / sizeof(float))
 
-/* From this size on, sgemm repays the packing that it does on every call. */
-enum { SGEMM_ROWS = 384, SGEMM_INPUTS = 384, SGEMM_OUTPUTS = 384 };
+/* From these sizes on, OpenBLAS is within 5% of our own kernel, or ahead of it. */
+typedef struct {
+    uint32_t rows, inputs, outputs;
+} least_size;
+static const least_size ON_STRIPS = {12, 48, 48};
+static const least_size ON_STRIPS_IN_MEMORY = {192, 48, 48}; /* only our kernel prefetches */
+static const least_size GATHERED = {192, 192, 192};
+static const least_size IN_DOUBLE = {64, 64, 64};
 
-/* Likewise dgemm, whose rival packs nothing. */
-enum { DGEMM_ROWS = 64, DGEMM_INPUTS = 64, DGEMM_OUTPUTS = 64 };
+/* With fewer rows than this, gathering the strips costs more than packing x for each. */
+enum { ROWS_WORTH_GATHERING = 64 };
 
 /* Up to this many vectors of weights, counting a row's zeros costs more than it can save. */
 enum { LONE_ROW_VECTORS = 256 };
+
+/* One layer of a plan, under a session's option. */
+typedef struct {
+    const ffnn_plan *plan;
+    const ffnn_dense_kernels *own;
+    const ffnn_dense *layer;
+    size_t lanes, vectors; /* the outputs fill so many vectors */
+    ffnn_route option;
+} subject;
+
+/* ---- What each kernel can do: its entry point, scratch and hard limits ---- */
+
+static void offer_lone_row(const subject *s, ffnn_dense_choice *c)
+{
+    c->run = s->layer->outputs <= s->own->panel_width ? s->own->lone_row[s->vectors - 1] : NULL;
+}
+
+static void offer_zero_skipping(const subject *s, ffnn_dense_choice *c)
+{
+    c->run = s->own->zero_skipping;
+    c->scratch_bytes = s->own->zero_skipping_scratch(s->layer, s->plan->tile_rows);
+}
+
+static void offer_across_rows(const subject *s, ffnn_dense_choice *c)
+{
+    const bool is_head =
+        s->layer->outputs >= FFNN_MIN_HEAD_OUTPUTS && s->layer->outputs <= FFNN_MAX_HEAD_OUTPUTS;
+    c->run = is_head && s->lanes >= FFNN_MIN_HEAD_LANES ? s->own->across_rows : NULL;
+    c->least_rows = (uint32_t)s->lanes;
+}
+
+static void offer_sgemm_gathered(const subject *s, ffnn_dense_choice *c)
+{
+    c->run = ffnn_sgemm_gathered;
+    c->scratch_bytes = ffnn_sgemm_gathered_scratch(s->layer, s->plan->tile_rows);
+}
+
+static void offer_sgemm_on_strips(const subject *s, ffnn_dense_choice *c)
+{
+    c->run = ffnn_sgemm_on_strips;
+    c->scratch_bytes = ffnn_sgemm_on_strips_scratch(s->layer, s->plan->tile_rows);
+    c->needs_blas_buffer = !ffnn_blas_has_small_kernels();
+}
+
+/* clang-format off */
+static void offer_direct(const subject *s, ffnn_dense_choice *c) { c->run = s->own->direct; }
+static void offer_dot(const subject *s, ffnn_dense_choice *c) { c->run = s->own->dot; }
+static void offer_doubles(const subject *s, ffnn_dense_choice *c) { c->run = s->own->in_double; }
+static void offer_dgemm(const subject *s, ffnn_dense_choice *c) { (void)s, c->run = ffnn_dgemm; }
+static void offer_sgemm_by_output(const subject *s, ffnn_dense_choice *c) { (void)s, c->run = ffnn_sgemm_by_output; }
+/* clang-format on */
+
+/* ---- When each pays: whether it ever does, and for which tiles ---- */
+
+static bool lone_row_pays(const subject *s, ffnn_dense_choice *c)
+{
+    /* Each row costs its weights and a call; setting up the general kernel costs about 64. */
+    const size_t weights = s->layer->inputs * s->vectors;
+    c->most_rows = (uint32_t)(1 + 64 / (weights + 12));
+    return weights <= LONE_ROW_VECTORS;
+}
+
+static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
+{
+    /* Each term of a row waits for the one before, so it takes as long for one vector of outputs
+     * as for eight. Rows that share loads also overlap. */
+    const size_t vectors = ffnn_min(s->vectors, 8);
+    const bool shares = 2 * vectors <= s->own->accumulators && s->option == FFNN_ROUTE_AUTOMATIC;
+    c->sparse_below[0] = (uint8_t)ffnn_min(vectors * 19, 84);
+    c->sparse_below[1] = shares ? c->sparse_below[0] : (uint8_t)(vectors * 9 + 2);
+    return s->layer->inputs > 32;
+}
+
+/* Giving each row a lane saves the lanes that a narrow strip leaves idle, and most of a softmax.
+ * Transposing costs about four lanes an input, and five vectors for the output. */
+static bool across_rows_pays(const subject *s, ffnn_dense_choice *c)
+{
+    (void)c;
+    const size_t inputs = s->layer->inputs, idle = s->vectors * s->lanes - s->layer->outputs;
+    const size_t saved = inputs * idle + (s->layer->epilogue.is_softmax ? 10 * s->lanes : 0);
+    return saved > 4 * inputs + 5 * s->lanes;
+}
+
+static bool reaches(const ffnn_dense *layer, least_size least, ffnn_dense_choice *c)
+{
+    c->least_rows = least.rows;
+    return layer->inputs >= least.inputs && layer->outputs >= least.outputs;
+}
+
+static bool sgemm_keeps_pace(const ffnn_plan *plan)
+{
+    return ffnn_blas_lanes() >= plan->kernels->lanes;
+}
+
+/* Kernels that pack need a large buffer, which a model whose weights fit the cache is spared. */
+static bool sgemm_gathered_pays(const subject *s, ffnn_dense_choice *c)
+{
+    c->least_rows = ROWS_WORTH_GATHERING;
+    if (ffnn_blas_has_small_kernels() || s->layer->outputs <= FFNN_STRIP_WIDTH)
+        return false;
+    return s->option == FFNN_ROUTE_BLAS ||
+           (sgemm_keeps_pace(s->plan) && s->layer->weights_are != FFNN_NEAR &&
+            reaches(s->layer, GATHERED, c));
+}
+
+static bool sgemm_on_strips_pays(const subject *s, ffnn_dense_choice *c)
+{
+    const bool is_in_memory = s->layer->weights_are == FFNN_IN_MEMORY;
+    return s->option == FFNN_ROUTE_BLAS ||
+           (ffnn_blas_has_small_kernels() && sgemm_keeps_pace(s->plan) &&
+            reaches(s->layer, is_in_memory ? ON_STRIPS_IN_MEMORY : ON_STRIPS, c));
+}
+
+static bool dgemm_pays(const subject *s, ffnn_dense_choice *c)
+{
+    return s->option == FFNN_ROUTE_BLAS || reaches(s->layer, IN_DOUBLE, c);
+}
+
+/* ---- The table, best first ---- */
+
+enum {
+    AUTOMATIC = 1 << FFNN_ROUTE_AUTOMATIC,
+    BLAS = 1 << FFNN_ROUTE_BLAS,
+    REPRODUCIBLE = 1 << FFNN_ROUTE_REPRODUCIBLE
+};
+
+typedef struct {
+    const char *name;
+    ffnn_packing packing;
+    ffnn_dense_route route;
+    unsigned options; /* under which it may be picked */
+    void (*offer)(const subject *s, ffnn_dense_choice *c);
+    bool (*pays)(const subject *s, ffnn_dense_choice *c); /* NULL for always */
+} table_row;
+
+/* clang-format off */
+static const table_row table[] = {
+    {"lone_row",        FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_row,        lone_row_pays},
+    {"zero_skipping",   FFNN_IN_STRIPS, FFNN_DENSE_ZERO_SKIPPING, AUTOMATIC | REPRODUCIBLE, offer_zero_skipping,   zero_skipping_pays},
+    {"across_rows",     FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_across_rows,     across_rows_pays},
+    {"sgemm_gathered",  FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_sgemm_gathered,  sgemm_gathered_pays},
+    {"sgemm_on_strips", FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_sgemm_on_strips, sgemm_on_strips_pays},
+    {"direct",          FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_direct,          NULL},
+    {"sgemm_by_output", FFNN_BY_OUTPUT, FFNN_DENSE_SGEMM,         BLAS,                     offer_sgemm_by_output, NULL},
+    {"dot",             FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_dot,             NULL},
+    {"dgemm",           FFNN_IN_DOUBLE, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_dgemm,           dgemm_pays},
+    {"doubles",         FFNN_IN_DOUBLE, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_doubles,         NULL},
+};
+/* clang-format on */
+_Static_assert(FFNN_COUNT(table) < FFNN_MAX_DENSE_CHOICES, "a forced kernel may be listed twice");
+
+const char *ffnn_dense_kernel_name(size_t index)
+{
+    return index < FFNN_COUNT(table) ? table[index].name : NULL;
+}
+
+/* Whether the kernel can compute the layer. */
+static bool offer(const table_row *row, const subject *s, ffnn_dense_choice *c)
+{
+    *c = (ffnn_dense_choice){.most_rows = UINT32_MAX,
+                             .route = (uint8_t)row->route,
+                             .needs_blas_buffer = row->route == FFNN_DENSE_SGEMM,
+                             .name = row->name};
+    if (s->layer->packed[row->packing])
+        row->offer(s, c);
+    return c->run != NULL;
+}
+
+size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, ffnn_route option,
+                               const char *forced, ffnn_dense_choice *choices)
+{
+    const size_t lanes = plan->kernels->lanes;
+    const subject s = {
+        plan, &plan->kernels->dense, layer, lanes, ffnn_divide_up(layer->outputs, lanes), option};
+    ffnn_dense_choice *c = choices;
+    for (size_t i = 0; forced && i < FFNN_COUNT(table); i++)
+        c += strcmp(forced, table[i].name) == 0 && offer(&table[i], &s, c);
+    for (const table_row *row = table; row < table + FFNN_COUNT(table); row++) {
+        if (!(row->options & 1U << option) || !offer(row, &s, c) ||
+            (row->pays && !row->pays(&s, c)) || c->least_rows > plan->tile_rows)
+            continue;
+        const bool takes_all = !c->least_rows && c->most_rows == UINT32_MAX && !c->sparse_below[0];
+        c++;
+        if (takes_all)
+            break;
+    }
+    return (size_t)(c - choices);
+}
 
 void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row)
 {
@@ -25,59 +223,10 @@ void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row)
     const size_t wanted = plan->weights_are != FFNN_NEAR
                               ? 512
                               : ffnn_min(ffnn_max(256 * KIB / floats_a_row, 128), 256);
-    const size_t rows = ffnn_min(wanted, ffnn_max(4608 * KIB / floats_a_row, 1));
+    /* A very wide network gets the height that sgemm needs, if that is little beside its weights.
+     */
+    const size_t for_sgemm = ffnn_min(256 * floats_a_row, plan->weight_floats / 4);
+    const size_t most_floats = ffnn_max(4608 * KIB, sgemm_keeps_pace(plan) ? for_sgemm : 0);
+    const size_t rows = ffnn_min(wanted, ffnn_max(most_floats / floats_a_row, 1));
     plan->tile_rows = rows < FFNN_MAX_LANES ? rows : rows / FFNN_MAX_LANES * FFNN_MAX_LANES;
-}
-
-/* Giving each row a lane saves the lanes that a narrow panel leaves idle, and most of a softmax.
- * Transposing costs about four lanes an input, and five vectors for the output. */
-static bool suits_across_rows(const ffnn_kernels *kernels, const ffnn_dense_step *step)
-{
-    const size_t inputs = step->packed.inputs, outputs = step->packed.outputs,
-                 lanes = kernels->lanes;
-    const size_t saved =
-        inputs * (ffnn_round_up(outputs, lanes) - outputs) + (step->has_softmax ? 10 * lanes : 0);
-    return !step->is_dot && outputs >= FFNN_MIN_HEAD_OUTPUTS && outputs <= FFNN_MAX_HEAD_OUTPUTS &&
-           lanes >= FFNN_MIN_HEAD_LANES && saved > 4 * inputs + 5 * lanes;
-}
-
-void ffnn_set_route_limits(const ffnn_plan *plan, ffnn_dense_step *step)
-{
-    const size_t inputs = step->packed.inputs, outputs = step->packed.outputs;
-    const bool is_large = inputs >= SGEMM_INPUTS && outputs >= SGEMM_OUTPUTS;
-    step->sgemm_rows = is_large && plan->sgemm_keeps_pace ? SGEMM_ROWS : SIZE_MAX;
-    step->across_rows = suits_across_rows(plan->kernels, step) ? plan->kernels->lanes : SIZE_MAX;
-    const size_t all_vectors = ffnn_divide_up(outputs, plan->kernels->lanes);
-    if (!step->is_dot && outputs <= plan->kernels->panel_width &&
-        inputs * all_vectors <= LONE_ROW_VECTORS) {
-        step->lone_row = plan->kernels->lone_row[all_vectors - 1];
-        /* Each row costs its weights and a call; setting up the general kernel costs about 64. */
-        step->most_lone_rows = 1 + 64 / (inputs * all_vectors + 12);
-    }
-    if (step->is_dot || inputs <= 32)
-        return;
-    /* Each term of a row waits for the one before, so it takes as long for one vector of outputs
-     * as for eight. Rows that share loads also overlap. */
-    const size_t vectors = ffnn_min(all_vectors, 8);
-    const bool shares = 2 * vectors <= plan->kernels->accumulators;
-    step->skip_one_below = (uint8_t)ffnn_min(vectors * 19, 84);
-    step->skip_in_order_below = (uint8_t)(vectors * 9 + 2);
-    step->skip_many_below =
-        shares ? (uint8_t)ffnn_min(vectors * 19, 84) : step->skip_in_order_below;
-}
-
-size_t ffnn_dgemm_rows(size_t inputs, size_t outputs)
-{
-    return inputs >= DGEMM_INPUTS && outputs >= DGEMM_OUTPUTS ? DGEMM_ROWS : SIZE_MAX;
-}
-
-bool ffnn_plan_may_use_sgemm(const ffnn_plan *plan, ffnn_route option)
-{
-    for (size_t i = 0; i < plan->step_count && option != FFNN_ROUTE_REPRODUCIBLE; i++) {
-        const ffnn_step *step = &plan->steps[i];
-        if ((step->kind == FFNN_STEP_DENSE || step->kind == FFNN_STEP_DENSE_IN_DOUBLE) &&
-            (option == FFNN_ROUTE_BLAS || plan->tile_rows >= step->dense.sgemm_rows))
-            return true;
-    }
-    return false;
 }

@@ -81,7 +81,6 @@ static ffnn_kernel *kernel_for(const ffnn_planner *planner, ffnn_value value)
     case FFNN_OP_EMBED:     return kernels->on[to]->embed;
     case FFNN_OP_ONE_HOT:   return kernels->one_hot;
     case FFNN_OP_FIND:      return kernels->find[from];
-    case FFNN_OP_DENSE:     return kernels->dense_in_double;
     case FFNN_OP_FOLLOW:
         return node->function == FFNN_RULE_LARGEST ? kernels->follow_largest
                                                    : kernels->follow_threshold;
@@ -167,7 +166,7 @@ static bool composes_accurately(const ffnn_term *term, const double *scale, cons
 }
 
 /* The bias, batch normalisation and any other constant arithmetic become one scale and one bias. */
-static ffnn_status take_scale_and_bias(chain *c)
+static ffnn_status take_scale_and_bias(chain *c, ffnn_epilogue *epilogue)
 {
     ffnn_term term;
     if (!next_term(c, &term))
@@ -188,47 +187,25 @@ static ffnn_status take_scale_and_bias(chain *c)
         scales |= ffnn_term_scales(&term);
         advance(c);
     }
-    ffnn_affine *affine = &c->step->parameters.affine;
-    affine->bias = ffnn_plan_floats(c->planner->plan, bias, c->width);
-    affine->scale = scales ? ffnn_plan_floats(c->planner->plan, scale, c->width) : NULL;
+    epilogue->bias = ffnn_plan_floats(c->planner->plan, bias, c->width);
+    epilogue->scale = scales ? ffnn_plan_floats(c->planner->plan, scale, c->width) : NULL;
     free(scale);
-    return affine->bias && (affine->scale || !scales) ? FFNN_OK : ffnn_no_memory("the plan");
+    return epilogue->bias && (epilogue->scale || !scales) ? FFNN_OK : ffnn_no_memory("the plan");
 }
 
-static const float *find_packed(const ffnn_plan *plan, const char *key)
+static ffnn_status take_epilogue(chain *c, ffnn_epilogue *epilogue)
 {
-    size_t index = 0;
-    if (!plan || !ffnn_name_map_get(&plan->packed_by_key, key, &index))
-        return NULL;
-    return ((const ffnn_packed_matrix *)plan->blobs[index])->packed;
-}
-
-/* One packed copy serves every layer, and every selected model, that has the same matrix. */
-static const float *packed_weights(ffnn_planner *planner, const ffnn_node *node, size_t inputs)
-{
-    ffnn_plan *plan = planner->plan;
-    ffnn_packed_matrix entry = {0};
-    (void)snprintf(entry.key, sizeof entry.key, "%p %zu %u %d", (const void *)node->matrix, inputs,
-                   node->width, (int)node->layout);
-    entry.packed = find_packed(plan, entry.key);
-    if (entry.packed)
-        return entry.packed;
-
-    float *packed = ffnn_blob_retain(find_packed(planner->parent, entry.key));
-    if (!packed) {
-        packed =
-            ffnn_blob_new(ffnn_packed_floats(plan->kernels, inputs, node->width), sizeof *packed);
-        if (packed)
-            ffnn_pack(plan->kernels, node->matrix, inputs, node->width,
-                      node->layout == FFNN_OUTPUTS_BY_INPUTS, packed);
-    }
-    entry.packed = ffnn_plan_keep(plan, packed);
-    const ffnn_packed_matrix *kept =
-        entry.packed ? ffnn_plan_keep(plan, ffnn_blob_copy(&entry, 1, sizeof entry)) : NULL;
-    if (!kept ||
-        ffnn_name_map_put(&plan->packed_by_key, kept->key, plan->blob_count - 1) != FFNN_OK)
-        return NULL;
-    return entry.packed;
+    FFNN_TRY(take_scale_and_bias(c, epilogue));
+    const ffnn_node *node = take_activation(c);
+    ffnn_kernel *identity =
+        c->planner->plan->kernels->on[FFNN_AS_FLOAT]->unary[FFNN_UNARY_IDENTITY];
+    epilogue->is_rowwise = node && node->op == FFNN_OP_NORMALIZE;
+    epilogue->is_softmax = epilogue->is_rowwise && node->function == FFNN_SOFTMAX;
+    epilogue->is_relu = node && node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_RELU;
+    epilogue->pass = epilogue->is_rowwise ? identity : c->step->kernel;
+    epilogue->activation = node && !epilogue->is_relu ? c->step->kernel : NULL;
+    epilogue->parameters = c->step->parameters;
+    return FFNN_OK;
 }
 
 static int compare_product(const void *product, const void *layer)
@@ -248,31 +225,20 @@ static uint32_t layer_of(const chain *c)
 
 static ffnn_status make_dense(chain *c, const ffnn_node *node)
 {
-    ffnn_plan *plan = c->planner->plan;
-    ffnn_step *step = c->step;
-    const size_t inputs = ffnn_graph_width(&c->planner->graph, node->operands[0]);
-    const uint32_t layer = layer_of(c);
-    step->kind = FFNN_STEP_DENSE;
-    add_to_name(step, "dense");
-    FFNN_TRY(take_scale_and_bias(c));
-    const ffnn_node *activation = take_activation(c);
-    const bool relu =
-        activation && activation->op == FFNN_OP_UNARY && activation->function == FFNN_UNARY_RELU;
-    step->activates_later = activation && !relu;
-    step->activation =
-        (ffnn_parameters){.alpha = step->parameters.alpha, .beta = step->parameters.beta};
-    step->dense = (ffnn_dense_step){
-        .packed = {inputs, c->width, c->width, packed_weights(c->planner, node, inputs),
-                   step->parameters.affine.scale, step->parameters.affine.bias, relu},
-        .weights = ffnn_plan_keep(plan, ffnn_blob_retain(node->matrix)),
-        .layout = node->layout,
-        .has_softmax = step->kernel == plan->kernels->on[FFNN_AS_FLOAT]->normalize[FFNN_SOFTMAX],
-        .is_dot = ffnn_packs_for_dot(plan->kernels, inputs, c->width),
-        .layer = layer};
-    ffnn_set_route_limits(plan, &step->dense);
-    if (!step->dense.packed.packed || !step->dense.weights)
+    const size_t inputs = ffnn_weights_inputs(node->weights, node->layout);
+    const bool is_double = c->planner->values[c->end].holding == FFNN_AS_DOUBLE;
+    const ffnn_packing packing =
+        is_double ? FFNN_IN_DOUBLE
+                  : ffnn_float_packing(inputs, c->width, c->planner->plan->kernels->lanes);
+    ffnn_dense *layer = &c->step->dense;
+    c->step->kind = FFNN_STEP_DENSE;
+    c->step->layer = layer_of(c);
+    add_to_name(c->step, "dense");
+    *layer = (ffnn_dense){.inputs = inputs, .outputs = c->width, .room = c->width};
+    layer->packed[packing] = ffnn_weights_packed(node->weights, node->layout, packing);
+    if (!layer->packed[packing])
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu x %zu weights", inputs, c->width);
-    return FFNN_OK;
+    return take_epilogue(c, &layer->epilogue);
 }
 
 /* ---- Everything else ---- */
@@ -284,19 +250,13 @@ static ffnn_status make_plain(chain *c, const ffnn_node *node)
     use_kernel_of(c);
     parameters->table_rows = node->table_rows;
     parameters->unknown_is_nan = node->unknown_is_nan;
-    if (node->matrix || node->numbers)
+    if (node->weights || node->numbers)
         parameters->table = ffnn_node_table(c->planner, c->end);
     if (node->columns)
         parameters->columns = ffnn_plan_keep(plan, ffnn_blob_retain(node->columns));
-    if ((node->matrix || node->numbers || node->columns) && !parameters->table &&
+    if ((node->weights || node->numbers || node->columns) && !parameters->table &&
         !parameters->columns)
         return ffnn_no_memory("the plan");
-    if (node->op == FFNN_OP_DENSE) {
-        const size_t inputs = ffnn_graph_width(&c->planner->graph, node->operands[0]);
-        c->step->kind = FFNN_STEP_DENSE_IN_DOUBLE;
-        c->step->dense = (ffnn_dense_step){.sgemm_rows = ffnn_dgemm_rows(inputs, c->width),
-                                           .layer = layer_of(c)};
-    }
 
     ffnn_term term;
     if (node->op != FFNN_OP_NORMALIZE || ffnn_is_activation_node(node) || !next_term(c, &term))
@@ -305,30 +265,38 @@ static ffnn_status make_plain(chain *c, const ffnn_node *node)
     return take_affine(c, term);
 }
 
+/* Of a step that begins with `node`. Narrow rows are packed, so in an element-wise step the partial
+ * store of one would hold up the load of the next. */
+static bool works_in_place(const ffnn_node *node)
+{
+    const bool is_elementwise =
+        node->op == FFNN_OP_UNARY || node->op == FFNN_OP_BINARY || node->op == FFNN_OP_CHOOSE;
+    return node->op == FFNN_OP_NORMALIZE || (is_elementwise && node->width >= FFNN_MAX_LANES);
+}
+
 static ffnn_status make_step(ffnn_planner *planner, ffnn_value value)
 {
     const ffnn_node *node = &planner->graph.nodes[value];
     chain c = {planner, ffnn_new_step(planner, value, FFNN_STEP_KERNEL, ""), value, node->width};
     if (!c.step)
         return ffnn_no_memory("the plan");
+    ffnn_operands operands = ffnn_operands_of(planner, value);
     ffnn_term term;
-    if (node->op == FFNN_OP_DENSE && planner->values[value].holding == FFNN_AS_FLOAT) {
+    if (node->op == FFNN_OP_DENSE) {
         FFNN_TRY(make_dense(&c, node));
-        ffnn_rewrite(planner, c.end, FFNN_OP_DENSE, 0, node->operands[0]);
     } else if (is_fusable_term(planner, value, &term) &&
                /* A scalar on narrow rows runs faster alone, over the whole tile at once. */
                (term.constant->width > 1 || node->width >= planner->plan->kernels->lanes)) {
-        const ffnn_value x = term.x;
+        operands = (ffnn_operands){&term.x, 1};
         FFNN_TRY(take_affine(&c, term));
         take_activation(&c);
-        ffnn_rewrite(planner, c.end, FFNN_OP_UNARY, 0, x);
     } else {
         FFNN_TRY(make_plain(&c, node));
-        if (c.end != value)
-            ffnn_rewrite(planner, c.end, node->op, node->function, node->operands[0]);
     }
     planner->values[value].step = NULL;
     planner->values[c.end].step = c.step;
+    planner->values[c.end].works_in_place = works_in_place(node);
+    ffnn_set_operands(planner, c.end, operands);
     return FFNN_OK;
 }
 
@@ -336,10 +304,9 @@ ffnn_status ffnn_make_steps(ffnn_planner *planner)
 {
     for (ffnn_value v = 0; v < planner->graph.node_count; v++) {
         const ffnn_node *node = &planner->graph.nodes[v];
-        const bool is_computed = node->op != FFNN_OP_INPUT && node->op != FFNN_OP_CONSTANT &&
-                                 node->op != FFNN_OP_CONCATENATE &&
+        const bool is_computed = node->op != FFNN_OP_CONSTANT && node->op != FFNN_OP_CONCATENATE &&
                                  (node->op != FFNN_OP_PICK || node->columns);
-        if (is_computed && planner->values[v].uses && !planner->values[v].step)
+        if (is_computed && planner->values[v].uses && !planner->values[v].has_own_operands)
             FFNN_TRY(make_step(planner, v));
     }
     /* Only the constants that no step took in need a row of their own. */

@@ -41,19 +41,6 @@ static const ffnn_key_table *key_table(ffnn_plan *plan, const ffnn_node *find)
     return table;
 }
 
-/* As inputs x outputs. */
-static const double *weights_in_double(ffnn_plan *plan, const ffnn_node *dense, size_t inputs)
-{
-    const double *weights = dense->wide_matrix;
-    if (dense->layout == FFNN_INPUTS_BY_OUTPUTS)
-        return ffnn_plan_keep(plan, ffnn_blob_retain(weights));
-    double *transposed = ffnn_plan_array(plan, inputs * dense->width, sizeof *transposed);
-    for (size_t j = 0; transposed && j < dense->width; j++)
-        for (size_t k = 0; k < inputs; k++)
-            transposed[k * dense->width + j] = weights[j * inputs + k];
-    return transposed;
-}
-
 const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value)
 {
     ffnn_plan *plan = planner->plan;
@@ -63,11 +50,9 @@ const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value)
         return key_table(plan, node);
     case FFNN_OP_ONE_HOT:
         return ffnn_plan_floats(plan, node->numbers, node->width);
-    case FFNN_OP_DENSE:
-        return weights_in_double(plan, node, ffnn_graph_width(&planner->graph, node->operands[0]));
     default:
         return ffnn_plan_keep(plan, ffnn_blob_retain(planner->values[value].holding == FFNN_AS_FLOAT
-                                                         ? node->matrix
-                                                         : node->wide_matrix));
+                                                         ? node->weights->floats
+                                                         : node->weights->wide));
     }
 }

@@ -105,7 +105,8 @@ static ffnn_status add_dense(ffnn_graph *graph, ffnn_value x, size_t inputs, siz
     const float *matrix = ffnn_blob_copy(weights, inputs, outputs * sizeof *weights);
     if (!matrix)
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu x %zu weights", inputs, outputs);
-    const ffnn_status status = ffnn_graph_dense(graph, x, matrix, inputs, outputs, layout, &x);
+    const ffnn_status status =
+        ffnn_graph_dense_of_floats(graph, x, matrix, inputs, outputs, layout, &x);
     ffnn_blob_release(matrix);
     return status == FFNN_OK ? with_floats(graph, FFNN_BINARY_ADD, bias, &x) : status;
 }

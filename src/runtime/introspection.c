@@ -123,7 +123,7 @@ ffnn_status ffnn_model_value(const ffnn_model *model, size_t index, ffnn_value_i
                                    .operands = node->operands,
                                    .name = ffnn_model_value_name(model, (ffnn_value)index),
                                    .operation = ffnn_node_operation(node),
-                                   .parameters = ffnn_node_parameters(&model->graph, node)};
+                                   .parameters = ffnn_node_parameters(node)};
     return ffnn_write_info(info, &whole, sizeof whole);
 }
 

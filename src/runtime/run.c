@@ -6,29 +6,27 @@
 #include "runtime/float_mode.h"
 #include "runtime/session.h"
 
-/* In the plan's units of cost, of which a core does several thousand a microsecond. */
-#define WORTH_SHARING ((size_t)24000) /* with workers that are awake */
-#define WORTH_WAKING ((size_t)1200000)
 #define MAX_ITEMS ((size_t)1 << 20)
 
 typedef struct {
     ffnn_session *session;
     ffnn_tile_task *task;
     void *context;
+    ffnn_sharing sharing;
     size_t rows, tile_rows, tiles_an_item;
 } job;
 
-static void run_tiles(const job *j, size_t thread, size_t first, size_t count, bool shares_columns)
+static void run_tiles(const job *j, size_t thread, size_t first, size_t count)
 {
     for (size_t row = first * j->tile_rows; count-- && row < j->rows; row += j->tile_rows)
         j->task(j->context, j->session, thread, row, ffnn_min(j->tile_rows, j->rows - row),
-                shares_columns);
+                j->sharing);
 }
 
 static void run_item(void *context, size_t thread, size_t item)
 {
     const job *j = context;
-    run_tiles(j, thread, item * j->tiles_an_item, j->tiles_an_item, false);
+    run_tiles(j, thread, item * j->tiles_an_item, j->tiles_an_item);
 }
 
 /* Tiles of even height, the same number for each thread. */
@@ -49,42 +47,32 @@ static void forget_routes(ffnn_session *session, size_t thread)
         memset(routes + layer, 0, sizeof(uint64_t)); /* a fixed size spares a call */
 }
 
-/* With few rows, the time goes to fetching large weights, so threads split those instead. Only wide
- * layers split evenly; for the others, rows do better as soon as there are a few for each thread.
- */
-static bool should_share_columns(const ffnn_plan *plan, size_t rows, size_t threads)
-{
-    const bool is_wide = 4 * plan->wide_weight_floats >= 3 * plan->weight_floats;
-    return plan->weight_floats >= FFNN_SHARED_WEIGHTS && rows < (is_wide ? 32 : 2) * threads;
-}
-
 /* Inlined, so that a lone tile of a matrix goes straight to its steps. */
 static inline __attribute__((always_inline)) void
 share_out(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *context, size_t task_cost)
 {
     const ffnn_plan *plan = session->plan;
     const size_t threads = session->threads;
-    size_t cost = 0;
-    if (!ffnn_multiply_fits(rows, plan->cost + task_cost, &cost))
-        cost = SIZE_MAX;
-    const bool shares_columns = threads > 1 && should_share_columns(plan, rows, threads);
-    const bool shares_rows = threads > 1 && !shares_columns && rows > 1 && cost >= WORTH_SHARING;
+    const ffnn_sharing sharing = threads == 1 ? (ffnn_sharing){FFNN_ALONE, true}
+                                              : ffnn_choose_sharing(session, rows, task_cost);
+    const bool shares_rows = sharing.way == FFNN_BY_ROWS;
     session->threads_in_last_run = shares_rows ? threads : 1;
     for (size_t i = 0; i < session->threads_in_last_run; i++)
         forget_routes(session, i);
     if (!shares_rows && rows <= plan->tile_rows) {
-        task(context, session, 0, 0, rows, shares_columns);
+        task(context, session, 0, 0, rows, sharing);
         return;
     }
-    job j = {session, task, context, rows, even_tile_rows(plan, rows, shares_rows ? threads : 1),
+    job j = {session, task, context,
+             sharing, rows, even_tile_rows(plan, rows, shares_rows ? threads : 1),
              0};
     const size_t tiles = ffnn_divide_up(rows, j.tile_rows);
     j.tiles_an_item = ffnn_divide_up(tiles, MAX_ITEMS);
     if (shares_rows)
         ffnn_pool_run(session->pool, run_item, &j, ffnn_divide_up(tiles, j.tiles_an_item),
-                      cost < WORTH_WAKING);
+                      sharing.is_brief);
     else
-        run_tiles(&j, 0, 0, tiles, shares_columns);
+        run_tiles(&j, 0, 0, tiles);
 }
 
 void ffnn_run_tiles(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *context,
@@ -96,11 +84,11 @@ void ffnn_run_tiles(ffnn_session *session, size_t rows, ffnn_tile_task *task, vo
 /* ---- Matrices ---- */
 
 static inline void run_matrix_tile(void *context, ffnn_session *session, size_t thread,
-                                   size_t first_row, size_t rows, bool shares_columns)
+                                   size_t first_row, size_t rows, ffnn_sharing sharing)
 {
     const ffnn_rows *all = context;
     if (rows == all->rows) {
-        ffnn_run_tile(session, thread, all, shares_columns);
+        ffnn_run_tile(session, thread, all, sharing);
         return;
     }
     const size_t element = ffnn_element_size(all->input.type);
@@ -108,7 +96,7 @@ static inline void run_matrix_tile(void *context, ffnn_session *session, size_t 
     tile.input.data = (const char *)tile.input.data + first_row * tile.input.stride * element;
     tile.output += first_row * tile.output_stride;
     tile.rows = rows;
-    ffnn_run_tile(session, thread, &tile, shares_columns);
+    ffnn_run_tile(session, thread, &tile, sharing);
 }
 
 typedef struct {

@@ -2,6 +2,7 @@
 #include "runtime/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/blob.h"
 #include "base/error.h"
@@ -11,33 +12,76 @@
 
 enum { MAX_THREADS = 1024 };
 
-static ffnn_status create_scratch(const ffnn_session *session, ffnn_scratch *scratch)
+/* What each thread must have for all the session's choices. */
+typedef struct {
+    size_t scratch_bytes;
+    bool calls_blas, needs_blas_buffer, in_order;
+} needs;
+
+/* Returns the count of all choices, and lists them if the session has room. */
+static size_t list_choices(ffnn_session *session, ffnn_route route, const char *forced)
+{
+    const ffnn_plan *plan = session->plan;
+    ffnn_menu *menu = session->menus;
+    size_t count = 0;
+    for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step->kind != FFNN_STEP_DENSE)
+            continue;
+        ffnn_dense_choice listed[FFNN_MAX_DENSE_CHOICES];
+        const size_t more = ffnn_list_dense_choices(plan, &step->dense, route, forced, listed);
+        if (session->choices)
+            menu++->choices = memcpy(session->choices + count, listed, more * sizeof *listed);
+        count += more;
+    }
+    return count;
+}
+
+static ffnn_status create_menus(ffnn_session *session, ffnn_route route, const char *forced,
+                                needs *all)
+{
+    const size_t count = list_choices(session, route, forced);
+    session->menus = calloc(count + 1, sizeof *session->menus); /* a menu has a choice or more */
+    session->choices = calloc(count + 1, sizeof *session->choices);
+    if (!session->menus || !session->choices)
+        return ffnn_no_memory("a session");
+    list_choices(session, route, forced);
+    for (const ffnn_dense_choice *c = session->choices; c < session->choices + count; c++) {
+        all->scratch_bytes = ffnn_max(all->scratch_bytes, c->scratch_bytes);
+        all->calls_blas |= c->route == FFNN_DENSE_SGEMM;
+        all->needs_blas_buffer |= c->needs_blas_buffer;
+    }
+    return FFNN_OK;
+}
+
+static ffnn_status create_scratch(const ffnn_session *session, needs all, ffnn_scratch *scratch)
 {
     const ffnn_plan *plan = session->plan;
     const size_t line = 64;
     const size_t converted_floats = plan->views_input ? plan->tile_rows * plan->input_width : 0;
     const size_t routes_at = plan->tile_floats * sizeof(float);
-    const size_t skipping_at = routes_at + ffnn_round_up(plan->layer_count + 1, line);
-    const size_t converted_at = skipping_at + ffnn_round_up(plan->skipping_bytes, line);
+    const size_t dense_at = routes_at + ffnn_round_up(plan->layer_count + 1, line);
+    const size_t converted_at = dense_at + ffnn_round_up(all.scratch_bytes, line);
     const size_t bytes = converted_at + ffnn_round_up(converted_floats * sizeof(float), line);
     char *block = ffnn_blob_zeroed(bytes, 1);
     if (!block)
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu bytes of scratch", bytes);
     scratch->values = (float *)block;
     scratch->routes = (uint8_t *)block + routes_at;
-    scratch->skipping = block + skipping_at;
+    scratch->dense = (ffnn_dense_context){block + dense_at, &scratch->blas, all.in_order};
     scratch->converted = (float *)(block + converted_at);
-    return ffnn_plan_may_use_sgemm(plan, session->route)
-               ? ffnn_blas_workspace_create(&scratch->blas)
-               : FFNN_OK;
+    return all.calls_blas ? ffnn_blas_workspace_create(&scratch->blas, all.needs_blas_buffer)
+                          : FFNN_OK;
 }
 
-static ffnn_status equip(ffnn_session *session)
+static ffnn_status equip(ffnn_session *session, ffnn_route route, const char *forced)
 {
+    needs all = {.in_order = route == FFNN_ROUTE_REPRODUCIBLE};
+    FFNN_TRY(create_menus(session, route, forced, &all));
     for (size_t i = 0; i < session->threads; i++)
-        FFNN_TRY(create_scratch(session, &session->scratch[i]));
+        FFNN_TRY(create_scratch(session, all, &session->scratch[i]));
     if (session->threads == 1)
         return FFNN_OK;
+    ffnn_prepare_sharing(session);
     session->pool = ffnn_pool_create(session->threads);
     return session->pool ? FFNN_OK : ffnn_no_memory("workers");
 }
@@ -46,6 +90,8 @@ static void destroy(ffnn_session *session)
 {
     ffnn_session_free(session->probe);
     free(session->reason);
+    free(session->menus);
+    free(session->choices);
     ffnn_pool_free(session->pool);
     for (size_t i = 0; i < session->threads; i++) {
         ffnn_blob_release(session->scratch[i].values);
@@ -57,6 +103,13 @@ static void destroy(ffnn_session *session)
 
 ffnn_status ffnn_session_create(const ffnn_model *model, const ffnn_session_options *options,
                                 ffnn_session **session)
+{
+    return ffnn_session_create_forcing(model, options, NULL, session);
+}
+
+ffnn_status ffnn_session_create_forcing(const ffnn_model *model,
+                                        const ffnn_session_options *options, const char *forced,
+                                        ffnn_session **session)
 {
     ffnn_session_options whole;
     if (session)
@@ -77,9 +130,8 @@ ffnn_status ffnn_session_create(const ffnn_model *model, const ffnn_session_opti
         return ffnn_no_memory("a session");
     made->model = ffnn_model_retain(model);
     made->plan = model->plan;
-    made->route = whole.route;
     made->threads = threads;
-    const ffnn_status status = equip(made);
+    const ffnn_status status = equip(made, (ffnn_route)whole.route, forced);
     if (status == FFNN_OK)
         *session = made;
     else

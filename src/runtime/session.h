@@ -5,32 +5,54 @@
 
 #include "base/error.h"
 #include "blas/blas.h"
-#include "plan/plan.h"
+#include "plan/routes.h"
 #include "runtime/pool.h"
 
 /* What one thread writes during a run. `values` is the blob that holds the other arrays too. */
 typedef struct {
     float *values;    /* a tile's intermediate values */
     float *converted; /* a tile of double input, as floats */
-    void *skipping;
+    ffnn_dense_context dense;
     uint8_t *routes; /* for each layer, then one for a dense step that is not a layer */
     ffnn_blas_workspace blas;
 } ffnn_scratch;
+
+/* How a session computes one dense step. */
+typedef struct {
+    const ffnn_dense_choice *choices;
+    size_t columns_a_thread; /* 0 if threads do not split it */
+} ffnn_menu;
+
+typedef struct {
+    enum { FFNN_ALONE, FFNN_BY_ROWS, FFNN_BY_COLUMNS } way;
+    bool is_brief; /* too brief to wake a worker for */
+} ffnn_sharing;
 
 struct ffnn_session {
     ffnn_model *model;
     const ffnn_plan *plan;           /* the model's */
     _Atomic size_t other_references; /* its tables' */
-    ffnn_route route;
+    ffnn_menu *menus;                /* one for each dense step, in order */
+    ffnn_dense_choice *choices;      /* those of all menus */
     atomic_bool is_busy;
     ffnn_pool *pool; /* NULL with one thread */
     size_t threads;
+    size_t rows_by_columns;     /* with fewer rows than this, threads share columns */
     size_t threads_in_last_run; /* those that took tiles, and so noted routes */
     /* Made when a row is first explained: the text, and a session that shows values on the way. */
     char *reason;
     ffnn_session *probe;
     ffnn_scratch scratch[];
 };
+
+/* ffnn_session_create(), but `forced` is NULL or names a dense kernel to use wherever it can. */
+ffnn_status ffnn_session_create_forcing(const ffnn_model *model,
+                                        const ffnn_session_options *options, const char *forced,
+                                        ffnn_session **session);
+
+/* sharing.c. `task_cost` is what a run adds to the plan's cost of a row. */
+void ffnn_prepare_sharing(ffnn_session *session);
+ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost);
 
 /* Become the session's one caller, until ffnn_session_leave(). */
 static inline ffnn_status ffnn_session_enter(ffnn_session *session)
@@ -54,17 +76,14 @@ typedef struct {
     size_t rows;
 } ffnn_rows;
 
-/* Weights, in floats, from which it pays to split a layer's columns between threads. */
-#define FFNN_SHARED_WEIGHTS ((size_t)128 * 1024)
-
-/* Take a tile through every step, on `thread`'s scratch. With `shares_columns`, the caller has the
- * workers help with large layers. */
+/* Take a tile through every step, on `thread`'s scratch. If they share by columns, the caller has
+ * the workers help with large layers. */
 void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
-                   bool shares_columns);
+                   ffnn_sharing sharing);
 
 /* Takes `rows` rows, from `first_row` on, to ffnn_run_tile(). */
 typedef void ffnn_tile_task(void *context, ffnn_session *session, size_t thread, size_t first_row,
-                            size_t rows, bool shares_columns);
+                            size_t rows, ffnn_sharing sharing);
 
 /* Cut at least one row into tiles and share them out. The caller has entered the session and a
  * run's floating-point mode. `task_cost` is what the task adds to the plan's cost of a row. */

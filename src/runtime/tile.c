@@ -18,102 +18,45 @@ static ffnn_operand locate(const spaces *s, const ffnn_view *view)
 typedef struct {
     ffnn_session *session;
     ffnn_dense_kernel *kernel;
-    ffnn_dense_job job;
+    const ffnn_tile *tile;
+    const ffnn_dense *layer;
     size_t columns_an_item;
 } shared_layer;
 
+/* Some whole strips are a layer of their own. */
 static void run_columns(void *context, size_t thread, size_t item)
 {
     const shared_layer *shared = context;
-    ffnn_dense_job job = shared->job;
-    job.first_column = item * shared->columns_an_item;
-    job.end_column = ffnn_min(job.first_column + shared->columns_an_item, job.layer->outputs);
-    job.scratch = shared->session->scratch[thread].skipping;
-    shared->kernel(&job);
+    const size_t first = item * shared->columns_an_item;
+    ffnn_dense part = *shared->layer;
+    ffnn_tile tile = *shared->tile;
+    tile.out += first;
+    tile.width = part.outputs = ffnn_min(shared->columns_an_item, part.outputs - first);
+    part.room -= first;
+    part.packed[FFNN_IN_STRIPS] = (const float *)part.packed[FFNN_IN_STRIPS] + first * part.inputs;
+    part.epilogue = ffnn_epilogue_from(&part.epilogue, first);
+    shared->kernel(&tile, &part, &shared->session->scratch[thread].dense);
 }
 
-/* False, having done nothing, if the layer is too small or its panels would split too unevenly. */
-static bool share_columns(ffnn_session *session, ffnn_dense_kernel *kernel,
-                          const ffnn_dense_job *job)
+static __attribute__((noinline)) void share_columns(shared_layer shared, bool is_brief)
 {
-    enum { BRIEF_WEIGHTS = 2 << 20 };
-    const size_t panel = session->plan->kernels->panel_width, outputs = job->layer->outputs;
-    const size_t share = ffnn_round_up(ffnn_divide_up(outputs, session->threads), panel);
-    if (job->layer->inputs * outputs < FFNN_SHARED_WEIGHTS / 2 || 3 * share > 2 * outputs)
-        return false;
-    shared_layer shared = {session, kernel, *job, share};
-    ffnn_pool_run(session->pool, run_columns, &shared, ffnn_divide_up(outputs, share),
-                  job->rows * session->plan->weight_floats < BRIEF_WEIGHTS);
-    return true;
+    ffnn_pool_run(shared.session->pool, run_columns, &shared,
+                  ffnn_divide_up(shared.layer->outputs, shared.columns_an_item), is_brief);
+    if (shared.layer->epilogue.is_rowwise)
+        ffnn_activate(shared.tile, &shared.layer->epilogue);
 }
 
-static void finish_in_place(const ffnn_step *step, ffnn_tile *tile,
-                            const ffnn_parameters *parameters)
+static void run_dense(ffnn_session *session, ffnn_scratch *scratch, const ffnn_step *step,
+                      const ffnn_menu *menu, const ffnn_tile *tile, ffnn_sharing sharing)
 {
-    tile->in[0] = (ffnn_operand){tile->out, tile->out_stride, tile->width};
-    step->kernel(tile, parameters);
-}
-
-static __attribute__((noinline)) void run_dense(ffnn_session *session, ffnn_scratch *scratch,
-                                                const ffnn_step *step, ffnn_tile *tile,
-                                                bool shares_columns)
-{
-    const ffnn_kernels *kernels = session->plan->kernels;
-    const ffnn_dense_step *dense = &step->dense;
-    const ffnn_operand *x = &tile->in[0];
-    const ffnn_dense_route route =
-        ffnn_choose_route(session->plan, dense, session->route, x, tile->rows);
-    scratch->routes[dense->layer] |= (uint8_t)route;
-
-    if (route == FFNN_DENSE_SGEMM) {
-        ffnn_blas_multiply(&scratch->blas, x->data, x->stride, tile->rows, dense->weights, x->width,
-                           tile->width, dense->layout, tile->out, tile->out_stride);
-        finish_in_place(step, tile, &step->parameters);
-        return;
-    }
-
-    const ffnn_dense_job job = {.layer = &dense->packed,
-                                .rows = tile->rows,
-                                .x = x->data,
-                                .x_stride = x->stride,
-                                .out = tile->out,
-                                .out_stride = tile->out_stride,
-                                .end_column = tile->width,
-                                .in_order = session->route == FFNN_ROUTE_REPRODUCIBLE,
-                                .weights_are = session->plan->weights_are,
-                                .scratch = scratch->skipping};
-    if (route == FFNN_DENSE_DIRECT && !job.in_order && job.rows >= dense->across_rows) {
-        kernels->across_rows(&job, dense->has_softmax);
-        if (step->activates_later && !dense->has_softmax)
-            finish_in_place(step, tile, &step->activation);
-        return;
-    }
-    ffnn_dense_kernel *kernel = route == FFNN_DENSE_ZERO_SKIPPING ? kernels->zero_skipping
-                                : dense->is_dot                   ? kernels->dot
-                                                                  : kernels->direct;
-    if (!shares_columns || !share_columns(session, kernel, &job))
-        kernel(&job);
-    if (step->activates_later)
-        finish_in_place(step, tile, &step->activation);
-}
-
-static __attribute__((noinline)) void run_dense_in_double(const ffnn_session *session,
-                                                          ffnn_scratch *scratch,
-                                                          const ffnn_step *step,
-                                                          const ffnn_tile *tile)
-{
-    const ffnn_operand *x = &tile->in[0];
-    const bool uses_blas =
-        session->route == FFNN_ROUTE_BLAS ||
-        (session->route == FFNN_ROUTE_AUTOMATIC && tile->rows >= step->dense.sgemm_rows);
-    scratch->routes[step->dense.layer] |= uses_blas ? FFNN_DENSE_SGEMM : FFNN_DENSE_DIRECT;
-    if (uses_blas)
-        ffnn_blas_multiply_double(&scratch->blas, (const double *)x->data, x->stride / 2,
-                                  tile->rows, step->parameters.table, x->width, tile->width,
-                                  FFNN_INPUTS_BY_OUTPUTS, (double *)tile->out,
-                                  tile->out_stride / 2);
+    const ffnn_dense_choice *choice = ffnn_pick_dense_kernel(session->plan, menu->choices, tile);
+    scratch->routes[step->layer] |= choice->route;
+    if (sharing.way == FFNN_BY_COLUMNS && menu->columns_a_thread)
+        share_columns(
+            (shared_layer){session, choice->run, tile, &step->dense, menu->columns_a_thread},
+            sharing.is_brief);
     else
-        step->kernel(tile, &step->parameters);
+        choice->run(tile, &step->dense, &scratch->dense);
 }
 
 static void preprocess(const ffnn_plan *plan, const ffnn_step *step, const ffnn_input *input,
@@ -123,26 +66,8 @@ static void preprocess(const ffnn_plan *plan, const ffnn_step *step, const ffnn_
     plan->kernels->preprocess(tile, step->operand_count ? &operand : input, &step->preprocessing);
 }
 
-/* A small layer takes a few rows one by one. */
-static void run_lone_rows(const ffnn_step *step, ffnn_operand x, ffnn_tile *tile)
-{
-    const ffnn_dense *layer = &step->dense.packed;
-    if (tile->rows == 1 && step->activates_later) {
-        /* Whole vectors on the stack reach the activation sooner than a partial store would. */
-        _Alignas(64) float product[FFNN_MAX_PANEL_WIDTH];
-        step->dense.lone_row(layer, x.data, product, FFNN_MAX_PANEL_WIDTH);
-        tile->in[0] = (ffnn_operand){product, layer->outputs, layer->outputs};
-        step->kernel(tile, &step->activation);
-        return;
-    }
-    for (size_t row = 0; row < tile->rows; row++)
-        step->dense.lone_row(layer, x.data + row * x.stride, tile->out + row * tile->out_stride,
-                             layer->room);
-    if (step->activates_later)
-        finish_in_place(step, tile, &step->activation);
-}
-
-void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows, bool shares_columns)
+void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
+                   ffnn_sharing sharing)
 {
     const ffnn_plan *plan = session->plan;
     ffnn_scratch *scratch = &session->scratch[thread];
@@ -163,7 +88,7 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows, 
         plan->kernels->preprocess(&tile, &rows->input, &(ffnn_preprocessing){.type = FFNN_FLOAT32});
     }
 
-    const size_t lone_rows = session->route == FFNN_ROUTE_AUTOMATIC ? rows->rows : SIZE_MAX;
+    const ffnn_menu *menu = session->menus;
     for (const ffnn_step *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
         if (step == first_flushing)
             ffnn_flush_denormals(true);
@@ -171,23 +96,17 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows, 
         tile.out = (float *)out.data;
         tile.out_stride = out.stride;
         tile.width = out.width;
-        if (step->kind == FFNN_STEP_DENSE && lone_rows <= step->dense.most_lone_rows) {
-            scratch->routes[step->dense.layer] |= FFNN_DENSE_DIRECT;
-            run_lone_rows(step, locate(&s, &step->in[0]), &tile);
+        tile.in[0] = locate(&s, &step->in[0]);
+        if (step->kind == FFNN_STEP_DENSE) {
+            run_dense(session, scratch, step, menu++, &tile, sharing);
             continue;
         }
-        tile.in[0] = locate(&s, &step->in[0]);
         for (size_t i = 1; i < step->operand_count; i++)
             tile.in[i] = locate(&s, &step->in[i]);
-
-        if (step->kind == FFNN_STEP_DENSE)
-            run_dense(session, scratch, step, &tile, shares_columns);
-        else if (step->kind == FFNN_STEP_KERNEL)
+        if (step->kind == FFNN_STEP_KERNEL)
             step->kernel(&tile, &step->parameters);
-        else if (step->kind == FFNN_STEP_PREPROCESS)
-            preprocess(plan, step, &rows->input, &tile);
         else
-            run_dense_in_double(session, scratch, step, &tile);
+            preprocess(plan, step, &rows->input, &tile);
     }
     if (first_flushing == plan->steps + plan->step_count)
         ffnn_flush_denormals(true);

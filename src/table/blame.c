@@ -92,7 +92,8 @@ static ffnn_status read_probe(trace *t, ffnn_session *probe)
         return ffnn_no_memory("an explanation");
     ffnn_float_mode callers;
     ffnn_enter_float_mode(&callers);
-    ffnn_run_tile(probe, 0, &(ffnn_rows){*t->row, numbers, width, 1}, false);
+    ffnn_run_tile(probe, 0, &(ffnn_rows){*t->row, numbers, width, 1},
+                  (ffnn_sharing){.way = FFNN_ALONE});
     ffnn_leave_float_mode(&callers);
     for (ffnn_value v = 0, at = 0; v < graph->node_count; v++)
         for (size_t j = is_probed(t, v) ? 0 : SIZE_MAX; j < ffnn_graph_width(graph, v); j++)

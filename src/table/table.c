@@ -247,7 +247,7 @@ static void keep_denormals(const ffnn_session *session, bool keeps)
 }
 
 static void run_table_tile(void *context, ffnn_session *session, size_t thread, size_t first_row,
-                           size_t rows, bool shares_columns)
+                           size_t rows, ffnn_sharing sharing)
 {
     const batch_job *job = context;
     const size_t width = session->plan->output_width;
@@ -259,7 +259,7 @@ static void run_table_tile(void *context, ffnn_session *session, size_t thread, 
     keep_denormals(session, false);
     if (!is_filled)
         return;
-    ffnn_run_tile(session, thread, &tile, shares_columns);
+    ffnn_run_tile(session, thread, &tile, sharing);
     if (job->is_bad)
         ffnn_flag_bad_rows(session->model, &tile, job->is_bad + first_row);
 }

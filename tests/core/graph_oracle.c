@@ -64,7 +64,7 @@ static double embedded(const ffnn_node *node, const double *x, size_t inputs, si
     const double index = x[j / size], rows = node->table_rows;
     if (index != floor(index) || index < -rows || index >= rows)
         return NAN;
-    return node->matrix[(size_t)(index < 0 ? index + rows : index) * size + j % size];
+    return node->weights->floats[(size_t)(index < 0 ? index + rows : index) * size + j % size];
 }
 
 static double one_hot(const ffnn_node *node, double x, size_t j)
@@ -91,7 +91,8 @@ static double column_of(const ffnn_graph *graph, const ffnn_node *node, double *
     switch (node->op) {
     case FFNN_OP_DENSE:
         for (size_t k = 0; k < inputs; k++)
-            sum += x[k] * node->matrix[node->layout ? j * inputs + k : k * node->width + j];
+            sum +=
+                x[k] * node->weights->floats[node->layout ? j * inputs + k : k * node->width + j];
         return sum;
     case FFNN_OP_UNARY:
         return reference_unary(ffnn_node_operation(node))(x[j], node->alpha, node->beta);
@@ -206,13 +207,27 @@ ffnn_value random_constant(ffnn_graph *graph, uint64_t *seed, size_t width, doub
     return value;
 }
 
+ffnn_value dense(ffnn_graph *graph, ffnn_value x, const float *matrix, size_t outputs,
+                 ffnn_layout layout)
+{
+    const size_t inputs = ffnn_graph_width(graph, x);
+    ffnn_weights *weights = NULL;
+    assert_ok(ffnn_weights_create(FFNN_FLOAT32, layout ? outputs : inputs,
+                                  layout ? inputs : outputs, matrix, NULL, &weights));
+    /* A table keeps its floats as given, so the reference does not depend on any packing. */
+    assert_ok(ffnn_weights_use_as_table(weights));
+    assert_ok(ffnn_graph_dense(graph, x, weights, layout, &x));
+    ffnn_weights_release(weights);
+    return x;
+}
+
 ffnn_value random_dense(ffnn_graph *graph, uint64_t *seed, ffnn_value x, size_t outputs)
 {
     const size_t inputs = ffnn_graph_width(graph, x);
     float *matrix = ffnn_blob_new(inputs * outputs, sizeof *matrix);
     for (size_t i = 0; i < inputs * outputs; i++)
         matrix[i] = random_float(seed) * sqrtf(3 / (float)inputs);
-    assert_ok(ffnn_graph_dense(graph, x, matrix, inputs, outputs, random_below(seed, 2), &x));
+    x = dense(graph, x, matrix, outputs, (ffnn_layout)random_below(seed, 2));
     ffnn_blob_release(matrix);
     return x;
 }

@@ -17,6 +17,9 @@ void assert_graph_runs(const ffnn_graph *graph, const float *input, size_t rows,
 ffnn_value input(ffnn_graph *graph, size_t width);
 ffnn_value scalar(ffnn_graph *graph, double number);
 ffnn_value random_constant(ffnn_graph *graph, uint64_t *seed, size_t width, double centre);
+/* `matrix` is a blob. */
+ffnn_value dense(ffnn_graph *graph, ffnn_value x, const float *matrix, size_t outputs,
+                 ffnn_layout layout);
 ffnn_value random_dense(ffnn_graph *graph, uint64_t *seed, ffnn_value x, size_t outputs);
 ffnn_value activation(ffnn_graph *graph, const char *text, ffnn_value x);
 ffnn_value binary(ffnn_graph *graph, ffnn_binary function, ffnn_value a, ffnn_value b);

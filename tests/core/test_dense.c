@@ -1,9 +1,13 @@
-/* Dense layers on every route, instruction set and thread count, against the float64 pass. */
+/* Dense layers on every kernel, route, instruction set and thread count, against the float64
+ * pass. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/blob.h"
+#include "runtime/model.h"
+#include "runtime/session.h"
 #include "support/network.h"
 
 #define TOLERANCE 1e-5
@@ -29,6 +33,30 @@ static void assert_rows(ffnn_session *session, const network *net, const float *
     guarded_free(out, outputs * sizeof *out);
 }
 
+/* NULL if that kernel can compute none of the model's layers. */
+static ffnn_session *forcing(const ffnn_model *model, int threads, const char *kernel)
+{
+    const ffnn_session_options options = {sizeof options, threads, FFNN_ROUTE_AUTOMATIC};
+    ffnn_session *session = NULL;
+    assert_ok(ffnn_session_create_forcing(model, &options, kernel, &session));
+    for (size_t i = 0; i < ffnn_model_layer_count(model); i++)
+        if (strcmp(session->menus[i].choices->name, kernel) == 0)
+            return session;
+    ffnn_session_free(session);
+    return NULL;
+}
+
+/* A session for each route, and then for each kernel that applies; at last, false. */
+static bool next_session(const ffnn_model *model, int threads, size_t *turn, ffnn_session **session)
+{
+    enum { ROUTES = FFNN_ROUTE_REPRODUCIBLE + 1 };
+    ffnn_session_free(*session);
+    *session = *turn < ROUTES ? open_session(model, threads, (ffnn_route)(*turn)++) : NULL;
+    while (!*session && ffnn_dense_kernel_name(*turn - ROUTES))
+        *session = forcing(model, threads, ffnn_dense_kernel_name((*turn)++ - ROUTES));
+    return *session != NULL;
+}
+
 /* `row_counts` ascends. */
 static void assert_network(network net, const size_t *row_counts, size_t count,
                            unsigned zero_percent, int threads)
@@ -37,12 +65,10 @@ static void assert_network(network net, const size_t *row_counts, size_t count,
     double *expected = network_reference(&net, x, row_counts[count - 1]);
     for (int set = 0; next_instruction_set(&set);) {
         ffnn_model *model = network_build(&net);
-        for (ffnn_route route = 0; route <= FFNN_ROUTE_REPRODUCIBLE; route++) {
-            ffnn_session *session = open_session(model, threads, route);
+        ffnn_session *session = NULL;
+        for (size_t turn = 0; next_session(model, threads, &turn, &session);)
             for (size_t i = 0; i < count; i++)
                 assert_rows(session, &net, x, expected, row_counts[i]);
-            ffnn_session_free(session);
-        }
         ffnn_model_free(model);
     }
     free(x);
@@ -93,12 +119,84 @@ static void test_large_layers(void **state)
                    2);
 }
 
+/* Threads take whole strips, and a softmax waits for them all. */
+static void test_threads_share_the_columns_of_large_layers(void **state)
+{
+    (void)state;
+    static const size_t rows[] = {1, 3, 20};
+    assert_network(network_random(15, "260-577-290", "gelu", "softmax"), rows, COUNT(rows), 0, 3);
+    assert_network(network_random(16, "300-300-300", "relu", "tanh"), rows, COUNT(rows), 60, 2);
+}
+
 static void test_twenty_layers(void **state)
 {
     (void)state;
     static const size_t rows[] = {1, 50};
     const char *shape = "9-20-20-20-20-20-20-20-20-20-20-20-20-20-20-20-20-20-20-20-4";
     assert_network(network_random(5, shape, "sigmoid", "log_softmax"), rows, COUNT(rows), 0, 1);
+}
+
+/* A float64 layer on inputs that nothing has centred stays in double. */
+static ffnn_model *layer_in_double(const network *net)
+{
+    const size_t inputs = net->widths[0], outputs = net->widths[1];
+    const ffnn_layout layout = net->layouts[0];
+    float *floats = ffnn_blob_copy(net->weights[0], inputs * outputs, sizeof *floats);
+    double *doubles = ffnn_blob_new(inputs * outputs, sizeof *doubles);
+    for (size_t i = 0; i < inputs * outputs; i++)
+        doubles[i] = floats[i];
+    ffnn_graph graph = {0};
+    ffnn_weights *weights = NULL;
+    ffnn_value value = 0;
+    ffnn_model *model = NULL;
+    assert_ok(ffnn_weights_create(FFNN_FLOAT64, layout ? outputs : inputs,
+                                  layout ? inputs : outputs, floats, doubles, &weights));
+    assert_ok(ffnn_graph_input(&graph, "x", FFNN_FLOAT64, inputs, &value));
+    assert_ok(ffnn_graph_dense(&graph, value, weights, layout, &value));
+    assert_ok(ffnn_model_from_graph(ffnn_graph_output(&graph, "y", value), &graph, NULL, &model));
+    ffnn_weights_release(weights);
+    ffnn_blob_release(floats);
+    ffnn_blob_release(doubles);
+    return model;
+}
+
+/* Whether the kernel applies. If so, a run must take it, and be right. */
+static bool runs_forced(const char *kernel, const char *shape, bool in_double)
+{
+    enum { ROWS = 19 };
+    network net = network_random(strlen(kernel), shape, "", "identity");
+    memset(net.biases[0], 0, net.widths[1] * sizeof(float));
+    float *x = random_rows(&net, ROWS, 0);
+    double *expected = network_reference(&net, x, ROWS);
+    ffnn_model *model = in_double ? layer_in_double(&net) : network_build(&net);
+    ffnn_session *session = forcing(model, 1, kernel);
+    const bool applies = session != NULL;
+    if (applies) {
+        assert_rows(session, &net, x, expected, ROWS);
+        assert_int_equal(ffnn_session_layer_routes(session, 0), session->choices[0].route);
+    }
+    ffnn_session_free(session);
+    ffnn_model_free(model);
+    network_free(&net);
+    free(x);
+    free(expected);
+    return applies;
+}
+
+static void test_every_kernel_can_be_forced(void **state)
+{
+    (void)state;
+    for (int set = 0; next_instruction_set(&set);) {
+        const char *kernel = NULL;
+        for (size_t i = 0; (kernel = ffnn_dense_kernel_name(i)); i++) {
+            const bool is_compiled = strcmp(kernel, "across_rows") != 0 ||
+                                     ffnn_choose_kernels()->lanes >= FFNN_MIN_HEAD_LANES;
+            assert_int_equal(runs_forced(kernel, "70-11", false) ||
+                                 runs_forced(kernel, "70-1", false) ||
+                                 runs_forced(kernel, "70-21", true),
+                             is_compiled);
+        }
+    }
 }
 
 static uint32_t route_taken(const char *shape, ffnn_route option, size_t rows,
@@ -130,12 +228,14 @@ static void test_routes_follow_the_rule(void **state)
     assert_int_equal(route_taken("512-512", automatic, 512, 70), FFNN_DENSE_ZERO_SKIPPING);
     assert_int_equal(route_taken("512-512", FFNN_ROUTE_BLAS, 1, 70), FFNN_DENSE_SGEMM);
     assert_int_equal(route_taken("512-512", FFNN_ROUTE_REPRODUCIBLE, 512, 0), FFNN_DENSE_DIRECT);
-#ifndef FFNN_PORTABLE_16_LANES
-    /* No OpenBLAS kernel is narrower than the baseline, so big dense batches must go to sgemm. */
-    for (int set = 0; next_instruction_set(&set);)
-        if (strcmp(ffnn_instruction_set(), "baseline") == 0)
-            assert_int_equal(route_taken("1024-1024", automatic, 512, 0), FFNN_DENSE_SGEMM);
-#endif
+    /* Big dense batches go to sgemm, unless its kernels are narrower than ours. */
+    for (int set = 0; next_instruction_set(&set);) {
+        const bool keeps_pace = ffnn_blas_lanes() >= ffnn_choose_kernels()->lanes;
+        const uint32_t expected = keeps_pace ? FFNN_DENSE_SGEMM : FFNN_DENSE_DIRECT;
+        assert_int_equal(route_taken("512-512", automatic, 512, 0), expected);
+        assert_int_equal(route_taken("100-100", automatic, 12, 0),
+                         ffnn_blas_has_small_kernels() ? expected : FFNN_DENSE_DIRECT);
+    }
 }
 
 static void assert_reproducible(network net, size_t rows)
@@ -211,14 +311,13 @@ static void test_nan_and_infinity_stay_in_their_rows(void **state)
         double *expected = network_reference(&net, x, ROWS);
         for (int set = 0; next_instruction_set(&set);) {
             ffnn_model *model = network_build(&net);
-            for (ffnn_route route = 0; route <= FFNN_ROUTE_REPRODUCIBLE; route++) {
-                ffnn_session *session = open_session(model, 1, route);
+            ffnn_session *session = NULL;
+            for (size_t turn = 0; next_session(model, 1, &turn, &session);) {
                 assert_ok(ffnn_run(session, x, ROWS, y));
                 assert_close(y, expected, COUNT(y), TOLERANCE);
                 assert_ok(ffnn_classify(model, 0, y, ROWS, classes));
                 for (int row = 0; row < ROWS; row++)
                     assert_int_equal(classes[row] == -1, row == 3 || row == 7 || row == 8);
-                ffnn_session_free(session);
             }
             ffnn_model_free(model);
         }
@@ -251,18 +350,17 @@ static void test_strided_runs_leave_the_gaps_alone(void **state)
     float *x = random_rows(&net, ROWS, 30);
     double *expected = network_reference(&net, x, ROWS);
     ffnn_model *model = network_build(&net);
-    for (ffnn_route route = 0; route <= FFNN_ROUTE_REPRODUCIBLE; route++) {
+    ffnn_session *session = NULL;
+    for (size_t turn = 0; next_session(model, 2, &turn, &session);) {
         /* The input and the output are columns of one table, with NaN between them. */
         memset(table, 0xFF, sizeof table);
         for (size_t row = 0; row < ROWS; row++)
             memcpy(table[row], x + row * INPUTS, INPUTS * sizeof *x);
-        ffnn_session *session = open_session(model, 2, route);
         assert_ok(ffnn_run_strided(session, table[0], STRIDE, ROWS, table[0] + 40, STRIDE));
         for (size_t row = 0; row < ROWS; row++) {
             assert_close(table[row] + 40, expected + row * OUTPUTS, OUTPUTS, TOLERANCE);
             assert_true(isnan(table[row][39]) && isnan(table[row][40 + OUTPUTS]));
         }
-        ffnn_session_free(session);
     }
     ffnn_model_free(model);
     network_free(&net);
@@ -277,6 +375,8 @@ int main(void)
         cmocka_unit_test(test_classifier_heads),
         cmocka_unit_test(test_tile_edges),
         cmocka_unit_test(test_large_layers),
+        cmocka_unit_test(test_threads_share_the_columns_of_large_layers),
+        cmocka_unit_test(test_every_kernel_can_be_forced),
         cmocka_unit_test(test_twenty_layers),
         cmocka_unit_test(test_routes_follow_the_rule),
         cmocka_unit_test(test_reproducible_bits_ignore_batch_position_and_threads),

@@ -151,8 +151,7 @@ static void test_a_large_mean_is_not_folded_into_a_scaled_bias(void **state)
 {
     (void)state;
     float *one = ffnn_blob_copy(&(float){1}, 1, sizeof(float));
-    ffnn_value z = 0;
-    assert_ok(ffnn_graph_dense(&graph, input(&graph, 1), one, 1, 1, 0, &z));
+    const ffnn_value z = dense(&graph, input(&graph, 1), one, 1, FFNN_INPUTS_BY_OUTPUTS);
     assert_ok(ffnn_graph_output(&graph, "y", mul(sub(z, number(1e6)), number(0.3))));
     assert_graph_runs(&graph, (const float[]){1e6f, 1e6f + 1, 1e6f - 0.25f}, 3, 1e-7);
     ffnn_blob_release(one);

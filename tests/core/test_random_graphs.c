@@ -366,7 +366,10 @@ static void test_lookups_mark_bad_indices_with_nan(void **state)
         random_fill(&seed, table, 5 * size, 0);
         const ffnn_value indices = input(&graph, 2), category = input(&graph, 1);
         ffnn_value found[3];
-        assert_ok(ffnn_graph_embed(&graph, indices, table, 5, size, &found[0]));
+        ffnn_weights *weights = NULL;
+        assert_ok(ffnn_weights_create(FFNN_FLOAT32, 5, size, table, NULL, &weights));
+        assert_ok(ffnn_graph_embed(&graph, indices, weights, &found[0]));
+        ffnn_weights_release(weights);
         assert_ok(ffnn_graph_one_hot(&graph, category, categories, 3, false, &found[1]));
         assert_ok(ffnn_graph_one_hot(&graph, category, categories, 3, true, &found[2]));
         for (size_t i = 0; i < COUNT(found); i++)

@@ -41,7 +41,10 @@ static ffnn_value with(ffnn_binary function, ffnn_value x, double number)
 static ffnn_value embed(ffnn_value index, size_t rows, const float *entries)
 {
     float *table = ffnn_blob_copy(entries, rows, sizeof *table);
-    assert_ok(ffnn_graph_embed(&graph, index, table, rows, 1, &index));
+    ffnn_weights *weights = NULL;
+    assert_ok(ffnn_weights_create(FFNN_FLOAT32, rows, 1, table, NULL, &weights));
+    assert_ok(ffnn_graph_embed(&graph, index, weights, &index));
+    ffnn_weights_release(weights);
     ffnn_blob_release(table);
     return index;
 }
@@ -71,7 +74,7 @@ static ffnn_value add_up(ffnn_value x)
     float *ones = ffnn_blob_new(width, sizeof *ones);
     for (size_t i = 0; i < width; i++)
         ones[i] = 1;
-    assert_ok(ffnn_graph_dense(&graph, x, ones, width, 1, FFNN_INPUTS_BY_OUTPUTS, &x));
+    assert_ok(ffnn_graph_dense_of_floats(&graph, x, ones, width, 1, FFNN_INPUTS_BY_OUTPUTS, &x));
     ffnn_blob_release(ones);
     return x;
 }

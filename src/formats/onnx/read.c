@@ -89,7 +89,7 @@ static ffnn_status lower(onnx_reader *reader, bool vectors_are_rows)
 static ffnn_status forget_all_but_initializers(onnx_reader *reader)
 {
     ffnn_graph_clear(&reader->context.graph);
-    ffnn_name_map_clear(&reader->context.values_by_matrix);
+    ffnn_address_map_clear(&reader->context.values_by_matrix);
     ffnn_name_map_clear(&reader->scope.slots_by_name);
     reader->slot_count = reader->initializer_count;
     reader->input_count = reader->nodes_seen = reader->nodes_lowered = 0;
@@ -187,7 +187,7 @@ ffnn_status ffnn_read_onnx(const ffnn_source *source, const ffnn_load_options *o
     ffnn_name_map_clear(&reader.files_seen);
     ffnn_name_map_clear(&reader.functions_by_key);
     ffnn_name_map_clear(&reader.scope.slots_by_name);
-    ffnn_name_map_clear(&reader.context.values_by_matrix);
+    ffnn_address_map_clear(&reader.context.values_by_matrix);
     ffnn_name_map_clear(&reader.context.codes_by_text);
     ffnn_graph_clear(&reader.context.graph);
     ffnn_memory_clear(&reader.context.pool);

@@ -168,53 +168,31 @@ ffnn_status onnx_locate(onnx_context *context, ffnn_reduction function, const on
 
 /* ---- Products ---- */
 
-/* A constant's elements as the graph holds them. Tied weights, and a table with many look-ups, are
- * held once. */
-typedef struct {
-    const char *key;
-    ffnn_element type;
-    float *matrix;     /* a reference to a blob */
-    void *wide_matrix; /* likewise, or NULL */
-    bool is_shared;
-} held_matrix;
-
+/* A reference to a constant's elements as the graph holds them, for the node that is appended next.
+ * Tied weights, and a table with many look-ups, are held once. */
 static ffnn_status hold_matrix(onnx_context *context, const onnx_tensor *constant,
-                               ffnn_element type, held_matrix *held)
+                               ffnn_element type, size_t rows, size_t columns, ffnn_weights **held)
 {
-    ffnn_memory_pool *pool = &context->pool;
-    const size_t count = onnx_count(constant);
     size_t user = 0;
-    held->type = type;
-    held->key = ffnn_memory_print(pool, "%p %zu %d %d", constant->data, count,
-                                  (int)constant->storage, (int)type);
-    if (!held->key)
-        return ffnn_memory_failure(pool);
-    held->is_shared = ffnn_name_map_get(&context->values_by_matrix, held->key, &user);
-    if (held->is_shared) {
-        held->matrix = ffnn_blob_retain(context->graph.nodes[user].matrix);
-        held->wide_matrix = ffnn_blob_retain(context->graph.nodes[user].wide_matrix);
-        return FFNN_OK;
+    if (ffnn_address_map_get(&context->values_by_matrix, constant->data, &user)) {
+        *held = context->graph.nodes[user].weights;
+        if ((*held)->type == type && (*held)->rows == rows && (*held)->columns == columns) {
+            ffnn_weights_retain(*held);
+            return FFNN_OK;
+        }
     }
-    if (type == FFNN_FLOAT64 || ffnn_is_integer(type))
-        FFNN_TRY(ffnn_elements_to_wide_matrix(pool, constant->storage, constant->data, count,
-                                              ffnn_is_integer(type), &held->wide_matrix));
-    const ffnn_status status =
-        ffnn_elements_to_matrix(pool, constant->storage, constant->data, count, &held->matrix);
-    if (status != FFNN_OK)
-        ffnn_blob_release(held->wide_matrix);
-    return status;
+    return ffnn_elements_to_weights(&context->pool, constant->storage, constant->data, type, rows,
+                                    columns, held);
 }
 
 /* `status` is that of appending the node that uses the matrix. */
-static ffnn_status hand_over_matrix(onnx_context *context, const held_matrix *held,
-                                    ffnn_status status)
+static ffnn_status hand_over_matrix(onnx_context *context, const onnx_tensor *constant,
+                                    ffnn_weights *held, ffnn_status status)
 {
-    if (status == FFNN_OK)
-        ffnn_graph_set_matrix_type(&context->graph, held->type, held->wide_matrix);
-    ffnn_blob_release(held->matrix);
-    ffnn_blob_release(held->wide_matrix);
+    ffnn_weights_release(held);
     FFNN_TRY(status);
-    return ffnn_name_map_put(&context->values_by_matrix, held->key, context->graph.node_count - 1);
+    return ffnn_address_map_put(&context->values_by_matrix, constant->data,
+                                context->graph.node_count - 1);
 }
 
 /* `weights` is a vector or a matrix, perhaps under leading axes of length 1. */
@@ -241,18 +219,18 @@ static ffnn_status dense(onnx_context *context, const onnx_tensor *x, const onnx
                            onnx_describe(own).text, onnx_describe(&x->shape).text);
     FFNN_TRY(onnx_require_constant(weights, "the weights"));
 
-    held_matrix held = {0};
+    ffnn_weights *held = NULL;
     ffnn_value value = 0;
-    FFNN_TRY(hold_matrix(context, weights, x->type, &held));
-    const ffnn_layout layout =
-        weights_lead == weights->is_transposed ? FFNN_INPUTS_BY_OUTPUTS : FFNN_OUTPUTS_BY_INPUTS;
-    FFNN_TRY(hand_over_matrix(
-        context, &held,
-        ffnn_graph_dense(&context->graph, x->value, held.matrix, inputs, outputs, layout, &value)));
-    /* Tied weights are checked again, and may be packed again. */
-    if (held.is_shared)
+    const bool is_plain = weights_lead == weights->is_transposed;
+    const ffnn_layout layout = is_plain ? FFNN_INPUTS_BY_OUTPUTS : FFNN_OUTPUTS_BY_INPUTS;
+    /* Tied weights may be packed again, and each use is work for a run. */
+    if (ffnn_address_map_get(&context->values_by_matrix, weights->data, NULL))
         FFNN_TRY(ffnn_memory_charge(&context->pool, inputs * outputs,
                                     x->type == FFNN_FLOAT64 ? sizeof(double) : sizeof(float)));
+    FFNN_TRY(hold_matrix(context, weights, x->type, is_plain ? inputs : outputs,
+                         is_plain ? outputs : inputs, &held));
+    FFNN_TRY(hand_over_matrix(context, weights, held,
+                              ffnn_graph_dense(&context->graph, x->value, held, layout, &value)));
 
     onnx_shape shape = x->shape;
     shape.is_batch[axis] = false;
@@ -333,14 +311,13 @@ ffnn_status onnx_look_up(onnx_context *context, const onnx_tensor *table,
     FFNN_TRY(
         ffnn_memory_charge(&context->pool, onnx_count(entries), ffnn_is_integer(entries->type)));
     onnx_shape shape = at.shape;
-    held_matrix held = {0};
+    ffnn_weights *held = NULL;
     ffnn_value value = 0;
     FFNN_TRY(onnx_push_axes(&shape, &entries->shape, 1, entries->shape.rank));
-    FFNN_TRY(hold_matrix(context, entries, entries->type, &held));
-    const ffnn_status status =
-        ffnn_graph_embed(&context->graph, at.value, held.matrix, entries->shape.dims[0],
-                         onnx_span(&entries->shape, 1, entries->shape.rank), &value);
-    FFNN_TRY(hand_over_matrix(context, &held, status));
+    FFNN_TRY(hold_matrix(context, entries, entries->type, entries->shape.dims[0],
+                         onnx_span(&entries->shape, 1, entries->shape.rank), &held));
+    FFNN_TRY(hand_over_matrix(context, entries, held,
+                              ffnn_graph_embed(&context->graph, at.value, held, &value)));
     FFNN_TRY(onnx_rows(context, entries->type, shape, value, out));
     out->is_decision = at.is_decision && !at.labels && entries->shape.rank == 1 &&
                        !ffnn_is_real(entries->type) &&

@@ -259,37 +259,43 @@ static const char *spell_normalize(const spelling *s)
 
 /* ---- Matrices and columns ---- */
 
+static const void *stored_elements(const spelling *s)
+{
+    const ffnn_weights *weights = s->node->weights;
+    const size_t count = weights->rows * weights->columns;
+    if (s->type == FFNN_STRING) {
+        ProtobufCBinaryData *texts = emit_array(s->e, count, sizeof *texts);
+        for (size_t i = 0; texts && i < count; i++)
+            texts[i] = text_of(s->w, weights->floats[i]);
+        return texts;
+    }
+    if (weights->wide || weights->floats)
+        return weights->wide ? weights->wide : weights->floats;
+    float *floats = emit_array(s->e, count, sizeof *floats);
+    if (floats)
+        ffnn_weights_unpack(weights, FFNN_INPUTS_BY_OUTPUTS, floats);
+    return floats;
+}
+
 /* Nodes that share a matrix share its initializer. */
-static const char *spell_matrix(const spelling *s, size_t rows, size_t columns)
+static const char *spell_matrix(const spelling *s)
 {
     onnx_emitter *e = s->e;
-    const float *floats = s->node->matrix;
-    const char *key = ffnn_memory_print(e->pool, "%p %zu %zu %d", (const void *)floats, rows,
-                                        columns, (int)s->type);
+    const ffnn_weights *weights = s->node->weights;
     size_t index = e->graph->n_initializer;
-    e->has_failed |= !key;
     if (e->has_failed)
         return "";
-    if (ffnn_name_map_get(&s->w->initializers_by_matrix, key, &index))
+    if (ffnn_address_map_get(&s->w->initializers_by_weights, weights, &index))
         return e->graph->initializer[index]->name;
-    e->has_failed = ffnn_name_map_put(&s->w->initializers_by_matrix, key, index) != FFNN_OK;
-
-    const void *data = s->type == FFNN_FLOAT32 ? floats : s->node->wide_matrix;
-    if (s->type == FFNN_STRING) {
-        ProtobufCBinaryData *texts = emit_array(e, rows * columns, sizeof *texts);
-        for (size_t i = 0; texts && i < rows * columns; i++)
-            texts[i] = text_of(s->w, floats[i]);
-        data = texts;
-    }
-    return emit_tensor(e, s->type, (size_t[]){rows, columns}, 2, data);
+    e->has_failed = ffnn_address_map_put(&s->w->initializers_by_weights, weights, index) != FFNN_OK;
+    return emit_tensor(e, s->type, (size_t[]){weights->rows, weights->columns}, 2,
+                       stored_elements(s));
 }
 
 static const char *spell_dense(const spelling *s)
 {
-    const size_t inputs = ffnn_graph_width(s->w->graph, s->node->operands[0]);
     const bool is_transposed = s->node->layout == FFNN_OUTPUTS_BY_INPUTS;
-    const char *weights = is_transposed ? spell_matrix(s, s->node->width, inputs)
-                                        : spell_matrix(s, inputs, s->node->width);
+    const char *weights = spell_matrix(s);
     const char *name =
         EMIT(s->e, is_transposed ? "Gemm" : "MatMul", s->name, rows_of(s, 0), weights);
     if (is_transposed)
@@ -336,8 +342,7 @@ static const char *indices_of(const spelling *s)
 
 static const char *spell_embed(const spelling *s)
 {
-    const size_t columns = s->node->width / ffnn_graph_width(s->w->graph, s->node->operands[0]);
-    const char *table = spell_matrix(s, s->node->table_rows, columns);
+    const char *table = spell_matrix(s);
     return EMIT(s->e, "Flatten", s->name, EMIT(s->e, "Gather", NULL, table, indices_of(s)));
 }
 

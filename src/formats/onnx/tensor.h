@@ -71,8 +71,8 @@ static inline bool onnx_is_same(onnx_number a, onnx_number b)
 typedef struct {
     ffnn_memory_pool pool;
     ffnn_graph graph; /* without names or ports, and with nodes that turn out not to be needed */
-    ffnn_name_map values_by_matrix; /* for a constant, a value that has it as its matrix */
-    size_t fixed_batch;             /* the file's batch size if it is fixed above 1, else 0 */
+    ffnn_address_map values_by_matrix; /* for a constant's data, a value with those weights */
+    size_t fixed_batch;                /* the file's batch size if it is fixed above 1, else 0 */
     /* The length given to an input's free width, and another that an operator needed instead. */
     size_t free_width, needed_width;
 

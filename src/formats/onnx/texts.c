@@ -64,7 +64,8 @@ static bool holds_codes(const ffnn_graph *graph, const ffnn_node *node)
 
 static size_t code_at(const ffnn_node *node, size_t index)
 {
-    return (size_t)(node->op == FFNN_OP_EMBED ? node->matrix[index] : node->numbers[index]);
+    return (size_t)(node->op == FFNN_OP_EMBED ? node->weights->floats[index]
+                                              : node->numbers[index]);
 }
 
 static int by_text(const void *left, const void *right)
@@ -85,12 +86,17 @@ static ffnn_status recode(ffnn_node *node, size_t count, const uint32_t *new_cod
         else
             ((double *)codes)[i] = new_codes[code_at(node, i)];
     }
-    ffnn_blob_release(is_table ? (const void *)node->matrix : node->numbers);
-    if (is_table)
-        node->matrix = codes;
-    else
+    if (!is_table) {
+        ffnn_blob_release(node->numbers);
         node->numbers = codes;
-    return FFNN_OK;
+        return FFNN_OK;
+    }
+    ffnn_weights *old = node->weights;
+    const ffnn_status status =
+        ffnn_weights_create(old->type, old->rows, old->columns, codes, NULL, &node->weights);
+    ffnn_blob_release(codes);
+    ffnn_weights_release(old);
+    return status == FFNN_OK ? ffnn_weights_use_as_table(node->weights) : status;
 }
 
 ffnn_status onnx_settle_codes(onnx_context *context, ffnn_graph *graph)
@@ -102,7 +108,7 @@ ffnn_status onnx_settle_codes(onnx_context *context, ffnn_graph *graph)
     if (!new_codes || !texts)
         return ffnn_memory_failure(&context->pool);
     for (ffnn_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        const size_t stored = holds_codes(graph, node) ? ffnn_node_parameters(graph, node) : 0;
+        const size_t stored = holds_codes(graph, node) ? ffnn_node_parameters(node) : 0;
         FFNN_TRY(ffnn_memory_charge(&context->pool, stored, sizeof(double)));
         for (size_t i = 0; i < stored; i++) {
             if (!new_codes[code_at(node, i)])
@@ -118,6 +124,6 @@ ffnn_status onnx_settle_codes(onnx_context *context, ffnn_graph *graph)
             new_codes[old] = (uint32_t)i;
     for (ffnn_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
         if (holds_codes(graph, node))
-            FFNN_TRY(recode(node, ffnn_node_parameters(graph, node), new_codes));
+            FFNN_TRY(recode(node, ffnn_node_parameters(node), new_codes));
     return ffnn_strings_replace(&graph->texts, texts, count);
 }

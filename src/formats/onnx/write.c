@@ -62,7 +62,7 @@ static ffnn_status write_graph(onnx_writer *w)
     }
     for (ffnn_value v = 0; v < graph->node_count; v++)
         onnx_write_node(w, v);
-    ffnn_name_map_clear(&w->initializers_by_matrix);
+    ffnn_address_map_clear(&w->initializers_by_weights);
     for (size_t i = 0; i < graph->name_count; i++) {
         const ffnn_value_name *alias = &graph->names[i];
         const char *rows = onnx_written_rows(w, alias->value);

@@ -19,7 +19,7 @@ typedef struct {
     onnx_emitter emitter;
     const ffnn_graph *graph;
     written_value *values;
-    ffnn_name_map initializers_by_matrix;
+    ffnn_address_map initializers_by_weights;
     const char *row_count;
     int opset, ml_opset;
 } onnx_writer;

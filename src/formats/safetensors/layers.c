@@ -151,23 +151,18 @@ static ffnn_status add_dense(chain *c, const layer *found)
 {
     stored_tensor *weight = found->weight;
     const void *data = NULL;
-    float *matrix = NULL;
+    ffnn_weights *held = NULL;
     if (weight->rank != 2)
         return bad_list("tensor '%s' is not a matrix", weight->name);
     FFNN_TRY(tensor_file_read(c->file, weight, &data));
-    FFNN_TRY(ffnn_elements_to_matrix(&c->file->pool, weight->type, data, weight->count, &matrix));
-    const size_t outputs = weight->dims[found->layout == FFNN_INPUTS_BY_OUTPUTS];
-    const ffnn_status status = ffnn_graph_dense(c->graph, c->latest, matrix, layer_inputs(found),
-                                                outputs, found->layout, &c->latest);
-    ffnn_blob_release(matrix);
+    const bool is_double = c->takes_float64 && weight->type == FFNN_FLOAT64;
+    FFNN_TRY(ffnn_elements_to_weights(&c->file->pool, weight->type, data,
+                                      is_double ? FFNN_FLOAT64 : FFNN_FLOAT32, weight->dims[0],
+                                      weight->dims[1], &held));
+    const ffnn_status status =
+        ffnn_graph_dense(c->graph, c->latest, held, found->layout, &c->latest);
+    ffnn_weights_release(held);
     FFNN_TRY(status);
-    if (c->takes_float64 && weight->type == FFNN_FLOAT64) {
-        void *doubles = NULL;
-        FFNN_TRY(ffnn_elements_to_wide_matrix(&c->file->pool, weight->type, data, weight->count,
-                                              false, &doubles));
-        ffnn_graph_set_matrix_type(c->graph, FFNN_FLOAT64, doubles);
-        ffnn_blob_release(doubles);
-    }
     c->takes_float64 = false;
     return apply(c, FFNN_BINARY_ADD, found->bias);
 }

@@ -1,7 +1,8 @@
 /* Turning the chains of small operations that exporters write back into single functions.
  * Nodes are visited in order, so a pattern may build on one found before it. */
 #include "base/sizes.h"
-#include "plan/planner.h"
+#include "graph/simplify.h"
+#include "graph/terms.h"
 
 /* ---- Looking at nodes ---- */
 
@@ -126,35 +127,42 @@ static bool is_cubic(const ffnn_graph *graph, ffnn_value value, ffnn_value x, do
 
 /* ---- The patterns. Each rewrites `value` and returns true, or leaves it alone. ---- */
 
-static bool become(ffnn_planner *planner, ffnn_value value, ffnn_op op, unsigned function,
+static bool become(ffnn_simplified *s, ffnn_value value, ffnn_op op, unsigned function,
                    ffnn_value x, double alpha)
 {
     if (op != FFNN_OP_REDUCE &&
-        ffnn_graph_width(&planner->graph, x) != ffnn_graph_width(&planner->graph, value))
+        ffnn_graph_width(&s->graph, x) != ffnn_graph_width(&s->graph, value))
         return false;
-    ffnn_rewrite(planner, value, op, function, x);
-    planner->graph.nodes[value].alpha = (float)alpha;
+    ffnn_node *node = &s->graph.nodes[value];
+    s->operands[node->operands - s->operands] = x;
+    *node = (ffnn_node){.op = op,
+                        .type = node->type,
+                        .function = function,
+                        .width = node->width,
+                        .operand_count = 1,
+                        .operands = node->operands,
+                        .alpha = (float)alpha};
     return true;
 }
 
 /* x * x, x^2, x^0.5, max(x, 0) and clip(x, 0, infinity). */
-static bool fuse_simple(ffnn_planner *planner, ffnn_value value)
+static bool fuse_simple(ffnn_simplified *s, ffnn_value value)
 {
-    const ffnn_graph *graph = &planner->graph;
+    const ffnn_graph *graph = &s->graph;
     const ffnn_node *node = &graph->nodes[value];
     ffnn_value x = value;
     double number = 0;
     if (node_if(graph, value, FFNN_OP_BINARY, FFNN_BINARY_MUL) &&
         node->operands[0] == node->operands[1])
-        return become(planner, value, FFNN_OP_UNARY, FFNN_UNARY_SQUARE, node->operands[0], 0);
+        return become(s, value, FFNN_OP_UNARY, FFNN_UNARY_SQUARE, node->operands[0], 0);
     if (node_if(graph, value, FFNN_OP_BINARY, FFNN_BINARY_POW) &&
         is_scalar(graph, node->operands[1], &number) && (number == 2 || number == 0.5))
-        return become(planner, value, FFNN_OP_UNARY,
-                      number == 2 ? FFNN_UNARY_SQUARE : FFNN_UNARY_SQRT, node->operands[0], 0);
+        return become(s, value, FFNN_OP_UNARY, number == 2 ? FFNN_UNARY_SQUARE : FFNN_UNARY_SQRT,
+                      node->operands[0], 0);
     if ((peel_scalar(graph, &x, FFNN_BINARY_MAX, &number) && number == 0) ||
         (node->alpha == 0 && node->beta == INFINITY &&
          peel(graph, &x, FFNN_OP_UNARY, FFNN_UNARY_CLIP)))
-        return become(planner, value, FFNN_OP_UNARY, FFNN_UNARY_RELU, x, 0);
+        return become(s, value, FFNN_OP_UNARY, FFNN_UNARY_RELU, x, 0);
     return false;
 }
 
@@ -203,9 +211,9 @@ static bool find_gated(const ffnn_graph *graph, ffnn_value x, ffnn_value gate, d
 }
 
 /* GELU, SiLU, hard swish and Mish. GELU's half may multiply the product, x or the gate. */
-static bool fuse_gated(ffnn_planner *planner, ffnn_value value)
+static bool fuse_gated(ffnn_simplified *s, ffnn_value value)
 {
-    const ffnn_graph *graph = &planner->graph;
+    const ffnn_graph *graph = &s->graph;
     ffnn_value inner = value;
     double outer_factor = 1;
     peel_factor(graph, &inner, &outer_factor);
@@ -218,15 +226,15 @@ static bool fuse_gated(ffnn_planner *planner, ffnn_value value)
         if (attempt >= 2)
             peel_factor(graph, &x, &factor);
         if (find_gated(graph, x, gate, factor, &function, &alpha))
-            return become(planner, value, FFNN_OP_UNARY, function, x, alpha);
+            return become(s, value, FFNN_OP_UNARY, function, x, alpha);
     }
     return false;
 }
 
 /* x > 20 ? x : softplus(x), as PyTorch writes it. From 17 on, the two are the same float. */
-static bool fuse_softplus(ffnn_planner *planner, ffnn_value value)
+static bool fuse_softplus(ffnn_simplified *s, ffnn_value value)
 {
-    const ffnn_graph *graph = &planner->graph;
+    const ffnn_graph *graph = &s->graph;
     const ffnn_node *node = node_if(graph, value, FFNN_OP_CHOOSE, 0);
     if (!node)
         return false;
@@ -235,15 +243,15 @@ static bool fuse_softplus(ffnn_planner *planner, ffnn_value value)
     double threshold = 0;
     return test && peel(graph, &x, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS) && node->operands[1] == x &&
            test->operands[0] == x && is_scalar(graph, test->operands[1], &threshold) &&
-           threshold >= 17 && become(planner, value, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS, x, 0);
+           threshold >= 17 && become(s, value, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS, x, 0);
 }
 
-static bool fuse_sum_of_squares(ffnn_planner *planner, ffnn_value value)
+static bool fuse_sum_of_squares(ffnn_simplified *s, ffnn_value value)
 {
     ffnn_value x = value;
-    return peel(&planner->graph, &x, FFNN_OP_REDUCE, FFNN_REDUCE_SUM) &&
-           peel(&planner->graph, &x, FFNN_OP_UNARY, FFNN_UNARY_SQUARE) &&
-           become(planner, value, FFNN_OP_REDUCE, FFNN_REDUCE_SUM_SQUARES, x, 0);
+    return peel(&s->graph, &x, FFNN_OP_REDUCE, FFNN_REDUCE_SUM) &&
+           peel(&s->graph, &x, FFNN_OP_UNARY, FFNN_UNARY_SQUARE) &&
+           become(s, value, FFNN_OP_REDUCE, FFNN_REDUCE_SUM_SQUARES, x, 0);
 }
 
 /* Step back over max(value, bound), spelled either way. */
@@ -305,55 +313,55 @@ static bool find_normalizer(const ffnn_graph *graph, ffnn_value x, ffnn_value di
 }
 
 /* Make `value` x / divisor, if that is a layer, RMS or L2 normalisation. */
-static bool become_normalized(ffnn_planner *planner, ffnn_value value, ffnn_value x,
+static bool become_normalized(ffnn_simplified *s, ffnn_value value, ffnn_value x,
                               ffnn_value divisor)
 {
     ffnn_normalizer function = FFNN_L2_NORM;
     ffnn_value raw = 0;
     double epsilon = 0;
-    if (!find_normalizer(&planner->graph, x, divisor, &function, &epsilon))
+    if (!find_normalizer(&s->graph, x, divisor, &function, &epsilon))
         return false;
-    if (function == FFNN_RMS_NORM && is_centred(&planner->graph, x, &raw))
-        return become(planner, value, FFNN_OP_NORMALIZE, FFNN_LAYER_NORM, raw, epsilon);
-    return become(planner, value, FFNN_OP_NORMALIZE, function, x, epsilon);
+    if (function == FFNN_RMS_NORM && is_centred(&s->graph, x, &raw))
+        return become(s, value, FFNN_OP_NORMALIZE, FFNN_LAYER_NORM, raw, epsilon);
+    return become(s, value, FFNN_OP_NORMALIZE, function, x, epsilon);
 }
 
 /* x / divisor, x * (1 / divisor), or x * (1 / divisor * scale). */
-static bool fuse_normalization(ffnn_planner *planner, ffnn_value value)
+static bool fuse_normalization(ffnn_simplified *s, ffnn_value value)
 {
-    const ffnn_graph *graph = &planner->graph;
+    const ffnn_graph *graph = &s->graph;
     const ffnn_node *node = &graph->nodes[value];
     if (node_if(graph, value, FFNN_OP_BINARY, FFNN_BINARY_DIV))
-        return become_normalized(planner, value, node->operands[0], node->operands[1]);
+        return become_normalized(s, value, node->operands[0], node->operands[1]);
     for (int side = 0; node_if(graph, value, FFNN_OP_BINARY, FFNN_BINARY_MUL) && side < 2; side++) {
         const ffnn_value x = node->operands[side], factor = node->operands[!side];
         const ffnn_node *scaled = node_if(graph, factor, FFNN_OP_BINARY, FFNN_BINARY_MUL);
         ffnn_value divisor = scaled ? scaled->operands[0] : factor;
         if (!peel(graph, &divisor, FFNN_OP_UNARY, FFNN_UNARY_RECIPROCAL))
             continue;
-        if (!scaled && become_normalized(planner, value, x, divisor))
+        if (!scaled && become_normalized(s, value, x, divisor))
             return true;
         /* Nothing else reads the factor, so its node can hold the normalised x. */
         const ffnn_value scale = scaled ? scaled->operands[1] : 0;
-        if (scaled && planner->values[factor].uses == 1 && planner->values[value].uses &&
-            become_normalized(planner, factor, x, divisor)) {
-            planner->operands[node->operands + side - planner->operands] = scale;
+        if (scaled && s->uses[factor] == 1 && s->uses[value] &&
+            become_normalized(s, factor, x, divisor)) {
+            s->operands[node->operands + side - s->operands] = scale;
             return true;
         }
     }
     return false;
 }
 
-void ffnn_fuse_patterns(ffnn_planner *planner)
+void ffnn_fuse_patterns(ffnn_simplified *s)
 {
-    static bool (*const patterns[])(ffnn_planner *, ffnn_value) = {
+    static bool (*const patterns[])(ffnn_simplified *, ffnn_value) = {
         fuse_simple, fuse_gated, fuse_softplus, fuse_sum_of_squares, fuse_normalization};
-    for (ffnn_value value = 0; value < planner->graph.node_count; value++) {
+    for (ffnn_value value = 0; value < s->graph.node_count; value++) {
         /* Only the first leaves every digit as it is. */
-        const ffnn_marks marks = planner->marks[value];
+        const ffnn_marks marks = s->marks[value];
         const size_t count = marks.feeds_discontinuity && !marks.is_late ? 1 : FFNN_COUNT(patterns);
-        for (size_t i = 0; ffnn_is_real(ffnn_graph_type(&planner->graph, value)) && i < count; i++)
-            if (patterns[i](planner, value))
+        for (size_t i = 0; ffnn_is_real(ffnn_graph_type(&s->graph, value)) && i < count; i++)
+            if (patterns[i](s, value))
                 break;
     }
 }

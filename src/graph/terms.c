@@ -1,5 +1,4 @@
-/* Recognising arithmetic with a constant: biases, batch normalisation, scalers. */
-#include "plan/planner.h"
+#include "graph/terms.h"
 
 bool ffnn_as_term(const ffnn_graph *graph, ffnn_value value, ffnn_term *term)
 {

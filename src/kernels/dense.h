@@ -1,0 +1,103 @@
+/* What every kernel for a dense layer is given. plan/routes.c lists them, and picks among them. */
+#ifndef FFNN_KERNELS_DENSE_H
+#define FFNN_KERNELS_DENSE_H
+
+#include "base/weights.h"
+#include "kernels/operands.h"
+
+/* What follows x W: activation(x W * scale + bias). Our own kernels scale, add the bias and apply
+ * ReLU in registers, and then call ffnn_activate(). sgemm is followed by ffnn_finish_block(). */
+typedef struct {
+    const float *scale, *bias; /* `scale` may be NULL, or both */
+    bool is_relu, is_softmax;
+    bool is_rowwise;            /* the activation needs whole rows */
+    ffnn_kernel *activation;    /* NULL for none, and for ReLU */
+    ffnn_kernel *pass;          /* the activation too, or the identity if that is row-wise */
+    ffnn_parameters parameters; /* of the activation alone */
+} ffnn_epilogue;
+
+/* Where a model's weights are likely to be found, going by their size. */
+typedef enum { FFNN_NEAR, FFNN_FAR /* in the last-level cache */, FFNN_IN_MEMORY } ffnn_distance;
+
+typedef struct {
+    size_t inputs, outputs;
+    size_t room; /* floats that may be written in a row: `outputs`, or that with padding */
+    const void *packed[FFNN_PACKING_COUNT]; /* NULL for those that the plan did not ask for */
+    ffnn_distance weights_are;
+    ffnn_epilogue epilogue;
+} ffnn_dense;
+
+/* One thread's means for a run. */
+typedef struct {
+    void *scratch; /* aligned, and as large as the kernel asked for */
+    struct ffnn_blas_workspace *blas;
+    bool in_order; /* each sum runs in input order, whatever the number of rows */
+} ffnn_dense_context;
+
+/* The tile's first operand through the layer, epilogue and all. */
+typedef void ffnn_dense_kernel(const ffnn_tile *tile, const ffnn_dense *layer,
+                               const ffnn_dense_context *context);
+
+static inline void ffnn_activate(const ffnn_tile *tile, const ffnn_epilogue *epilogue)
+{
+    if (!epilogue->activation)
+        return;
+    ffnn_tile in_place;
+    in_place.rows = tile->rows;
+    in_place.width = tile->width;
+    in_place.in[0] = (ffnn_operand){tile->out, tile->out_stride, tile->width};
+    in_place.out = tile->out;
+    in_place.out_stride = tile->out_stride;
+    epilogue->activation(&in_place, &epilogue->parameters);
+}
+
+/* The epilogue of the layer's columns from `column` on. A row-wise activation is left out. */
+static inline ffnn_epilogue ffnn_epilogue_from(const ffnn_epilogue *whole, size_t column)
+{
+    ffnn_epilogue part = *whole;
+    part.scale = whole->scale ? whole->scale + column : NULL;
+    part.bias = whole->bias ? whole->bias + column : NULL;
+    part.activation = whole->is_rowwise ? NULL : whole->activation;
+    part.is_rowwise = part.is_softmax = false;
+    return part;
+}
+
+/* One pass from a block of bare sums to its results, under an epilogue that is not row-wise. */
+static inline void ffnn_finish_block(const ffnn_tile *block, const ffnn_epilogue *epilogue)
+{
+    ffnn_parameters parameters = epilogue->parameters;
+    parameters.affine = (ffnn_affine){NULL, epilogue->scale, epilogue->bias};
+    epilogue->pass(block, &parameters);
+}
+
+/* ---- OpenBLAS's kernels (sgemm.c) ---- */
+
+ffnn_dense_kernel ffnn_sgemm_on_strips, ffnn_sgemm_gathered, ffnn_sgemm_by_output, ffnn_dgemm;
+/* In bytes, for tiles of up to `rows` rows. */
+size_t ffnn_sgemm_on_strips_scratch(const ffnn_dense *layer, size_t rows);
+size_t ffnn_sgemm_gathered_scratch(const ffnn_dense *layer, size_t rows);
+
+/* ---- Our own ---- */
+
+/* The layers and instruction sets that `across_rows` is compiled for. */
+#define FFNN_MIN_HEAD_OUTPUTS 2
+#define FFNN_MAX_HEAD_OUTPUTS 12
+#define FFNN_MIN_HEAD_LANES 8
+
+/* The direct kernel keeps a sum of up to this many inputs in registers throughout. */
+#define FFNN_SHORTEST_SECTION 256
+
+typedef struct {
+    size_t panel_width;  /* the columns whose sums for one row stay in registers together */
+    size_t accumulators; /* vectors that a kernel keeps in registers */
+    ffnn_dense_kernel *direct, *zero_skipping;
+    ffnn_dense_kernel *const *lone_row; /* for one panel, by its vectors less one */
+    ffnn_dense_kernel *across_rows;     /* for at least as many rows as a vector has lanes */
+    ffnn_dense_kernel *dot;             /* on FFNN_BY_OUTPUT */
+    ffnn_dense_kernel *in_double;       /* on FFNN_IN_DOUBLE */
+    size_t (*zero_skipping_scratch)(const ffnn_dense *layer, size_t rows);
+    /* Whether fewer than `percent` in a hundred of a sample of x are non-zero. */
+    bool (*is_sparse)(const ffnn_operand *x, size_t rows, size_t percent);
+} ffnn_dense_kernels;
+
+#endif

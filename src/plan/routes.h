@@ -1,0 +1,43 @@
+/* Which kernel computes a dense step. The rules look at shapes, rows and counted zeros only, so a
+ * call repeats bit for bit. */
+#ifndef FFNN_PLAN_ROUTES_H
+#define FFNN_PLAN_ROUTES_H
+
+#include "plan/plan.h"
+
+/* A kernel for one step, and the tiles that it takes. */
+typedef struct {
+    ffnn_dense_kernel *run;
+    uint32_t least_rows, most_rows;
+    /* Unless 0, it takes only tiles with fewer non-zeros than this, in percent: by rows > 1. */
+    uint8_t sparse_below[2];
+    uint8_t route; /* an ffnn_dense_route */
+    bool needs_blas_buffer;
+    size_t scratch_bytes;
+    const char *name;
+} ffnn_dense_choice;
+
+#define FFNN_MAX_DENSE_CHOICES 11
+
+/* A step's choices, best first; the last takes any tile. Returns their count. `forced` is NULL, or
+ * names a kernel that is to take every tile that it can. */
+size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, ffnn_route option,
+                               const char *forced, ffnn_dense_choice *choices);
+
+static inline const ffnn_dense_choice *ffnn_pick_dense_kernel(const ffnn_plan *plan,
+                                                              const ffnn_dense_choice *choice,
+                                                              const ffnn_tile *tile)
+{
+    for (const size_t rows = tile->rows;; choice++) {
+        if (rows < choice->least_rows || rows > choice->most_rows)
+            continue;
+        const size_t percent = choice->sparse_below[rows > 1];
+        if (!percent || plan->kernels->dense.is_sparse(&tile->in[0], rows, percent))
+            return choice;
+    }
+}
+
+/* The table's names in turn, and then NULL. */
+const char *ffnn_dense_kernel_name(size_t index);
+
+#endif
