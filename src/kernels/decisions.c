@@ -4,36 +4,39 @@
 
 #include "kernels/instances.h"
 
-static void make_largest(float *scores, size_t width, size_t winner)
+static void make_largest(float *scores, size_t width, float decision)
 {
-    float rivals = -INFINITY;
-    for (size_t j = 0; j < width; j++)
-        rivals = j != winner && scores[j] > rivals ? scores[j] : rivals;
+    const size_t winner = isnan(decision) ? 0 : (size_t)(int32_t)decision;
+    bool is_beaten = false;
+    for (size_t j = 0; j < width; j++) {
+        is_beaten |= scores[j] > scores[winner] || (scores[j] == scores[winner] && j < winner);
+        scores[j] = isnan(decision) ? decision : scores[j];
+    }
+    if (!is_beaten)
+        return;
     /* Lowering the others keeps a probability at most 1, but could not keep one at least 0. */
     if (fabsf(scores[winner]) < FLT_MIN || scores[winner] == -INFINITY)
         scores[winner] = scores[winner] == -INFINITY ? -FLT_MAX : FLT_MIN;
     const float top = scores[winner], below = nextafterf(top, -INFINITY);
-    for (size_t j = 0; rivals >= top && j < width; j++)
+    for (size_t j = 0; j < width; j++)
         scores[j] = j != winner && scores[j] >= top ? below : scores[j];
 }
 
+/* Unless `alpha` is set, the scores and the decision come from the same numbers, so only a close
+ * call can differ. */
 void KERNEL(follow_largest)(const ffnn_tile *tile, const ffnn_parameters *parameters)
 {
-    (void)parameters;
     const ffnn_tile t = *tile;
-    for (size_t row = 0; row < t.rows; row++) {
-        const float *in = t.in[0].data + row * t.in[0].stride;
-        const float decision = t.in[1].data[row * t.in[1].stride];
-        float *out = t.out + row * t.out_stride;
-        const size_t winner = isnan(decision) ? 0 : (size_t)(int32_t)decision;
-        const float top = in[winner];
-        bool is_beaten = false;
-        for (size_t j = 0; j < t.width; j++) {
-            is_beaten |= (in[j] > top) | ((in[j] == top) & (j < winner));
-            out[j] = isnan(decision) ? decision : in[j];
+    if (t.in[0].data != t.out)
+        KERNEL(unary)[FFNN_UNARY_IDENTITY](tile, parameters);
+    for (size_t first = 0; first < t.rows; first += VEC_LANES) {
+        const size_t count = t.rows - first < VEC_LANES ? t.rows - first : VEC_LANES;
+        uint64_t rows = parameters->alpha != 0 ? ((uint64_t)1 << count) - 1
+                                               : KERNEL(close_calls)(tile, first, count);
+        for (; rows; rows &= rows - 1) {
+            const size_t row = first + (size_t)__builtin_ctzll(rows);
+            make_largest(t.out + row * t.out_stride, t.width, t.in[1].data[row * t.in[1].stride]);
         }
-        if (is_beaten)
-            make_largest(out, t.width, winner);
     }
 }
 

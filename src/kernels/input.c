@@ -13,9 +13,8 @@ typedef int64_t lvec __attribute__((vector_size(sizeof(vec))));
 INLINE wide_vec load_wide(const void *row, ffnn_element type, size_t column, size_t left)
 {
     if (type == FFNN_FLOAT32) {
-        const split_vec x = {vec_load_up_to((const float *)row + column, left)};
-        return (wide_vec){{__builtin_convertvector(x.halves[0], dvec),
-                           __builtin_convertvector(x.halves[1], dvec)}};
+        const vec x = vec_load_up_to((const float *)row + column, left);
+        return (wide_vec){{vec_widen(x, 0), vec_widen(x, 1)}};
     }
     const double *from = (const double *)row + column;
     return (wide_vec){{dvec_load_up_to(from, left),
@@ -32,7 +31,6 @@ INLINE void read_vector(size_t column, size_t left, const void *row, ffnn_elemen
                         const ffnn_preprocessing *steps, bool to_double, float *out)
 {
     wide_vec x = load_wide(row, type, column, left);
-    split_vec narrow = {vec_zero()};
     UNROLLED
     for (size_t i = 0; i < 2; i++) {
         const size_t j = column + i * DVEC_LANES;
@@ -46,12 +44,12 @@ INLINE void read_vector(size_t column, size_t left, const void *row, ffnn_elemen
             const lvec is_given = x.halves[i] == x.halves[i];
             y = (dvec)(((lvec)y & is_given) | ((lvec)load_half(steps->fill, j) & ~is_given));
         }
-        narrow.halves[i] = __builtin_convertvector(y, half_vec);
+        x.halves[i] = y;
         if (to_double && left > i * DVEC_LANES)
             dvec_store_up_to((double *)out + j, y, left - i * DVEC_LANES);
     }
     if (!to_double)
-        vec_store_up_to(out + column, narrow.whole, left);
+        vec_store_up_to(out + column, vec_narrow(x.halves[0], x.halves[1]), left);
 }
 
 INLINE double real_at(const ffnn_input *input, ffnn_element type, size_t at, bool is_final_float)

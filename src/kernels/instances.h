@@ -12,6 +12,8 @@ ffnn_kernel KERNEL(choose), KERNEL(pick), KERNEL(embed), KERNEL(one_hot);
 extern const ffnn_operations KERNEL(on_doubles), KERNEL(on_integers);
 extern ffnn_kernel *const KERNEL(convert)[FFNN_HOLDING_COUNT][FFNN_HOLDING_COUNT];
 extern ffnn_kernel *const KERNEL(find)[FFNN_HOLDING_COUNT];
+/* Bit r is set unless row first + r of the operand has one clearly largest column. */
+uint64_t KERNEL(close_calls)(const ffnn_tile *tile, size_t first, size_t count);
 ffnn_kernel KERNEL(follow_largest), KERNEL(follow_threshold);
 void KERNEL(preprocess)(const ffnn_tile *tile, const ffnn_input *input,
                         const ffnn_preprocessing *steps);

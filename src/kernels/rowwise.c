@@ -146,6 +146,22 @@ INLINE void reduce_block(size_t first, size_t count, const ffnn_tile *t,
 FFNN_REDUCTION_TABLE(DEFINE_REDUCE)
 ffnn_kernel *const KERNEL(reduce)[] = {FFNN_REDUCTION_TABLE(LIST_REDUCE)};
 
+/* Within a few roundings of the top, relative or absolute. */
+INLINE vec is_near_top(vec x, vec top)
+{
+    const vec margin = (vec_abs(top) + 1.0f) * 0x1p-20f;
+    return vec_select(vec_less_equal(top - margin, x), vec_splat(1.0f), vec_zero());
+}
+
+uint64_t KERNEL(close_calls)(const ffnn_tile *tile, size_t first, size_t count)
+{
+    vec tails[VEC_LANES];
+    const block b = open_block(tile, first, count, tile->width, (ffnn_affine){0}, tails);
+    const row_numbers tops = {fold_block(&b, itself, NULL, vec_max, -INFINITY)};
+    const vec rivals = fold_block(&b, is_near_top, &tops, vec_add, 0) - 1.0f;
+    return vec_nonzero_bits(vec_pad(rivals, count, 0));
+}
+
 /* ---- Normalisations ---- */
 
 /* out = after((x - centre) * factor). Either of `centres` and `factors` may be NULL. */

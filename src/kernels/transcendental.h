@@ -125,17 +125,16 @@ INLINE vec shifted_sine(vec x, int quarter_turns)
     static const float c[] = {-1.0f / 6,     1.0f / 120,       -1.0f / 5040,
                               1.0f / 362880, -1.0f / 39916800, 1.0f / 6227020800.0f};
     const double pi_high = 0x1.921fb544p1, pi_low = 0x1.0b4611a626331p-33;
-    const split_vec in = {x};
-    split_vec rest = {x}, turns = {x};
+    dvec rest[2], turns[2];
     UNROLLED
     for (int i = 0; i < 2; i++) {
-        const dvec wide = __builtin_convertvector(in.halves[i], dvec);
+        const dvec wide = vec_widen(x, i);
         const dvec whole = wide * M_1_PI + 0.5 * quarter_turns + 0x1.8p52 - 0x1.8p52;
         const dvec taken = whole - 0.5 * quarter_turns;
-        rest.halves[i] = __builtin_convertvector(wide - taken * pi_high - taken * pi_low, half_vec);
-        turns.halves[i] = __builtin_convertvector(whole, half_vec);
+        rest[i] = wide - taken * pi_high - taken * pi_low;
+        turns[i] = whole;
     }
-    const vec r = rest.whole, half = turns.whole * 0.5f;
+    const vec r = vec_narrow(rest[0], rest[1]), half = vec_narrow(turns[0], turns[1]) * 0.5f;
     const vec sine = vec_fma(r * r * POLYNOMIAL(r * r, c), r, r);
     vec y = vec_select(vec_equal(vec_round(half), half), sine, -sine);
     /* From here on the product with pi_high is no longer exact. */
@@ -153,25 +152,22 @@ INLINE vec shifted_sine(vec x, int quarter_turns)
 INLINE vec pow_magnitude(vec x, vec y)
 {
     const log_parts parts = split_log(vec_abs(x));
-    const split_vec mantissa = {parts.mantissa}, exponent = {parts.exponent}, power = {y};
-    split_vec high = {vec_zero()}, low = {vec_zero()};
+    dvec product[2];
     UNROLLED
     for (int i = 0; i < 2; i++) {
-        const dvec m = __builtin_convertvector(mantissa.halves[i], dvec);
+        const dvec m = vec_widen(parts.mantissa, i);
         const dvec s = (m - 1.0) / (m + 1.0);
         dvec series = s * s * (2.0 / 13);
         UNROLLED
         for (int odd = 11; odd > 1; odd -= 2)
             series = (series + 2.0 / odd) * s * s;
-        const dvec log_x = __builtin_convertvector(exponent.halves[i], dvec) * 0.6931471805599453 +
-                           s * (series + 2.0);
-        const dvec product = log_x * __builtin_convertvector(power.halves[i], dvec);
-        high.halves[i] = __builtin_convertvector(product, half_vec);
-        low.halves[i] = __builtin_convertvector(
-            product - __builtin_convertvector(high.halves[i], dvec), half_vec);
+        const dvec log_x = vec_widen(parts.exponent, i) * 0.6931471805599453 + s * (series + 2.0);
+        product[i] = log_x * vec_widen(y, i);
     }
-    const vec rough = vec_exp(high.whole);
-    const vec refined = vec_fma(rough, low.whole, rough);
+    const vec high = vec_narrow(product[0], product[1]);
+    const vec low = vec_narrow(product[0] - vec_widen(high, 0), product[1] - vec_widen(high, 1));
+    const vec rough = vec_exp(high);
+    const vec refined = vec_fma(rough, low, rough);
     return vec_select(vec_equal(refined, refined), refined, rough);
 }
 

@@ -12,6 +12,7 @@
  *   vec_nonzero_bits  bit i is set unless lane i equals zero
  *   vec_swap          exchange lanes that are `distance` apart
  *   vec_load_first, vec_store_first   touch 1 to VEC_LANES floats; other lanes load as zero
+ *   vec_widen, vec_narrow   the low or high half as a `dvec` of doubles; and two halves back
  *   vec_splat, vec_sqrt, vec_round
  */
 #ifndef FFNN_KERNELS_VEC_H
@@ -40,14 +41,6 @@
 typedef int32_t ivec __attribute__((vector_size(sizeof(vec))));
 typedef uint32_t uvec __attribute__((vector_size(sizeof(vec))));
 typedef vec unaligned_vec __attribute__((aligned(4), may_alias));
-
-/* Half of a vec's lanes, as floats and as doubles. */
-typedef float half_vec __attribute__((vector_size(sizeof(vec) / 2)));
-typedef double dvec __attribute__((vector_size(sizeof(vec))));
-typedef union {
-    vec whole;
-    half_vec halves[2];
-} split_vec;
 
 INLINE vec vec_zero(void)
 {

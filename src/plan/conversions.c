@@ -159,7 +159,9 @@ static ffnn_status compute_all(rebuilder *r, bool is_first_part)
 static ffnn_status make_output(rebuilder *r, ffnn_port *port)
 {
     const ffnn_node *old = &r->old->graph.nodes[port->value];
-    const float cutoff = ffnn_port_cutoff(&r->old->graph, port);
+    /* See the kernels. Before a dense layer, a decision has its own form of the scores. */
+    const float alpha = port->rule == FFNN_RULE_LARGEST ? (float)!r->old->marks[port->value].is_late
+                                                        : ffnn_port_cutoff(&r->old->graph, port);
     const bool is_large =
         ffnn_is_integer(old->type) && !ffnn_fits_float(r->typings[port->value].range);
     FFNN_TRY(fetch(r, port->value, ffnn_is_real(old->type) ? FFNN_ROUGH : FFNN_EXACT,
@@ -176,7 +178,7 @@ static ffnn_status make_output(rebuilder *r, ffnn_port *port)
     const ffnn_node node = {.op = FFNN_OP_FOLLOW,
                             .type = FFNN_FLOAT32,
                             .function = port->rule,
-                            .alpha = cutoff,
+                            .alpha = alpha,
                             .width = old->width,
                             .operand_count = 2};
     return append(r, node, operands, (ffnn_value_state){0}, &port->value);

@@ -77,7 +77,7 @@ static bool has_digits(const ffnn_planner *planner, const ffnn_typing *typings, 
     const ffnn_typing *x = &typings[node->operands[0]];
     const ffnn_element from = ffnn_graph_type(graph, node->operands[0]);
     if (node->op == FFNN_OP_DENSE)
-        return is_float64 && x->has_digits && !x->is_centred;
+        return is_float64 && x->has_digits && !(x->is_centred && x->is_scaled);
     if (node->op == FFNN_OP_EMBED)
         return is_float64 && !is_late;
     if (node->op == FFNN_OP_ONE_HOT || ffnn_is_half(node->type))
@@ -100,24 +100,29 @@ static bool has_digits(const ffnn_planner *planner, const ffnn_typing *typings, 
                     : is_arithmetic(node) || is_float64);
 }
 
-static bool is_centred(const ffnn_graph *graph, const ffnn_typing *typings, ffnn_value value)
+static void note_scalers(const ffnn_graph *graph, ffnn_typing *typings, ffnn_value value)
 {
     const ffnn_node *node = &graph->nodes[value];
-    if (!ffnn_is_real(node->type))
-        return !typings[value].is_input && ffnn_fits_float(typings[value].range);
-    if (!typings[value].has_digits || node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_EMBED ||
-        IS(node, UNARY, FFNN_UNARY_SIGMOID, FFNN_UNARY_TANH, FFNN_UNARY_LOG, FFNN_UNARY_LOG1P,
-           FFNN_UNARY_SIN, FFNN_UNARY_COS))
-        return true;
+    ffnn_typing *own = &typings[value];
+    const bool is_small =
+        !own->is_input &&
+        (ffnn_is_real(node->type)
+             ? !own->has_digits || node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_EMBED ||
+                   IS(node, UNARY, FFNN_UNARY_SIGMOID, FFNN_UNARY_TANH, FFNN_UNARY_LOG,
+                      FFNN_UNARY_LOG1P, FFNN_UNARY_SIN, FFNN_UNARY_COS)
+             : ffnn_fits_float(own->range));
+    own->is_centred = own->is_scaled =
+        is_small || (node->operand_count && ffnn_is_real(node->type));
+    for (size_t i = 0; !is_small && i < node->operand_count; i++) {
+        own->is_centred &= typings[node->operands[i]].is_centred;
+        own->is_scaled &= typings[node->operands[i]].is_scaled;
+    }
     ffnn_term term;
-    if (ffnn_as_term(graph, value, &term))
-        for (size_t j = 0; j < term.constant->width; j++)
-            if (ffnn_term_addend(&term, j) != 0)
-                return true;
-    bool all = node->op != FFNN_OP_INPUT;
-    for (size_t i = 0; i < node->operand_count; i++)
-        all &= typings[node->operands[i]].is_centred;
-    return all;
+    const size_t constants = ffnn_as_term(graph, value, &term) ? term.constant->width : 0;
+    for (size_t j = 0; j < constants; j++) {
+        own->is_centred |= ffnn_term_addend(&term, j) != 0;
+        own->is_scaled |= fabs(ffnn_term_factor(&term, j)) != 1;
+    }
 }
 
 static void study(const ffnn_planner *planner, ffnn_typing *typings, ffnn_value value)
@@ -130,7 +135,7 @@ static void study(const ffnn_planner *planner, ffnn_typing *typings, ffnn_value 
     if (ffnn_is_integer(node->type))
         ffnn_bound_integer(&planner->graph, value, typings);
     own->has_digits = own->is_input || has_digits(planner, typings, value);
-    own->is_centred = is_centred(&planner->graph, typings, value);
+    note_scalers(&planner->graph, typings, value);
 }
 
 /* ---- Holdings and forms ---- */

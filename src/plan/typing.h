@@ -19,7 +19,8 @@ typedef struct {
     bool wraps;       /* `range` is its type's, since the true result may not fit that */
     bool is_input;    /* it only moves columns of the input about */
     bool has_digits;  /* a real that may hold more than a float's */
-    bool is_centred;  /* no column has a mean that would swamp its spread */
+    /* A scaler has taken each column's mean away, and has brought its spread near 1. */
+    bool is_centred, is_scaled;
     uint8_t computed; /* the ffnn_form bits in which it is computed; others are conversions */
 } ffnn_typing;
 

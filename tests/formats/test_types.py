@@ -250,6 +250,16 @@ def test_a_float64_layer_on_raw_timestamps_is_in_double(inputs, outputs, is_tran
         assert np.vstack([model(row) for row in x]).tobytes() == model(x).tobytes()
 
 
+@pytest.mark.parametrize("spread", [1, 3e6])
+def test_a_float64_layer_whose_terms_cancel_is_in_double_after_a_scaler(spread):
+    g = Graph()
+    scaled = g.Div(
+        g.Sub(g.input("rows", 2, dtype=np.float64), np.array(1.7e9)), np.array(spread, float)
+    )
+    g.MatMul(scaled, np.array([-spread, spread], float))
+    assert_scores(g, TIMES, TIMES[:, 1] - START, rtol=2e-7)
+
+
 def test_float64_safetensors_on_raw_timestamps_are_in_double():
     data = safetensors.numpy.save({"weight": np.array([[-1.0, 1.0]]), "bias": np.array([0.5])})
     model = ffnn.load(data, layers="weight")

@@ -9,6 +9,7 @@
 #define SLICE_VECS 2
 
 typedef float vec __attribute__((vector_size(32)));
+typedef double dvec __attribute__((vector_size(32)));
 typedef __m256 mask;
 
 /* clang-format off */
@@ -65,4 +66,14 @@ INLINE void vec_store_first(float *to, vec v, size_t n)
     }
     if (n & 1)
         _mm_store_ss(to, part);
+}
+
+INLINE dvec vec_widen(vec v, size_t half)
+{
+    return _mm256_cvtps_pd(half ? _mm256_extractf128_ps(v, 1) : _mm256_castps256_ps128(v));
+}
+
+INLINE vec vec_narrow(dvec low, dvec high)
+{
+    return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
 }

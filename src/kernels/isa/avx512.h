@@ -9,6 +9,7 @@
 #define SLICE_VECS 4
 
 typedef float vec __attribute__((vector_size(64)));
+typedef double dvec __attribute__((vector_size(64)));
 typedef __mmask16 mask;
 
 /* clang-format off */
@@ -52,4 +53,15 @@ INLINE vec vec_load_first(const float *from, size_t n)
 INLINE void vec_store_first(float *to, vec v, size_t n)
 {
     _mm512_mask_storeu_ps(to, first_lanes(n), v);
+}
+
+INLINE dvec vec_widen(vec v, size_t half)
+{
+    return _mm512_cvtps_pd(half ? _mm512_extractf32x8_ps(v, 1) : _mm512_castps512_ps256(v));
+}
+
+INLINE vec vec_narrow(dvec low, dvec high)
+{
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
+                              1);
 }

@@ -16,6 +16,7 @@
 #endif
 
 typedef float vec __attribute__((vector_size(4 * VEC_LANES)));
+typedef double dvec __attribute__((vector_size(4 * VEC_LANES)));
 typedef int32_t mask __attribute__((vector_size(4 * VEC_LANES)));
 
 /* clang-format off */
@@ -61,6 +62,26 @@ INLINE vec vec_swap(vec v, int distance)
     for (size_t i = 0; i < VEC_LANES; i++)
         swapped[i] = v[i ^ (size_t)distance];
     return swapped;
+}
+
+INLINE dvec vec_widen(vec v, size_t half)
+{
+    dvec wide = {0};
+    UNROLLED
+    for (size_t i = 0; i < VEC_LANES / 2; i++)
+        wide[i] = v[half * VEC_LANES / 2 + i];
+    return wide;
+}
+
+INLINE vec vec_narrow(dvec low, dvec high)
+{
+    vec v = {0};
+    UNROLLED
+    for (size_t i = 0; i < VEC_LANES / 2; i++) {
+        v[i] = (float)low[i];
+        v[VEC_LANES / 2 + i] = (float)high[i];
+    }
+    return v;
 }
 
 #include "kernels/isa/lane_by_lane.h"

@@ -9,6 +9,7 @@
 #define SLICE_VECS 4
 
 typedef float32x4_t vec;
+typedef float64x2_t dvec;
 typedef uint32x4_t mask;
 
 /* clang-format off */
@@ -33,6 +34,16 @@ INLINE uint64_t vec_nonzero_bits(vec v)
 INLINE vec vec_swap(vec v, int distance)
 {
     return distance == 2 ? vextq_f32(v, v, 2) : vrev64q_f32(v);
+}
+
+INLINE dvec vec_widen(vec v, size_t half)
+{
+    return half ? vcvt_high_f64_f32(v) : vcvt_f64_f32(vget_low_f32(v));
+}
+
+INLINE vec vec_narrow(dvec low, dvec high)
+{
+    return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
 }
 
 #include "kernels/isa/lane_by_lane.h"
