@@ -81,7 +81,9 @@ INLINE vec vec_narrow(dvec low, dvec high)
         v[i] = (float)low[i];
         v[VEC_LANES / 2 + i] = (float)high[i];
     }
-    return v;
+    /* Through memory, or GCC 12 drops the rounding when the result is widened again. */
+    const volatile vec rounded = v;
+    return rounded;
 }
 
 #include "kernels/isa/lane_by_lane.h"
