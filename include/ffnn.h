@@ -294,7 +294,8 @@ typedef enum ffnn_matrix_type {
 /**
  * Flag the rows whose scores should not be used: those with a NaN score, an
  * input that is infinite or too large for float32, or a missing value in a
- * column that the model does not impute. Allocates nothing.
+ * column that the model does not impute. Columns that no output depends on
+ * may hold anything. Allocates nothing.
  *
  * @param input   What was run, with its stride, or 0 for packed rows.
  * @param scores  The whole output matrix, packed.

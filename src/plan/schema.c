@@ -1,5 +1,5 @@
-/* What the model makes of each input column: whether it deals with a missing value, and which
- * categories it knows. Both come from following columns to the nodes that test them. */
+/* What the model makes of each input column: whether it reads it, whether it deals with a missing
+ * value, and which categories it knows. All come from following columns through the graph. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -205,6 +205,70 @@ static ffnn_status trace_all(tracer *t)
     return make_vocabularies(t);
 }
 
+/* Of a value's columns, those that reach an output. */
+typedef struct {
+    bool all;
+    bool *some;
+} live_columns;
+
+/* Counts them all as live where following them one by one would cost too much. */
+static bool *live_flags(live_columns *live, size_t width, size_t work, size_t *work_left)
+{
+    live->all |= width + work > *work_left;
+    if (live->all)
+        return NULL;
+    *work_left -= width + work;
+    if (!live->some)
+        live->some = calloc(width, sizeof *live->some);
+    live->all = !live->some;
+    return live->some;
+}
+
+static void pass_liveness(const ffnn_graph *graph, ffnn_value value, live_columns *lives,
+                          size_t *work_left)
+{
+    const ffnn_node *node = &graph->nodes[value];
+    const live_columns *own = &lives[value];
+    const bool picks = node->op == FFNN_OP_PICK, joins = node->op == FFNN_OP_CONCATENATE;
+    const bool is_elementwise = node->op == FFNN_OP_UNARY || node->op == FFNN_OP_BINARY ||
+                                node->op == FFNN_OP_CAST || node->op == FFNN_OP_CHOOSE;
+    for (size_t i = 0, offset = 0; i < node->operand_count; i++) {
+        live_columns *live = &lives[node->operands[i]];
+        const size_t width = ffnn_graph_width(graph, node->operands[i]);
+        const size_t count = picks ? node->width : width;
+        live->all |= !picks && (own->all || !(joins || (is_elementwise && width == node->width)));
+        bool *flags = live_flags(live, live->some ? 0 : width, count, work_left);
+        for (size_t j = 0; flags && j < count; j++) {
+            const size_t at = !picks ? j : node->columns ? node->columns[j] : node->start + j;
+            flags[at] |= own->all || own->some[offset + j];
+        }
+        offset += joins ? width : 0;
+    }
+}
+
+static ffnn_status find_ignored(const ffnn_graph *graph, ffnn_column *columns)
+{
+    live_columns *lives = calloc(graph->node_count, sizeof *lives);
+    if (!lives)
+        return ffnn_no_memory("the plan");
+    for (const ffnn_port *p = graph->outputs; p < graph->outputs + graph->output_count; p++)
+        lives[p->value].all = lives[p->decision == FFNN_NO_VALUE ? p->value : p->decision].all =
+            true;
+    for (size_t j = 0; j < graph->input_width; j++)
+        columns[j].is_ignored = true;
+    size_t work_left = MOST_WORK;
+    for (ffnn_value v = (ffnn_value)graph->node_count; v-- > 0; free(lives[v].some)) {
+        const ffnn_node *node = &graph->nodes[v];
+        if (!lives[v].all && !lives[v].some)
+            continue;
+        pass_liveness(graph, v, lives, &work_left);
+        for (size_t j = 0; node->op == FFNN_OP_INPUT && j < node->width; j++)
+            columns[node->start + j].is_ignored &= !lives[v].all && !lives[v].some[j];
+    }
+    free(lives);
+    return FFNN_OK;
+}
+
 ffnn_status ffnn_describe_columns(ffnn_planner *planner)
 {
     ffnn_plan *plan = planner->plan;
@@ -220,7 +284,7 @@ ffnn_status ffnn_describe_columns(ffnn_planner *planner)
             free((void *)t.origins[v].columns);
     free(t.origins);
     free(t.readings);
-    return status;
+    return status ? status : find_ignored(&planner->graph, plan->columns);
 }
 
 void ffnn_note_integer_columns(ffnn_plan *plan, const ffnn_preprocessing *steps, size_t width)

@@ -76,7 +76,8 @@ ffnn_blame ffnn_check_inputs(const ffnn_model *model, const ffnn_input *input, s
     const size_t width = model->graph.input_width, start = row * input->stride;
     for (size_t j = is_ordinary(input, start, width) ? width : 0; j < width; j++) {
         const ffnn_cause cause = check_value(input, start + j);
-        if (cause && (cause != FFNN_CAUSE_MISSING || !ffnn_model_column_is_imputed(model, j)))
+        const ffnn_column *column = &model->plan->columns[j];
+        if (cause && !column->is_ignored && (cause != FFNN_CAUSE_MISSING || !column->is_imputed))
             return (ffnn_blame){cause, j};
     }
     return (ffnn_blame){FFNN_CAUSE_NONE, SIZE_MAX};

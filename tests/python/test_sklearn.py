@@ -159,6 +159,18 @@ def test_an_imputer_drops_a_column_that_was_empty_in_training(marker):
     assert_same(ffnn.from_sklearn(pipeline), pipeline, x)
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_column_that_the_pipeline_drops_may_hold_anything(value):
+    columns = make_column_transformer((pre.StandardScaler(), [0, 2]))
+    pipeline = make_pipeline(columns, linear.Ridge()).fit(X, SIGNAL)
+    model, x = ffnn.from_sklearn(pipeline), X.copy()
+    x[:, 1] = value
+    np.testing.assert_allclose(model.predict(x), pipeline.predict(X), atol=1e-5)
+    x[3, 2] = value
+    with pytest.raises(ffnn.ArgumentError, match="row 3"):
+        model.predict(x)
+
+
 def test_categories_may_be_fractions_or_nan():
     x = np.array([[0.5, 1], [0.1, np.nan], [0.5, 2]] * 9)
     encoder = pre.OneHotEncoder(drop="if_binary", sparse_output=False).fit(x)
