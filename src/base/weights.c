@@ -19,6 +19,9 @@ ffnn_status ffnn_weights_create(ffnn_element type, size_t rows, size_t columns, 
     made->floats = ffnn_blob_retain(floats);
     made->wide = ffnn_blob_retain(wide);
     made->references = 1;
+    for (size_t i = 0; type == FFNN_FLOAT64 && wide && i < rows * columns; i++)
+        if (fabs(((const double *)wide)[i]) > made->largest)
+            made->largest = fabs(((const double *)wide)[i]);
     return FFNN_OK;
 }
 

@@ -29,6 +29,7 @@ typedef struct {
     ffnn_element type;
     const float *floats; /* as stored; a layer's first packing replaces them, except in a table */
     const void *wide;    /* the same in double or int64, for a float64 or integer type */
+    double largest;      /* in magnitude, of a float64 matrix */
     bool is_table, is_finite;
     /* By the ffnn_layout in which a layer takes the matrix; NULL until wanted. */
     _Atomic(const void *) packings[2][FFNN_PACKING_COUNT];

@@ -112,12 +112,36 @@ INLINE void multiply_rows(const ffnn_tile *t, const double *weights, size_t row,
         multiply_block(t, weights, row, column, rows, 1, t->width - column);
 }
 
+/* For one output, where a strip would use one lane. */
+INLINE void dot_rows(const ffnn_tile *t, const double *weights)
+{
+    const size_t inputs = t->in[0].width, whole = inputs - inputs % DVEC_LANES;
+    for (size_t row = 0; row < t->rows; row++) {
+        const double *x = row_of(&t->in[0], row);
+        dvec sums = dvec_load_up_to(x + whole, inputs - whole) *
+                    dvec_load_up_to(weights + whole, inputs - whole);
+        for (size_t k = 0; k < whole; k += DVEC_LANES)
+            sums += dvec_load_up_to(x + k, DVEC_LANES) * dvec_load_up_to(weights + k, DVEC_LANES);
+        UNROLLED
+        for (size_t half = DVEC_LANES / 2; half; half /= 2) {
+            UNROLLED
+            for (size_t i = 0; i < half; i++)
+                sums[i] += sums[half + i];
+        }
+        *out_row(t, row) = sums[0];
+    }
+}
+
 void KERNEL(dense_in_double)(const ffnn_tile *tile, const ffnn_dense *layer,
                              const ffnn_dense_context *context)
 {
     (void)context;
     const double *weights = layer->packed[FFNN_IN_DOUBLE];
     const ffnn_tile t = *tile;
+    if (t.width == 1 && t.in[0].width > DVEC_LANES) {
+        dot_rows(&t, weights);
+        return;
+    }
     size_t row = 0;
     for (; t.rows - row >= MOST_ROWS; row += MOST_ROWS)
         multiply_rows(&t, weights, row, MOST_ROWS, ACCUMULATORS >= 16 ? MOST_VECS : 2);

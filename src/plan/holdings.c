@@ -1,14 +1,17 @@
 /* Deciding how each value is computed:
  *
- *   an integer that is proved to lie within 2^24       in floats
- *   any other integer                                  in 64 bits
- *   a real between the input and a discontinuity       as its declared type gives it
- *   other arithmetic before the first dense layer      in double, so that a large mean costs
- * nothing a float64 dense layer on inputs that are not centred, and its bias      in double the
- * rest                                           in floats
+ *   an integer that is proved to lie within 2^24    in floats
+ *   any other integer                               in 64 bits
+ *   a real between the input and a discontinuity    as its declared type gives it
+ *   other arithmetic before the first dense layer   in double, so a large mean costs nothing
+ *   a float64 first layer whose terms may cancel    in double, with its bias
+ *   the rest                                        in floats
  */
 #include "base/sizes.h"
 #include "plan/typing.h"
+
+/* Collinear columns get huge weights of opposite signs, however well they are scaled. */
+#define LARGEST_TAME_WEIGHT 64
 
 static bool is_one_of(unsigned function, const unsigned *list, size_t count)
 {
@@ -77,7 +80,9 @@ static bool has_digits(const ffnn_planner *planner, const ffnn_typing *typings, 
     const ffnn_typing *x = &typings[node->operands[0]];
     const ffnn_element from = ffnn_graph_type(graph, node->operands[0]);
     if (node->op == FFNN_OP_DENSE)
-        return is_float64 && x->has_digits && !(x->is_centred && x->is_scaled);
+        return is_float64 && ((x->has_digits && !(x->is_centred && x->is_scaled)) ||
+                              (!planner->marks[node->operands[0]].is_late &&
+                               node->weights->largest > LARGEST_TAME_WEIGHT));
     if (node->op == FFNN_OP_EMBED)
         return is_float64 && !is_late;
     if (node->op == FFNN_OP_ONE_HOT || ffnn_is_half(node->type))

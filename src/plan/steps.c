@@ -271,7 +271,8 @@ static bool works_in_place(const ffnn_node *node)
 {
     const bool is_elementwise =
         node->op == FFNN_OP_UNARY || node->op == FFNN_OP_BINARY || node->op == FFNN_OP_CHOOSE;
-    return node->op == FFNN_OP_NORMALIZE || (is_elementwise && node->width >= FFNN_MAX_LANES);
+    return node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_FOLLOW ||
+           (is_elementwise && node->width >= FFNN_MAX_LANES);
 }
 
 static ffnn_status make_step(ffnn_planner *planner, ffnn_value value)
