@@ -22,6 +22,18 @@ static void make_largest(float *scores, size_t width, float decision)
         scores[j] = j != winner && scores[j] >= top ? below : scores[j];
 }
 
+/* The decision is a position, or else the numbers of which the largest decides. */
+static float position_in(const float *decision, size_t width)
+{
+    size_t largest = 0;
+    for (size_t j = 0; width > 1 && j < width; j++) {
+        if (isnan(decision[j]))
+            return NAN;
+        largest = decision[j] > decision[largest] ? j : largest;
+    }
+    return width > 1 ? (float)largest : *decision;
+}
+
 /* Unless `alpha` is set, the scores and the decision come from the same numbers, so only a close
  * call can differ. */
 void KERNEL(follow_largest)(const ffnn_tile *tile, const ffnn_parameters *parameters)
@@ -35,7 +47,8 @@ void KERNEL(follow_largest)(const ffnn_tile *tile, const ffnn_parameters *parame
                                                : KERNEL(close_calls)(tile, first, count);
         for (; rows; rows &= rows - 1) {
             const size_t row = first + (size_t)__builtin_ctzll(rows);
-            make_largest(t.out + row * t.out_stride, t.width, t.in[1].data[row * t.in[1].stride]);
+            make_largest(t.out + row * t.out_stride, t.width,
+                         position_in(t.in[1].data + row * t.in[1].stride, t.in[1].width));
         }
     }
 }

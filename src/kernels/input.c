@@ -178,6 +178,32 @@ INLINE void read_integers(const ffnn_tile *tile, const ffnn_input *input, ffnn_e
     }
 }
 
+/* Indices and codes: false unless all are whole numbers from 0 to 2^24, which floats hold. */
+INLINE bool read_indices(const ffnn_tile *t, const ffnn_input *input, ffnn_element given,
+                         const ffnn_preprocessing *steps)
+{
+    bool all_are = true;
+    for (size_t j = 0; j < t->width; j++) {
+        const size_t source = steps->source ? steps->source[j] : steps->start + j;
+        for (size_t row = 0; row < t->rows; row++) {
+            const double x = real_at(input, given, row * input->stride + source, false);
+            const int32_t whole = x >= 0 && x <= FFNN_FLOAT_INTEGERS ? (int32_t)x : -2;
+            all_are &= whole >= 0 && whole == x;
+            t->out[row * t->out_stride + j] = (float)whole;
+        }
+    }
+    return all_are;
+}
+
+static __attribute__((noinline)) bool
+read_if_indices(const ffnn_tile *tile, const ffnn_input *input, const ffnn_preprocessing *steps)
+{
+    if (input->type == FFNN_FLOAT32)
+        return read_indices(tile, input, FFNN_FLOAT32, steps);
+    return input->type == FFNN_FLOAT64 ? read_indices(tile, input, FFNN_FLOAT64, steps)
+                                       : read_indices(tile, input, FFNN_INT64, steps);
+}
+
 /* Apart from the rest, so that a plain scaler pays nothing for their registers. */
 static __attribute__((noinline)) void read_others(const ffnn_tile *tile, const ffnn_input *input,
                                                   const ffnn_preprocessing *steps)
@@ -201,6 +227,9 @@ static __attribute__((noinline)) void read_others(const ffnn_tile *tile, const f
 void KERNEL(preprocess)(const ffnn_tile *tile, const ffnn_input *input,
                         const ffnn_preprocessing *steps)
 {
+    if ((steps->type == FFNN_INT64 || steps->type == FFNN_INT32) &&
+        steps->holding == FFNN_AS_FLOAT && read_if_indices(tile, input, steps))
+        return;
     if (steps->type != FFNN_FLOAT32 || input->type == FFNN_INT64)
         read_others(tile, input, steps);
     else if (input->type == FFNN_FLOAT64)

@@ -164,7 +164,7 @@ static ffnn_status make_output(rebuilder *r, ffnn_port *port)
                                                         : ffnn_port_cutoff(&r->old->graph, port);
     const bool is_large =
         ffnn_is_integer(old->type) && !ffnn_fits_float(r->typings[port->value].range);
-    FFNN_TRY(fetch(r, port->value, ffnn_is_real(old->type) ? FFNN_ROUGH : FFNN_EXACT,
+    FFNN_TRY(fetch(r, port->value, ffnn_output_form(&r->old->graph, port->value),
                    is_large ? FFNN_AS_INTEGER : FFNN_AS_FLOAT, &port->value));
     if (is_large) {
         FFNN_TRY(convert(r, port->value, old->type, FFNN_AS_FLOAT, &port->value));
@@ -173,7 +173,8 @@ static ffnn_status make_output(rebuilder *r, ffnn_port *port)
     if (port->decision == FFNN_NO_VALUE)
         return FFNN_OK;
     ffnn_value operands[] = {port->value, 0};
-    FFNN_TRY(fetch(r, port->decision, FFNN_EXACT, FFNN_AS_FLOAT, &operands[1]));
+    FFNN_TRY(fetch(r, port->decision, ffnn_output_form(&r->old->graph, port->decision),
+                   FFNN_AS_FLOAT, &operands[1]));
     port->decision = FFNN_NO_VALUE;
     const ffnn_node node = {.op = FFNN_OP_FOLLOW,
                             .type = FFNN_FLOAT32,

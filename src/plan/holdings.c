@@ -260,13 +260,20 @@ static unsigned forms_to_compute(const ffnn_planner *planner, const ffnn_typing 
     return exact | (needs_digits ? FFNN_FINE : FFNN_ROUGH);
 }
 
-/* Then the rule gives the decision without any help. */
-static bool decides_on_own_floats(const ffnn_planner *planner, const ffnn_typing *typings,
-                                  const ffnn_port *port)
+/* A decision on floats that a dense layer gave needs no step of its own. On the scores themselves,
+ * the rule gives it. The largest of other floats is looked for only in a close call. */
+static ffnn_value what_to_follow(const ffnn_planner *planner, const ffnn_typing *typings,
+                                 const ffnn_port *port)
 {
-    const ffnn_node *decision = &planner->graph.nodes[port->decision];
-    return decision->operand_count && decision->operands[0] == port->value &&
-           planner->marks[port->value].is_late && !typings[port->value].has_digits;
+    const ffnn_graph *graph = &planner->graph;
+    const ffnn_node *decision = &graph->nodes[port->decision];
+    const ffnn_value x = decision->operand_count ? decision->operands[0] : FFNN_NO_VALUE;
+    if (x == FFNN_NO_VALUE || !planner->marks[x].is_late || typings[x].has_digits)
+        return port->decision;
+    if (x == port->value)
+        return FFNN_NO_VALUE;
+    const bool is_largest = port->rule == FFNN_RULE_LARGEST && ffnn_graph_width(graph, x) > 1;
+    return is_largest && ffnn_is_real(ffnn_graph_type(graph, x)) ? x : port->decision;
 }
 
 void ffnn_choose_forms(const ffnn_planner *planner, ffnn_typing *typings)
@@ -278,12 +285,11 @@ void ffnn_choose_forms(const ffnn_planner *planner, ffnn_typing *typings)
 
     /* Until a value's turn comes, `computed` gathers the forms that its readers want. */
     for (ffnn_port *port = graph->outputs; port < graph->outputs + graph->output_count; port++) {
-        if (port->decision != FFNN_NO_VALUE && decides_on_own_floats(planner, typings, port))
-            port->decision = FFNN_NO_VALUE;
-        typings[port->value].computed |=
-            ffnn_is_real(ffnn_graph_type(graph, port->value)) ? FFNN_ROUGH : FFNN_EXACT;
         if (port->decision != FFNN_NO_VALUE)
-            typings[port->decision].computed |= FFNN_EXACT;
+            port->decision = what_to_follow(planner, typings, port);
+        typings[port->value].computed |= ffnn_output_form(graph, port->value);
+        if (port->decision != FFNN_NO_VALUE)
+            typings[port->decision].computed |= ffnn_output_form(graph, port->decision);
     }
     for (ffnn_value v = (ffnn_value)graph->node_count; v-- > 0;) {
         const ffnn_node *node = &graph->nodes[v];

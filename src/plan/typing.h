@@ -34,6 +34,11 @@ static inline bool ffnn_fits_float(ffnn_range range)
     return range.least > -FFNN_FLOAT_INTEGERS && range.most < FFNN_FLOAT_INTEGERS;
 }
 
+static inline ffnn_form ffnn_output_form(const ffnn_graph *graph, ffnn_value value)
+{
+    return ffnn_is_real(ffnn_graph_type(graph, value)) ? FFNN_ROUGH : FFNN_EXACT;
+}
+
 /* ranges.c. Sets `range` and `wraps`, given those of the operands. */
 void ffnn_bound_integer(const ffnn_graph *graph, ffnn_value value, ffnn_typing *typings);
 

@@ -171,6 +171,18 @@ def test_a_column_that_the_pipeline_drops_may_hold_anything(value):
         model.predict(x)
 
 
+@pytest.mark.parametrize("shops", [5, 50])
+def test_collinear_flags_with_huge_weights_cancel(shops):
+    frame = pd.DataFrame({"shop": [f"s{i % shops}" for i in range(len(X))], "x": X[:, 0]})
+    columns = make_column_transformer(
+        (pre.OneHotEncoder(sparse_output=False), ["shop"]), (pre.StandardScaler(), ["x"])
+    )
+    pipeline = make_pipeline(columns, linear.LinearRegression()).fit(frame, SIGNAL)
+    pipeline[-1].coef_[:shops] += 1e9
+    pipeline[-1].intercept_ -= 1e9
+    assert_converts(pipeline, frame)
+
+
 def test_categories_may_be_fractions_or_nan():
     x = np.array([[0.5, 1], [0.1, np.nan], [0.5, 2]] * 9)
     encoder = pre.OneHotEncoder(drop="if_binary", sparse_output=False).fit(x)

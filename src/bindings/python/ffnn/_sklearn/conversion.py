@@ -134,6 +134,9 @@ class Conversion:
                 is_multiplied[rows] = False
                 table = np.zeros((numbers.max() + 2, weights.shape[1]), dtype)
                 np.add.at(table, numbers, weights[rows])
+                # Collinear flags get weights with a huge common part, which the bias cancels.
+                common = np.median(table, axis=0)
+                table, bias = table - common, bias + common
                 last = len(table) - 1
                 indices = where(codes >= 0, codes.clip(high=last), last).cast(INTEGER)
                 terms.append(indices.look_up(table))
