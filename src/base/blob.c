@@ -50,7 +50,7 @@ static size_t page_size(void)
 static void *map_blob(size_t bytes)
 {
     const size_t page = page_size();
-    const size_t huge_bytes = (bytes + ffnn_min(bytes / 32, HUGE_PAGE / 2)) / HUGE_PAGE * HUGE_PAGE;
+    const size_t huge_bytes = (bytes + ffnn_min(bytes / 16, HUGE_PAGE / 2)) / HUGE_PAGE * HUGE_PAGE;
     const size_t kept = page + ffnn_max(huge_bytes, ffnn_round_up(bytes, page));
     const size_t slack = huge_bytes ? HUGE_PAGE : 0;
     char *block =

@@ -6,13 +6,13 @@
 #include "kernels/operands.h"
 
 /* What follows x W: activation(x W * scale + bias). Our own kernels scale, add the bias and apply
- * ReLU in registers, and then call ffnn_activate(). sgemm is followed by ffnn_finish_block(). */
+ * ReLU in registers, and then call ffnn_activate(). sgemm is followed by `pass`. */
 typedef struct {
     const float *scale, *bias; /* `scale` may be NULL, or both */
     bool is_relu, is_softmax;
     bool is_rowwise;            /* the activation needs whole rows */
     ffnn_kernel *activation;    /* NULL for none, and for ReLU */
-    ffnn_kernel *pass;          /* the activation too, or the identity if that is row-wise */
+    ffnn_kernel *pass;          /* element-wise: the whole epilogue, unless that is row-wise */
     ffnn_parameters parameters; /* of the activation alone */
 } ffnn_epilogue;
 
@@ -24,19 +24,26 @@ typedef struct {
     size_t room; /* floats that may be written in a row: `outputs`, or that with padding */
     const void *packed[FFNN_PACKING_COUNT]; /* NULL for those that the plan did not ask for */
     ffnn_distance weights_are;
+    size_t first_column; /* the direct kernel leaves those before it alone */
     ffnn_epilogue epilogue;
 } ffnn_dense;
 
-/* One thread's means for a run. */
-typedef struct {
-    void *scratch; /* aligned, and as large as the kernel asked for */
-    struct ffnn_blas_workspace *blas;
-    bool in_order; /* each sum runs in input order, whatever the number of rows */
-} ffnn_dense_context;
+typedef struct ffnn_dense_context ffnn_dense_context;
 
 /* The tile's first operand through the layer, epilogue and all. */
 typedef void ffnn_dense_kernel(const ffnn_tile *tile, const ffnn_dense *layer,
                                const ffnn_dense_context *context);
+
+/* One thread's means for a run. */
+struct ffnn_dense_context {
+    void *scratch; /* aligned, and as large as the kernel asked for */
+    struct ffnn_blas_workspace *blas;
+    bool in_order;             /* each sum runs in input order, whatever the number of rows */
+    ffnn_dense_kernel *direct; /* for what sgemm does badly; NULL if sgemm must do everything */
+};
+
+/* Where describing a tile would cost too much: one row, short of its activation. */
+typedef void ffnn_row_kernel(const ffnn_dense *layer, const float *x, float *out, size_t room);
 
 static inline void ffnn_activate(const ffnn_tile *tile, const ffnn_epilogue *epilogue)
 {
@@ -62,12 +69,13 @@ static inline ffnn_epilogue ffnn_epilogue_from(const ffnn_epilogue *whole, size_
     return part;
 }
 
-/* One pass from a block of bare sums to its results, under an epilogue that is not row-wise. */
-static inline void ffnn_finish_block(const ffnn_tile *block, const ffnn_epilogue *epilogue)
+/* Under these, `pass` takes bare sums of the columns from `column` on to their results. */
+static inline ffnn_parameters ffnn_pass_parameters(const ffnn_epilogue *epilogue, size_t column)
 {
     ffnn_parameters parameters = epilogue->parameters;
-    parameters.affine = (ffnn_affine){NULL, epilogue->scale, epilogue->bias};
-    epilogue->pass(block, &parameters);
+    parameters.affine.scale = epilogue->scale ? epilogue->scale + column : NULL;
+    parameters.affine.bias = epilogue->bias ? epilogue->bias + column : NULL;
+    return parameters;
 }
 
 /* ---- OpenBLAS's kernels (sgemm.c) ---- */
@@ -91,10 +99,10 @@ typedef struct {
     size_t panel_width;  /* the columns whose sums for one row stay in registers together */
     size_t accumulators; /* vectors that a kernel keeps in registers */
     ffnn_dense_kernel *direct, *zero_skipping;
-    ffnn_dense_kernel *const *lone_row; /* for one panel, by its vectors less one */
-    ffnn_dense_kernel *across_rows;     /* for at least as many rows as a vector has lanes */
-    ffnn_dense_kernel *dot;             /* on FFNN_BY_OUTPUT */
-    ffnn_dense_kernel *in_double;       /* on FFNN_IN_DOUBLE */
+    ffnn_row_kernel *const *lone_row; /* for one panel, by its vectors less one */
+    ffnn_dense_kernel *across_rows;   /* for at least as many rows as a vector has lanes */
+    ffnn_dense_kernel *dot;           /* on FFNN_BY_OUTPUT */
+    ffnn_dense_kernel *in_double;     /* on FFNN_IN_DOUBLE */
     size_t (*zero_skipping_scratch)(const ffnn_dense *layer, size_t rows);
     /* Whether fewer than `percent` in a hundred of a sample of x are non-zero. */
     bool (*is_sparse)(const ffnn_operand *x, size_t rows, size_t percent);

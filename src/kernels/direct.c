@@ -8,14 +8,14 @@ enum {
     /* So that a strip's section fits the second-level cache: alone, or beside the next one. */
     SECTION_INPUTS = 1024,
     PREFETCHED_SECTION_INPUTS = FFNN_SHORTEST_SECTION,
-    WIDEST = PANEL_VECS < STRIP_VECS ? PANEL_VECS : STRIP_VECS,
+    IN_ONE_STRIP = PANEL_VECS < STRIP_VECS ? PANEL_VECS : STRIP_VECS, /* vectors of a panel */
 };
 
 /* Weights that are used once are fetched just ahead. Those from memory are fetched while the
  * section before is in use: a line for each input or, if few rows use them, several. */
 typedef enum { NONE, STREAM, NEXT_SECTION, NEXT_SECTION_SOON } prefetching;
 
-/* Some inputs and some columns of one strip. Between sections of the inputs, sums wait in `out`. */
+/* Some inputs and some columns of one panel. Between sections of the inputs, sums wait in `out`. */
 typedef struct {
     const ffnn_tile *tile;
     const ffnn_dense *layer;
@@ -27,11 +27,15 @@ typedef struct {
     size_t prefetch_step;
 } slice;
 
-INLINE void prefetch_stream(const float *weights)
+INLINE void prefetch_stream(const float *weights, const float *more, int vecs)
 {
+    const size_t ahead = vecs > STRIP_VECS ? STREAM_DISTANCE / 2 : STREAM_DISTANCE;
     UNROLLED
-    for (size_t i = 0; i < WIDEST * sizeof(vec); i += CACHE_LINE)
-        __builtin_prefetch((const char *)(weights + STREAM_DISTANCE) + i);
+    for (size_t i = 0; i < IN_ONE_STRIP * sizeof(vec); i += CACHE_LINE) {
+        __builtin_prefetch((const char *)(weights + ahead) + i);
+        if (vecs > STRIP_VECS)
+            __builtin_prefetch((const char *)(more + ahead) + i);
+    }
 }
 
 /* With `chains` above 1, neighbouring inputs go to separate sums, which are added at the end. */
@@ -42,6 +46,8 @@ INLINE void block(slice *s, size_t row, int rows, int vecs, int chains, prefetch
     const size_t last = s->layer->outputs - s->column - (size_t)(vecs - 1) * VEC_LANES;
     const float *x = s->tile->in[0].data + row * x_stride, *weights = s->weights;
     float *out = s->tile->out + row * out_stride + s->column;
+    const size_t second = second_stride(vecs); /* a block that spans two strips has no sections */
+    const float *more = second ? weights + end * FFNN_STRIP_WIDTH : weights;
     const int count = rows * vecs;
     size_t k = s->first_input;
     vec sums[ACCUMULATORS];
@@ -57,23 +63,20 @@ INLINE void block(slice *s, size_t row, int rows, int vecs, int chains, prefetch
 
     for (; chains > 1 && end - k >= (size_t)chains; k += chains) {
         UNROLLED
-        for (int c = 0; c < chains; c++, weights += stride) {
-            if (prefetches == STREAM)
-                prefetch_stream(weights);
-            add_input(sums + (size_t)c * count, rows, vecs, x + k + c, x_stride, weights, NULL);
-        }
+        for (int c = 0; c < chains; c++, weights += stride, more += second)
+            add_input(sums + (size_t)c * count, rows, vecs, x + k + c, x_stride, weights, more);
     }
     const char *prefetch = s->prefetch;
     const size_t prefetch_step = s->prefetch_step;
-    for (; k < end; k++, weights += stride) {
+    for (; k < end; k++, weights += stride, more += second) {
         if (prefetches == STREAM)
-            prefetch_stream(weights);
+            prefetch_stream(weights, more, vecs);
         UNROLLED
         for (size_t i = 0; i < SLICE_VECS * sizeof(vec); i += CACHE_LINE)
             if (prefetches == NEXT_SECTION_SOON || (prefetches == NEXT_SECTION && !i))
                 prefetch_for_later(prefetch + i);
         prefetch += prefetch_step;
-        add_input(sums, rows, vecs, x + k, x_stride, weights, NULL);
+        add_input(sums, rows, vecs, x + k, x_stride, weights, more);
     }
     if (prefetches >= NEXT_SECTION)
         s->prefetch = prefetch;
@@ -91,16 +94,14 @@ INLINE void block(slice *s, size_t row, int rows, int vecs, int chains, prefetch
 
 INLINE void blocks(slice *s, size_t row, size_t count, int rows, int vecs)
 {
-    if (rows * vecs > ACCUMULATORS || vecs > WIDEST)
+    if (rows * vecs > ACCUMULATORS || vecs > PANEL_VECS)
         return;
     const int chains = rows * vecs < IN_FLIGHT ? IN_FLIGHT / (rows * vecs) : 1;
     for (size_t end = row + count * rows; row < end; row += rows) {
-        if (vecs == WIDEST && s->streams && chains > 1 && !s->in_order)
-            block(s, row, rows, vecs, chains, STREAM);
-        else if (vecs == WIDEST && s->streams)
-            block(s, row, rows, vecs, 1, STREAM);
-        else if (chains > 1 && !s->in_order)
+        if (chains > 1 && !s->in_order)
             block(s, row, rows, vecs, chains, NONE);
+        else if ((vecs == PANEL_VECS || vecs == IN_ONE_STRIP) && s->streams)
+            block(s, row, rows, vecs, 1, STREAM);
         else if (vecs == SLICE_VECS && s->prefetch_step > CACHE_LINE)
             block(s, row, rows, vecs, 1, NEXT_SECTION_SOON);
         else if (vecs == SLICE_VECS && s->prefetch_step)
@@ -137,27 +138,26 @@ static void run_slice(slice *s, size_t vecs)
 }
 
 /* `s` starts as all inputs of `all_vecs` vectors of columns. */
-static __attribute__((noinline)) void run_sliced(slice s, size_t all_vecs)
+static __attribute__((noinline)) void run_sliced(slice *s, size_t all_vecs)
 {
-    const size_t inputs = s.layer->inputs, stride = s.weight_stride, column = s.column;
-    const float *weights = s.weights;
+    const size_t inputs = s->layer->inputs, stride = s->weight_stride, column = s->column;
+    const float *weights = s->weights;
     const size_t slices = (all_vecs + SLICE_VECS - 1) / SLICE_VECS;
-    const bool prefetches = s.layer->weights_are == FFNN_IN_MEMORY;
+    const bool prefetches = s->layer->weights_are == FFNN_IN_MEMORY;
     const size_t section =
         ffnn_even_part(inputs, prefetches ? PREFETCHED_SECTION_INPUTS : SECTION_INPUTS);
-    s.streams = false;
     if (prefetches) {
-        const size_t passes = slices * ffnn_divide_up(s.tile->rows, ACCUMULATORS / SLICE_VECS);
-        s.prefetch_step = stride * sizeof(float) / passes;
+        const size_t passes = slices * ffnn_divide_up(s->tile->rows, ACCUMULATORS / SLICE_VECS);
+        s->prefetch_step = stride * sizeof(float) / passes;
     }
-    for (; s.first_input < inputs; s.first_input = s.end_input) {
-        s.end_input = ffnn_min(s.first_input + section, inputs);
-        s.prefetch = (const char *)(weights + s.end_input * stride);
+    for (; s->first_input < inputs; s->first_input = s->end_input) {
+        s->end_input = ffnn_min(s->first_input + section, inputs);
+        s->prefetch = (const char *)(weights + s->end_input * stride);
         for (size_t i = 0, done = 0; i < slices; i++) {
             const size_t vecs = (all_vecs - done) / (slices - i);
-            s.weights = weights + s.first_input * stride + done * VEC_LANES;
-            s.column = column + done * VEC_LANES;
-            run_slice(&s, vecs);
+            s->weights = weights + s->first_input * stride + done * VEC_LANES;
+            s->column = column + done * VEC_LANES;
+            run_slice(s, vecs);
             done += vecs;
         }
     }
@@ -166,21 +166,18 @@ static __attribute__((noinline)) void run_sliced(slice s, size_t all_vecs)
 void KERNEL(direct)(const ffnn_tile *tile, const ffnn_dense *layer,
                     const ffnn_dense_context *context)
 {
-    slice s = {tile,
-               layer,
-               context->in_order,
-               layer->weights_are != FFNN_NEAR,
-               .end_input = layer->inputs,
-               .prefetch = ""};
-    for (; s.column < layer->outputs; s.column += WIDEST * VEC_LANES) {
-        const panel p = panel_at(layer, s.column);
-        const size_t vecs = ffnn_min(p.vecs, WIDEST);
-        s.weights = p.weights;
-        s.weight_stride = p.stride;
-        if (tile->rows > MAX_ROWS || tile->rows * vecs > ACCUMULATORS)
-            run_sliced(s, vecs);
-        else
+    for (size_t column = layer->first_column, vecs = 0; column < layer->outputs;
+         column += vecs * VEC_LANES) {
+        const panel p = panel_at(layer, column);
+        vecs = tile->rows * p.vecs <= ACCUMULATORS ? p.vecs : ffnn_min(p.vecs, IN_ONE_STRIP);
+        const bool is_one_block = tile->rows <= MAX_ROWS && tile->rows * vecs <= ACCUMULATORS;
+        const bool streams = is_one_block && layer->weights_are != FFNN_NEAR;
+        slice s = {tile,   layer, context->in_order, streams, p.weights, p.stride,
+                   column, 0,     layer->inputs,     "",      0};
+        if (is_one_block)
             shapes[vecs - 1][tile->rows - 1](&s, 0, 1);
+        else
+            run_sliced(&s, vecs);
     }
     ffnn_activate(tile, &layer->epilogue);
 }

@@ -19,7 +19,7 @@ void KERNEL(preprocess)(const ffnn_tile *tile, const ffnn_input *input,
                         const ffnn_preprocessing *steps);
 ffnn_dense_kernel KERNEL(direct), KERNEL(zero_skipping), KERNEL(across_rows), KERNEL(dot),
     KERNEL(dense_in_double);
-extern ffnn_dense_kernel *const KERNEL(lone_row)[];
+extern ffnn_row_kernel *const KERNEL(lone_row)[];
 size_t KERNEL(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows);
 bool KERNEL(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent);
 

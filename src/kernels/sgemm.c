@@ -19,16 +19,17 @@ static ffnn_blas_product product_of(const ffnn_tile *tile, const void *weights, 
 }
 
 /* Take the sums that `p` left to the tile's output, from `row` and `column` on. */
-static void finish(const ffnn_tile *tile, const ffnn_epilogue *epilogue, const ffnn_blas_product *p,
-                   size_t row, size_t column)
+static void finish(const ffnn_tile *tile, const ffnn_dense *layer,
+                   const ffnn_parameters *parameters, const ffnn_blas_product *p, size_t row,
+                   size_t column, size_t width)
 {
-    const size_t width = ffnn_min(p->outputs, tile->width - column);
-    const ffnn_tile block = {.rows = p->rows,
-                             .width = width,
-                             .in = {{p->out, p->out_stride, width}},
-                             .out = tile->out + row * tile->out_stride + column,
-                             .out_stride = tile->out_stride};
-    ffnn_finish_block(&block, epilogue);
+    ffnn_tile block;
+    block.rows = p->rows;
+    block.width = ffnn_min(width, tile->width - column);
+    block.in[0] = (ffnn_operand){p->out, p->out_stride, block.width};
+    block.out = tile->out + row * tile->out_stride + column;
+    block.out_stride = tile->out_stride;
+    layer->epilogue.pass(&block, parameters);
 }
 
 static void finish_rows(const ffnn_tile *tile, const ffnn_dense *layer)
@@ -50,17 +51,35 @@ size_t ffnn_sgemm_on_strips_scratch(const ffnn_dense *layer, size_t rows)
     return layer->outputs % FFNN_MAX_LANES ? rows * FFNN_STRIP_WIDTH * sizeof(float) : 0;
 }
 
+/* The small-matrix kernels take a last, odd vector of outputs slowly, which costs a layer of 200
+ * or 300 outputs 2% to 5%. So the direct kernel leaves the bare sums of that vector. */
+static bool multiply_odd_vector(const ffnn_tile *tile, const ffnn_dense *layer, size_t column,
+                                const ffnn_dense_context *context)
+{
+    const size_t stride = ffnn_strip_stride(layer->outputs, column);
+    if (!context->direct || stride / FFNN_MAX_LANES % 2 == 0)
+        return false;
+    ffnn_dense bare = *layer;
+    bare.first_column = column + stride - FFNN_MAX_LANES;
+    bare.epilogue.scale = bare.epilogue.bias = NULL;
+    bare.epilogue.is_relu = false;
+    bare.epilogue.activation = NULL;
+    context->direct(tile, &bare, context);
+    return true;
+}
+
 static void multiply_strip(const ffnn_tile *tile, const ffnn_dense *layer, size_t column,
                            const ffnn_dense_context *context)
 {
     const size_t inputs = layer->inputs, stride = ffnn_strip_stride(layer->outputs, column);
     const float *strip = (const float *)layer->packed[FFNN_IN_STRIPS] + column * inputs;
-    const ffnn_epilogue epilogue = ffnn_epilogue_from(&layer->epilogue, column);
+    const ffnn_parameters parameters = ffnn_pass_parameters(&layer->epilogue, column);
     /* sgemm writes the padding too, and where the output has none, it writes to scratch. */
-    const bool fits = column + stride <= layer->room && stride <= tile->out_stride;
+    const bool is_begun = multiply_odd_vector(tile, layer, column, context);
+    const bool fits = is_begun || (column + stride <= layer->room && stride <= tile->out_stride);
     float *sums = fits ? tile->out + column : context->scratch;
     ffnn_blas_product p = product_of(tile, strip, stride);
-    p.outputs = stride;
+    p.outputs = is_begun ? stride - FFNN_MAX_LANES : stride;
     p.out_stride = fits ? tile->out_stride : stride;
 
     const size_t section = ffnn_even_part(inputs, SECTION_INPUTS);
@@ -74,9 +93,10 @@ static void multiply_strip(const ffnn_tile *tile, const ffnn_dense *layer, size_
             p.rows = ffnn_min(height, tile->rows - row);
             p.x = tile->in[0].data + row * p.x_stride + k;
             p.out = sums + row * p.out_stride;
-            ffnn_blas_multiply(&p);
+            if (p.outputs)
+                ffnn_blas_multiply(&p);
             if (k + p.inputs == inputs)
-                finish(tile, &epilogue, &p, row, column);
+                finish(tile, layer, &parameters, &p, row, column, stride);
         }
     }
 }
@@ -141,8 +161,8 @@ void ffnn_sgemm_gathered(const ffnn_tile *tile, const ffnn_dense *layer,
             gather(layer, k, column, &p, context->scratch);
             ffnn_blas_multiply(&p);
         }
-        const ffnn_epilogue epilogue = ffnn_epilogue_from(&layer->epilogue, column);
-        finish(tile, &epilogue, &p, 0, column);
+        const ffnn_parameters parameters = ffnn_pass_parameters(&layer->epilogue, column);
+        finish(tile, layer, &parameters, &p, 0, column, width);
     }
     ffnn_blas_leave();
     finish_rows(tile, layer);
@@ -164,7 +184,8 @@ void ffnn_sgemm_by_output(const ffnn_tile *tile, const ffnn_dense *layer,
         product_of(tile, layer->packed[FFNN_BY_OUTPUT], ffnn_padded(layer->inputs));
     p.layout = FFNN_OUTPUTS_BY_INPUTS;
     multiply_whole(&p, context);
-    finish(tile, &layer->epilogue, &p, 0, 0);
+    const ffnn_parameters parameters = ffnn_pass_parameters(&layer->epilogue, 0);
+    finish(tile, layer, &parameters, &p, 0, 0, p.outputs);
     finish_rows(tile, layer);
 }
 

@@ -13,8 +13,9 @@
 typedef struct {
     uint32_t rows, inputs, outputs;
 } least_size;
-static const least_size ON_STRIPS = {12, 48, 48};
-static const least_size ON_STRIPS_IN_MEMORY = {192, 48, 48}; /* only our kernel prefetches */
+static const least_size ON_STRIPS = {12, 48, 64};
+static const least_size ON_ODD_STRIPS = {24, 48, 160}; /* the last has an odd count of vectors */
+static const least_size ON_STRIPS_IN_MEMORY = {192, 48, 160}; /* only our kernel prefetches */
 static const least_size GATHERED = {192, 192, 192};
 static const least_size IN_DOUBLE = {64, 64, 64};
 
@@ -37,7 +38,7 @@ typedef struct {
 
 static void offer_lone_row(const subject *s, ffnn_dense_choice *c)
 {
-    c->run = s->layer->outputs <= s->own->panel_width ? s->own->lone_row[s->vectors - 1] : NULL;
+    c->run_row = s->layer->outputs <= s->own->panel_width ? s->own->lone_row[s->vectors - 1] : NULL;
 }
 
 static void offer_zero_skipping(const subject *s, ffnn_dense_choice *c)
@@ -130,10 +131,13 @@ static bool sgemm_gathered_pays(const subject *s, ffnn_dense_choice *c)
 
 static bool sgemm_on_strips_pays(const subject *s, ffnn_dense_choice *c)
 {
-    const bool is_in_memory = s->layer->weights_are == FFNN_IN_MEMORY;
+    const bool is_odd = ffnn_padded(s->layer->outputs) / FFNN_MAX_LANES % 2;
+    const least_size least = s->layer->weights_are == FFNN_IN_MEMORY ? ON_STRIPS_IN_MEMORY
+                             : is_odd                                ? ON_ODD_STRIPS
+                                                                     : ON_STRIPS;
     return s->option == FFNN_ROUTE_BLAS ||
            (ffnn_blas_has_small_kernels() && sgemm_keeps_pace(s->plan) &&
-            reaches(s->layer, is_in_memory ? ON_STRIPS_IN_MEMORY : ON_STRIPS, c));
+            reaches(s->layer, least, c));
 }
 
 static bool dgemm_pays(const subject *s, ffnn_dense_choice *c)
@@ -188,7 +192,7 @@ static bool offer(const table_row *row, const subject *s, ffnn_dense_choice *c)
                              .name = row->name};
     if (s->layer->packed[row->packing])
         row->offer(s, c);
-    return c->run != NULL;
+    return c->run || c->run_row;
 }
 
 size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, ffnn_route option,

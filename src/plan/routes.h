@@ -8,6 +8,7 @@
 /* A kernel for one step, and the tiles that it takes. */
 typedef struct {
     ffnn_dense_kernel *run;
+    ffnn_row_kernel *run_row; /* one of the two is NULL */
     uint32_t least_rows, most_rows;
     /* Unless 0, it takes only tiles with fewer non-zeros than this, in percent: by rows > 1. */
     uint8_t sparse_below[2];

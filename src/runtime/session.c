@@ -15,7 +15,8 @@ enum { MAX_THREADS = 1024 };
 /* What each thread must have for all the session's choices. */
 typedef struct {
     size_t scratch_bytes;
-    bool calls_blas, needs_blas_buffer, in_order;
+    bool calls_blas, needs_blas_buffer;
+    ffnn_route route;
 } needs;
 
 /* Returns the count of all choices, and lists them if the session has room. */
@@ -30,7 +31,10 @@ static size_t list_choices(ffnn_session *session, ffnn_route route, const char *
         ffnn_dense_choice listed[FFNN_MAX_DENSE_CHOICES];
         const size_t more = ffnn_list_dense_choices(plan, &step->dense, route, forced, listed);
         if (session->choices)
-            menu++->choices = memcpy(session->choices + count, listed, more * sizeof *listed);
+            *menu++ = (ffnn_menu){
+                .choices = memcpy(session->choices + count, listed, more * sizeof *listed),
+                .run_row = listed->run_row,
+                .rows_one_by_one = listed->run_row ? listed->most_rows : 0};
         count += more;
     }
     return count;
@@ -67,7 +71,9 @@ static ffnn_status create_scratch(const ffnn_session *session, needs all, ffnn_s
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu bytes of scratch", bytes);
     scratch->values = (float *)block;
     scratch->routes = (uint8_t *)block + routes_at;
-    scratch->dense = (ffnn_dense_context){block + dense_at, &scratch->blas, all.in_order};
+    scratch->dense =
+        (ffnn_dense_context){block + dense_at, &scratch->blas, all.route == FFNN_ROUTE_REPRODUCIBLE,
+                             all.route == FFNN_ROUTE_BLAS ? NULL : plan->kernels->dense.direct};
     scratch->converted = (float *)(block + converted_at);
     return all.calls_blas ? ffnn_blas_workspace_create(&scratch->blas, all.needs_blas_buffer)
                           : FFNN_OK;
@@ -75,7 +81,7 @@ static ffnn_status create_scratch(const ffnn_session *session, needs all, ffnn_s
 
 static ffnn_status equip(ffnn_session *session, ffnn_route route, const char *forced)
 {
-    needs all = {.in_order = route == FFNN_ROUTE_REPRODUCIBLE};
+    needs all = {.route = route};
     FFNN_TRY(create_menus(session, route, forced, &all));
     for (size_t i = 0; i < session->threads; i++)
         FFNN_TRY(create_scratch(session, all, &session->scratch[i]));

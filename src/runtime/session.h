@@ -20,6 +20,9 @@ typedef struct {
 /* How a session computes one dense step. */
 typedef struct {
     const ffnn_dense_choice *choices;
+    /* The first choice again, if it goes row by row: a tiny network has no time to pick. */
+    ffnn_row_kernel *run_row;
+    size_t rows_one_by_one;
     size_t columns_a_thread; /* 0 if threads do not split it */
 } ffnn_menu;
 

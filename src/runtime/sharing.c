@@ -2,8 +2,9 @@
 #include "runtime/session.h"
 
 /* In the plan's units of cost, of which a core does several thousand a microsecond. */
-#define WORTH_SHARING ((size_t)24000) /* with workers that are awake */
-#define WORTH_WAKING ((size_t)1200000)
+#define WORTH_SHARING ((size_t)12000)  /* taken off the caller, by workers that are awake */
+#define WORTH_WAKING ((size_t)1200000) /* in all */
+#define WORTH_WAKING_FOR_COLUMNS ((size_t)150000)
 
 /* In weights: a layer that repays handing its columns out, and a model that does. */
 #define SPLIT_LAYER ((size_t)64 * 1024)
@@ -25,6 +26,7 @@ void ffnn_prepare_sharing(ffnn_session *session)
 {
     const ffnn_plan *plan = session->plan;
     ffnn_menu *menu = session->menus;
+    const size_t wide = 4 * plan->kernels->dense.panel_width;
     size_t all = 0, split = 0, in_wide_layers = 0;
     for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step->kind != FFNN_STEP_DENSE)
@@ -34,9 +36,7 @@ void ffnn_prepare_sharing(ffnn_session *session)
             columns_a_thread(&step->dense, session->threads);
         all += weights;
         split += share ? weights : 0;
-        in_wide_layers +=
-            share >= 4 * FFNN_STRIP_WIDTH || step->dense.outputs >= 8 * FFNN_STRIP_WIDTH ? weights
-                                                                                         : 0;
+        in_wide_layers += share && step->dense.outputs >= wide ? weights : 0;
     }
     if (split >= SPLIT_MODEL / 2 && all >= SPLIT_MODEL)
         session->rows_by_columns = (4 * in_wide_layers >= 3 * all ? 32 : 2) * session->threads;
@@ -44,11 +44,15 @@ void ffnn_prepare_sharing(ffnn_session *session)
 
 ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost)
 {
+    const size_t a_row = session->plan->cost + task_cost;
     size_t cost = 0;
-    if (!ffnn_multiply_fits(rows, session->plan->cost + task_cost, &cost))
+    if (!ffnn_multiply_fits(rows, a_row, &cost))
         cost = SIZE_MAX;
     if (rows < session->rows_by_columns)
-        return (ffnn_sharing){FFNN_BY_COLUMNS, cost < WORTH_WAKING / 8};
-    const bool is_shared = session->threads > 1 && rows > 1 && cost >= WORTH_SHARING;
-    return (ffnn_sharing){is_shared ? FFNN_BY_ROWS : FFNN_ALONE, cost < WORTH_WAKING};
+        return (ffnn_sharing){FFNN_BY_COLUMNS, cost < WORTH_WAKING_FOR_COLUMNS};
+    /* The caller is left with the largest share: two rows of three. */
+    const bool pays = cost >= WORTH_SHARING &&
+                      (cost == SIZE_MAX ||
+                       cost - ffnn_divide_up(rows, session->threads) * a_row >= WORTH_SHARING);
+    return (ffnn_sharing){pays ? FFNN_BY_ROWS : FFNN_ALONE, cost < WORTH_WAKING};
 }

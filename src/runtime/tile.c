@@ -46,12 +46,32 @@ static __attribute__((noinline)) void share_columns(shared_layer shared, bool is
         ffnn_activate(shared.tile, &shared.layer->epilogue);
 }
 
-static void run_dense(ffnn_session *session, ffnn_scratch *scratch, const ffnn_step *step,
-                      const ffnn_menu *menu, const ffnn_tile *tile, ffnn_sharing sharing)
+static inline __attribute__((always_inline)) void
+run_row_by_row(ffnn_row_kernel *kernel, const ffnn_dense *layer, ffnn_operand x, ffnn_tile *tile)
+{
+    const ffnn_epilogue *epilogue = &layer->epilogue;
+    if (tile->rows == 1 && epilogue->activation) {
+        /* Whole vectors on the stack reach the activation sooner than a partial store would. */
+        _Alignas(64) float product[2 * FFNN_STRIP_WIDTH];
+        kernel(layer, x.data, product, FFNN_COUNT(product));
+        tile->in[0] = (ffnn_operand){product, layer->outputs, layer->outputs};
+        epilogue->activation(tile, &epilogue->parameters);
+        return;
+    }
+    for (size_t row = 0; row < tile->rows; row++)
+        kernel(layer, x.data + row * x.stride, tile->out + row * tile->out_stride, layer->room);
+    ffnn_activate(tile, epilogue);
+}
+
+static __attribute__((noinline)) void run_dense(ffnn_session *session, ffnn_scratch *scratch,
+                                                const ffnn_step *step, const ffnn_menu *menu,
+                                                ffnn_tile *tile, ffnn_sharing sharing)
 {
     const ffnn_dense_choice *choice = ffnn_pick_dense_kernel(session->plan, menu->choices, tile);
     scratch->routes[step->layer] |= choice->route;
-    if (sharing.way == FFNN_BY_COLUMNS && menu->columns_a_thread)
+    if (choice->run_row)
+        run_row_by_row(choice->run_row, &step->dense, tile->in[0], tile);
+    else if (sharing.way == FFNN_BY_COLUMNS && menu->columns_a_thread)
         share_columns(
             (shared_layer){session, choice->run, tile, &step->dense, menu->columns_a_thread},
             sharing.is_brief);
@@ -96,6 +116,11 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
         tile.out = (float *)out.data;
         tile.out_stride = out.stride;
         tile.width = out.width;
+        if (step->kind == FFNN_STEP_DENSE && tile.rows <= menu->rows_one_by_one) {
+            scratch->routes[step->layer] |= FFNN_DENSE_DIRECT;
+            run_row_by_row(menu++->run_row, &step->dense, locate(&s, &step->in[0]), &tile);
+            continue;
+        }
         tile.in[0] = locate(&s, &step->in[0]);
         if (step->kind == FFNN_STEP_DENSE) {
             run_dense(session, scratch, step, menu++, &tile, sharing);

@@ -233,7 +233,7 @@ static void test_routes_follow_the_rule(void **state)
         const bool keeps_pace = ffnn_blas_lanes() >= ffnn_choose_kernels()->lanes;
         const uint32_t expected = keeps_pace ? FFNN_DENSE_SGEMM : FFNN_DENSE_DIRECT;
         assert_int_equal(route_taken("512-512", automatic, 512, 0), expected);
-        assert_int_equal(route_taken("100-100", automatic, 12, 0),
+        assert_int_equal(route_taken("100-128", automatic, 12, 0),
                          ffnn_blas_has_small_kernels() ? expected : FFNN_DENSE_DIRECT);
     }
 }

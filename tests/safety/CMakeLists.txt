@@ -49,6 +49,7 @@ if(FFNN_SHARED_BLAS)
 endif()
 
 add_safety_test(real_time safety_interpose)
+add_safety_test(locked_memory)
 
 add_safety_test(guest)
 target_compile_definitions(safety_guest PRIVATE LOCALE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
