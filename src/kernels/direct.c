@@ -3,8 +3,10 @@
 #include "kernels/panel.h"
 
 enum {
-    IN_FLIGHT = 8,         /* independent sums that it takes to keep the FMA units busy */
-    STREAM_DISTANCE = 512, /* floats */
+    IN_FLIGHT = 8, /* independent sums that it takes to keep the FMA units busy */
+    /* In floats: for weights in the last-level cache, and for those in memory. */
+    FAR_STREAM_DISTANCE = 512,
+    MEMORY_STREAM_DISTANCE = 2048,
     /* So that a strip's section fits the second-level cache: alone, or beside the next one. */
     SECTION_INPUTS = 1024,
     PREFETCHED_SECTION_INPUTS = FFNN_SHORTEST_SECTION,
@@ -27,9 +29,8 @@ typedef struct {
     size_t prefetch_step;
 } slice;
 
-INLINE void prefetch_stream(const float *weights, const float *more, int vecs)
+INLINE void prefetch_stream(const float *weights, const float *more, int vecs, size_t ahead)
 {
-    const size_t ahead = vecs > STRIP_VECS ? STREAM_DISTANCE / 2 : STREAM_DISTANCE;
     UNROLLED
     for (size_t i = 0; i < IN_ONE_STRIP * sizeof(vec); i += CACHE_LINE) {
         __builtin_prefetch((const char *)(weights + ahead) + i);
@@ -68,9 +69,12 @@ INLINE void block(slice *s, size_t row, int rows, int vecs, int chains, prefetch
     }
     const char *prefetch = s->prefetch;
     const size_t prefetch_step = s->prefetch_step;
+    const size_t ahead =
+        (s->layer->weights_are == FFNN_FAR ? FAR_STREAM_DISTANCE : MEMORY_STREAM_DISTANCE) /
+        (second ? 2 : 1);
     for (; k < end; k++, weights += stride, more += second) {
         if (prefetches == STREAM)
-            prefetch_stream(weights, more, vecs);
+            prefetch_stream(weights, more, vecs, ahead);
         UNROLLED
         for (size_t i = 0; i < SLICE_VECS * sizeof(vec); i += CACHE_LINE)
             if (prefetches == NEXT_SECTION_SOON || (prefetches == NEXT_SECTION && !i))

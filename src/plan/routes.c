@@ -14,6 +14,7 @@ typedef struct {
     uint32_t rows, inputs, outputs;
 } least_size;
 static const least_size ON_STRIPS = {12, 48, 64};
+static const least_size ON_HALF_STRIPS = {24, 48, 96}; /* the last has two vectors */
 static const least_size ON_ODD_STRIPS = {24, 48, 160}; /* the last has an odd count of vectors */
 static const least_size ON_STRIPS_IN_MEMORY = {192, 48, 160}; /* only our kernel prefetches */
 static const least_size GATHERED = {192, 192, 192};
@@ -24,6 +25,9 @@ enum { ROWS_WORTH_GATHERING = 64 };
 
 /* Up to this many vectors of weights, counting a row's zeros costs more than it can save. */
 enum { LONE_ROW_VECTORS = 256 };
+
+/* Of non-zeros, below which a few rows skip zeros even though the weights are distant. */
+enum { FEW_ROWS_PERCENT = 38 };
 
 /* One layer of a plan, under a session's option. */
 typedef struct {
@@ -92,8 +96,14 @@ static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
      * as for eight. Rows that share loads also overlap. */
     const size_t vectors = ffnn_min(s->vectors, 8);
     const bool shares = 2 * vectors <= s->own->accumulators && s->option == FFNN_ROUTE_AUTOMATIC;
-    c->sparse_below[0] = (uint8_t)ffnn_min(vectors * 19, 84);
-    c->sparse_below[1] = shares ? c->sparse_below[0] : (uint8_t)(vectors * 9 + 2);
+    const size_t one = ffnn_min(vectors * 19, 84), many = shares ? one : vectors * 9 + 2;
+    /* A few rows between them need most of the weights. If those are distant, fetching them is the
+     * work, and the direct kernel does that in one stream wherever its registers hold the rows. */
+    const bool streams = s->plan->weight_floats > 2048 * KIB &&
+                         s->own->accumulators * s->lanes >= FFNN_MOST_FEW_ROWS * FFNN_STRIP_WIDTH;
+    c->sparse_below[FFNN_ONE_ROW] = (uint8_t)one;
+    c->sparse_below[FFNN_FEW_ROWS] = (uint8_t)ffnn_min(many, streams ? FEW_ROWS_PERCENT : 100);
+    c->sparse_below[FFNN_OTHER_ROWS] = (uint8_t)many;
     return s->layer->inputs > 32;
 }
 
@@ -131,9 +141,10 @@ static bool sgemm_gathered_pays(const subject *s, ffnn_dense_choice *c)
 
 static bool sgemm_on_strips_pays(const subject *s, ffnn_dense_choice *c)
 {
-    const bool is_odd = ffnn_padded(s->layer->outputs) / FFNN_MAX_LANES % 2;
+    const size_t vectors = ffnn_padded(s->layer->outputs) / FFNN_MAX_LANES;
     const least_size least = s->layer->weights_are == FFNN_IN_MEMORY ? ON_STRIPS_IN_MEMORY
-                             : is_odd                                ? ON_ODD_STRIPS
+                             : vectors % 2                           ? ON_ODD_STRIPS
+                             : vectors % 4                           ? ON_HALF_STRIPS
                                                                      : ON_STRIPS;
     return s->option == FFNN_ROUTE_BLAS ||
            (ffnn_blas_has_small_kernels() && sgemm_keeps_pace(s->plan) &&
@@ -208,7 +219,8 @@ size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, f
         if (!(row->options & 1U << option) || !offer(row, &s, c) ||
             (row->pays && !row->pays(&s, c)) || c->least_rows > plan->tile_rows)
             continue;
-        const bool takes_all = !c->least_rows && c->most_rows == UINT32_MAX && !c->sparse_below[0];
+        const bool takes_all =
+            !c->least_rows && c->most_rows == UINT32_MAX && !c->sparse_below[FFNN_ONE_ROW];
         c++;
         if (takes_all)
             break;

@@ -5,13 +5,23 @@
 
 #include "plan/plan.h"
 
+/* A tile's height, as far as the worth of zeros goes. */
+typedef enum { FFNN_ONE_ROW, FFNN_FEW_ROWS, FFNN_OTHER_ROWS, FFNN_HEIGHT_COUNT } ffnn_height;
+enum { FFNN_LEAST_FEW_ROWS = 3, FFNN_MOST_FEW_ROWS = 6 };
+
+static inline ffnn_height ffnn_height_of(size_t rows)
+{
+    const bool is_few = rows >= FFNN_LEAST_FEW_ROWS && rows <= FFNN_MOST_FEW_ROWS;
+    return rows == 1 ? FFNN_ONE_ROW : is_few ? FFNN_FEW_ROWS : FFNN_OTHER_ROWS;
+}
+
 /* A kernel for one step, and the tiles that it takes. */
 typedef struct {
     ffnn_dense_kernel *run;
     ffnn_row_kernel *run_row; /* one of the two is NULL */
     uint32_t least_rows, most_rows;
-    /* Unless 0, it takes only tiles with fewer non-zeros than this, in percent: by rows > 1. */
-    uint8_t sparse_below[2];
+    /* Unless 0, it takes only tiles with fewer non-zeros than this, in percent. */
+    uint8_t sparse_below[FFNN_HEIGHT_COUNT];
     uint8_t route; /* an ffnn_dense_route */
     bool needs_blas_buffer;
     size_t scratch_bytes;
@@ -32,7 +42,7 @@ static inline const ffnn_dense_choice *ffnn_pick_dense_kernel(const ffnn_plan *p
     for (const size_t rows = tile->rows;; choice++) {
         if (rows < choice->least_rows || rows > choice->most_rows)
             continue;
-        const size_t percent = choice->sparse_below[rows > 1];
+        const size_t percent = choice->sparse_below[ffnn_height_of(rows)];
         if (!percent || plan->kernels->dense.is_sparse(&tile->in[0], rows, percent))
             return choice;
     }
