@@ -58,6 +58,14 @@ static ffnn_status convert(rebuilder *r, ffnn_value x, ffnn_element type, ffnn_h
     return append(r, node, &x, (ffnn_value_state){.holding = holding}, value);
 }
 
+/* A range of an input that is used as integers throughout. */
+static bool is_part_of_integer_input(const rebuilder *r, const ffnn_node *node)
+{
+    return node->op == FFNN_OP_PICK && !node->columns && ffnn_is_integer(node->type) &&
+           r->old->graph.nodes[node->operands[0]].op == FFNN_OP_INPUT &&
+           r->typings[node->operands[0]].computed == FFNN_EXACT;
+}
+
 /* One form of an old value in a holding, converted on first use. */
 static ffnn_status fetch(rebuilder *r, ffnn_value old, ffnn_form form, ffnn_holding holding,
                          ffnn_value *value)
@@ -69,6 +77,16 @@ static ffnn_status fetch(rebuilder *r, ffnn_value old, ffnn_form form, ffnn_hold
     ffnn_node node = r->old->graph.nodes[old];
     if (held[holding] == FFNN_NO_VALUE && node.op == FFNN_OP_CONSTANT)
         FFNN_TRY(append(r, node, NULL, (ffnn_value_state){.holding = holding}, &held[holding]));
+    /* One step then reads the indices of many embeddings. */
+    if (held[holding] == FFNN_NO_VALUE && holding == FFNN_AS_FLOAT &&
+        is_part_of_integer_input(r, &node)) {
+        versions *input = &r->made[node.operands[0]];
+        if (input->exact[holding] == FFNN_NO_VALUE)
+            FFNN_TRY(convert(r, input->exact[input->exact_holding], node.type, holding,
+                             &input->exact[holding]));
+        FFNN_TRY(append(r, node, &input->exact[holding], (ffnn_value_state){.holding = holding},
+                        &held[holding]));
+    }
     if (held[holding] == FFNN_NO_VALUE)
         FFNN_TRY(convert(r, source, r->nodes[source].type, holding, &held[holding]));
     *value = held[holding];

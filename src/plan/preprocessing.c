@@ -105,6 +105,10 @@ static bool extends(const analysis *a, ffnn_value value, ffnn_value *root)
     }
     if (node->op != FFNN_OP_CAST && node->op != FFNN_OP_PICK && node->op != FFNN_OP_CONCATENATE)
         return false;
+    /* Parts of integers that are converted once are views of them. */
+    if (node->op == FFNN_OP_PICK && ffnn_is_integer(node->type) &&
+        planner->graph.nodes[node->operands[0]].op == FFNN_OP_CAST)
+        return false;
     *root = root_of(a, node->operands[0]);
     bool fits = *root == THE_INPUT || a->values[node->operands[0]].columns;
     for (size_t i = 0; i < node->operand_count; i++) {
