@@ -7,7 +7,6 @@ import time
 from contextlib import AbstractContextManager, nullcontext
 
 from . import machine, publish, report
-from .race import versions
 
 LAST_RELEASE = "97e6f92"  # 0.1.0
 
@@ -75,7 +74,7 @@ def main() -> int:
         with report.carrying_on(name), destination(name):
             getattr(importlib.import_module(f".{SUITES[name]}", __package__), name)(options)
             if options.write:
-                report.note(f"From `./dev bench {name}`, on ffnn {versions()['ffnn'].split()[0]}.")
+                report.note(f"From `./dev bench {name}`, at commit {machine.commit()}.")
         print(f"[{name}: {time.monotonic() - start:.0f} s]", file=sys.stderr)
     for title, items in (("Missed targets", report.missed), ("Failed to run", report.failed)):
         if items:

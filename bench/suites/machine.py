@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
+from .cache import ROOT, run
 from .race import NAMES, versions
 
 
@@ -39,13 +40,18 @@ def is_busy() -> bool:
     return used_seconds() - before >= 0.05
 
 
+def commit() -> str:
+    return run(["git", "-C", ROOT, "rev-parse", "--short", "HEAD"]).strip()
+
+
 def description() -> str:
     found = versions()
     peers = ", ".join(f"{name} {found[key].split('-')[0]}" for key, name in NAMES.items())
     settings = [f"{k}={v}" for k, v in os.environ.items() if re.match("OPENBLAS_|FFNN_ISA", k)]
     return (
         f"{cpu()}, {len(os.sched_getaffinity(0))} CPUs, measured FMA peak "
-        f"{found['peak'] / 1e9:.0f} GFLOP/s a core. ffnn {found['ffnn']}. {peers}."
+        f"{found['peak'] / 1e9:.0f} GFLOP/s a core. "
+        f"ffnn {found['ffnn'].split(maxsplit=1)[1]}. {peers}."
         + (f" Set in the environment: {', '.join(settings)}." if settings else "")
         + (" **The machine is busy: distrust two-thread figures most.**" if is_busy() else "")
     )

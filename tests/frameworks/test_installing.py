@@ -96,12 +96,15 @@ def test_a_folder_installs_and_is_then_not_needed(repository, tmp_path):
     run("git", "clone", "-q", repository, clone)
     run(sys.executable, "-m", "venv", folder)
     python = folder / "bin" / "python"
-    run(python, "-m", "pip", "install", ".", cwd=clone)
+    run(python, "-m", "pip", "install", ".[sklearn,parquet]", "pandas", cwd=clone)
     assert run("git", "status", "--porcelain", cwd=clone) == ""
     (example,) = code_blocks("README.md", "python")
-    assert run(python, "-c", example, cwd=clone).startswith("[10 30]")
+    assert "yes" in run(python, "-c", example, cwd=clone)
     shutil.rmtree(clone)
-    assert run(python, "-c", example, cwd=ROOT).startswith("[10 30]")
+    assert "yes" in run(python, "-c", example, cwd=tmp_path)
+    assert "yes" in run(
+        folder / "bin" / "ffnn", "score", "churn.onnx", "people.parquet", cwd=tmp_path
+    )
 
 
 def test_a_missing_extra_is_named(installed):

@@ -150,9 +150,8 @@ def test_a_mistake_is_named_before_any_job_runs(spark, schema, options, message)
         ffnn.spark.score(spark.createDataFrame([], schema), MODEL, **options)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_every_python_block_of_the_docs_runs(spark, page, monkeypatch):
+def test_every_python_block_of_the_docs_runs(spark, monkeypatch):
     monkeypatch.chdir(ROOT)
-    blocks = code_blocks(page, "python")
+    blocks = code_blocks("docs/python.md", "python")
     assert blocks
     exec("\n".join(blocks), {})
