@@ -10,7 +10,8 @@
 /* Both builds are called through pointers, so that neither has the shorter way in. */
 #define CALLS(X)                                                                                   \
     X(last_error)                                                                                  \
-    X(model_load) X(model_free) X(model_input_width) X(model_output_width) X(model_layer_count)    \
+    X(model_load)                                                                                  \
+    X(model_free) X(model_input_width) X(model_output_width) X(model_layer_count)                  \
         X(session_create) X(session_free) X(session_layer_routes) X(run) X(run_double)             \
             X(run_int64)
 

@@ -14,8 +14,10 @@ static ffnn_status report(const json_error_t *error, const char *what)
 
 #ifdef FFNN_PRIVATE_JANSSON
 
-/* Jansson mentions stdin in a function that we never call; see CMakeLists.txt. */
-FILE *__wrap_stdin;
+/* Jansson mentions stdin in a function that we never call; see CMakeLists.txt. It is an alias,
+ * since GNU ld 2.40 crashes in a partial link whose debug information has this name. */
+static FILE *no_file;
+extern FILE *__wrap_stdin __attribute__((alias("no_file")));
 
 /* Jansson's lexer does not notice a failed allocation, so a parse takes its memory from the pool
  * and is abandoned at the first failure. */

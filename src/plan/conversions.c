@@ -231,15 +231,19 @@ ffnn_status ffnn_assign_holdings(ffnn_planner *planner)
     size_t most_operands = 1;
     for (size_t v = 0; v < count; v++)
         most_operands = ffnn_max(most_operands, planner->graph.nodes[v].operand_count);
+    ffnn_value *gathered = calloc(most_operands, sizeof *gathered);
     rebuilder r = {.old = planner,
                    .typings = calloc(count, sizeof *r.typings),
-                   .made = calloc(count, sizeof *r.made),
-                   .gathered = calloc(most_operands, sizeof *r.gathered)};
-    const ffnn_status status =
-        r.typings && r.made && r.gathered ? rebuild(&r, planner) : ffnn_no_memory("the plan");
+                   .made = calloc(count + 1, sizeof *r.made),
+                   .gathered = gathered,
+                   .nodes = calloc(1, sizeof *r.nodes),
+                   .values = calloc(1, sizeof *r.values)};
+    const ffnn_status status = r.typings && r.made && r.gathered && r.nodes && r.values
+                                   ? rebuild(&r, planner)
+                                   : ffnn_no_memory("the plan");
     free(r.typings);
     free(r.made);
-    free(r.gathered);
+    free(gathered);
 
     ffnn_free_values(planner);
     planner->graph.nodes = r.nodes;

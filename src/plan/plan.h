@@ -53,7 +53,7 @@ typedef struct {
 typedef struct {
     const ffnn_vocabulary *vocabulary; /* of text; may be NULL */
     uint8_t kind;                      /* an ffnn_column_kind */
-    bool is_imputed, is_ignored; /* no output depends on an ignored one */
+    bool is_imputed, is_ignored;       /* no output depends on an ignored one */
 } ffnn_column;
 
 typedef struct ffnn_plan {

@@ -12,15 +12,19 @@
 #include "runtime/float_mode.h"
 #include "runtime/sized.h"
 
-void ffnn_model_free(ffnn_model *model)
+static void destroy(ffnn_model *model)
 {
-    if (!model || model->other_references-- > 0)
-        return;
     ffnn_graph_clear(&model->graph);
     ffnn_plan_release(model->plan);
     free(model->made_up_names);
     free(model->output_facts);
     free(model);
+}
+
+void ffnn_model_free(ffnn_model *model)
+{
+    if (model && model->other_references-- == 0)
+        destroy(model);
 }
 
 static void offer_name(ffnn_model *model, ffnn_value value, const char *prefix, size_t number)
@@ -92,7 +96,7 @@ ffnn_status ffnn_model_from_graph(ffnn_status status, ffnn_graph *graph, const f
     if (status == FFNN_OK)
         *model = made;
     else
-        ffnn_model_free(made);
+        destroy(made);
     return status;
 }
 

@@ -32,7 +32,7 @@ static void run_item(void *context, size_t thread, size_t item)
 /* Tiles of even height, the same number for each thread. */
 static size_t even_tile_rows(const ffnn_plan *plan, size_t rows, size_t threads)
 {
-    if (!plan->tile_rows)
+    if (!plan->tile_rows || !threads)
         __builtin_unreachable(); /* for the analyser */
     const size_t tiles = ffnn_round_up(ffnn_divide_up(rows, plan->tile_rows), threads);
     const size_t even = ffnn_divide_up(rows, tiles);

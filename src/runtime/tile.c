@@ -99,8 +99,10 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
     ffnn_tile tile;
     tile.rows = rows->rows;
     /* Before a comparison or a rounding, a denormal is not as good as zero. */
-    const ffnn_step *first_flushing = plan->exact_steps ? plan->steps + plan->exact_steps : NULL;
-    if (first_flushing)
+    const ffnn_step *const end = plan->steps + plan->step_count;
+    const ffnn_step *const first_flushing =
+        plan->exact_steps ? plan->steps + plan->exact_steps : end;
+    if (plan->exact_steps)
         ffnn_flush_denormals(false);
     if (rows->input.type != FFNN_FLOAT32 && plan->views_input) {
         tile.out = s.start[FFNN_IN_INPUT] = scratch->converted;
@@ -109,7 +111,7 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
     }
 
     const ffnn_menu *menu = session->menus;
-    for (const ffnn_step *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
+    for (const ffnn_step *step = plan->steps; step < end; step++) {
         if (step == first_flushing)
             ffnn_flush_denormals(true);
         const ffnn_operand out = locate(&s, &step->out);
@@ -133,6 +135,6 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
         else
             preprocess(plan, step, &rows->input, &tile);
     }
-    if (first_flushing == plan->steps + plan->step_count)
+    if (plan->exact_steps && first_flushing == end)
         ffnn_flush_denormals(true);
 }
