@@ -189,6 +189,15 @@ def test_several_inputs_share_the_first_ones_types(named, tmp_path):
     assert f"{paths[2]}: its column 'id'" in pip_ffnn(*score, *paths, code=BAD_DATA).err
 
 
+@pytest.mark.parametrize("empty", [pa.null(), pa.float64()])
+def test_a_later_input_may_have_a_kept_column_of_only_nulls(named, tmp_path, empty):
+    paths = [tmp_path / "first.parquet", tmp_path / "empty.parquet"]
+    for path, ids in zip(paths, [["x"], pa.nulls(1, empty)], strict=True):
+        path.write_bytes(parquet({"id": ids} | ONE_ROW))
+    table = read(pip_ffnn("score", named, *paths, "-k", "id", *TO_PARQUET))
+    assert table["id"].to_pylist() == ["x", None]
+
+
 def damaged_in_the_middle():
     data = bytearray(parquet(TABLE))
     data[1_000:-10_000] = bytes(len(data) - 11_000)

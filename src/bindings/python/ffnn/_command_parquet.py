@@ -142,6 +142,8 @@ def convert(column: pa.Array, field: pa.Field) -> pa.Array:
     """A later input's kept column takes the first one's type, if no value changes by that."""
     if column.type == field.type:
         return column
+    if column.null_count == len(column):
+        return pa.nulls(len(column), field.type)  # A writer can only guess an empty column's type.
     try:
         converted = column.cast(field.type)
         if converted.cast(column.type).equals(column):
