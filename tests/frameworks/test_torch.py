@@ -186,3 +186,50 @@ def test_a_sparse_tensor_is_its_dense_self_and_one_without_data_is_refused():
     assert echo(torch.tensor([[0, 1.5]]).to_sparse()).tolist() == [[0, 1.5]]
     with pytest.raises(ffnn.ArgumentError, match="meta"):
         echo(torch.empty(1, 2, device="meta"))
+
+
+class Buckets(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return torch.cat(self.function(x), 1).float()
+
+
+def buckets_of_ids(x):
+    modes = [(7, "trunc"), (-7, "trunc"), (1000, "floor")]
+    return [x // 1000 % 1000, *(torch.div(x, n, rounding_mode=mode) % 1000 for n, mode in modes)]
+
+
+def buckets_of_prices(x):
+    return [x // 0.1, x // -0.1, torch.div(x, 0.3, rounding_mode="floor"), x % 0.1, x % -0.3]
+
+
+def edges_of_doubles(x):
+    return [x > 0.12, x == 0.53, (x * 0.1 - 0.3).floor(), ((0.7 + x) / 0.01).floor()]
+
+
+def nearly_nothing(x):
+    return [(x + 1e-9).log().floor(), x / (x.abs() + 1e-8), (x * 1.000005).floor()]
+
+
+def buckets_of_counts(x):
+    return [x.log2().floor(), x.log10().floor()]
+
+
+@pytest.mark.parametrize(
+    ("function", "values"),
+    [
+        (buckets_of_ids, [5, 0, -1, -14, 123456789, -123456789, 2**53 + 1, 2**63 - 1]),
+        (buckets_of_prices, [0.05, *(cents / 100 for cents in range(-1000, 1000))]),
+        (buckets_of_prices, np.arange(-1000, 1000) / 100),
+        (edges_of_doubles, np.arange(-1000, 1000) / 100),
+        (nearly_nothing, [2.0, 0.0, 1e6]),
+        (buckets_of_counts, [3.0, *(2.0**n for n in range(40)), *(10.0**n for n in range(11))]),
+    ],
+)
+def test_what_the_exporter_would_round_falls_in_the_module_s_own_buckets(function, values):
+    module, x = Buckets(function), torch.tensor(values)[:, None]
+    model = ffnn.from_torch(module, x[:1])
+    np.testing.assert_array_equal(model(x), module(x).numpy())

@@ -120,9 +120,18 @@ def _in_eval_mode(module: Any) -> Iterator[None]:
 def _export(module: Any, arguments: Batch) -> bytes:
     import torch
 
-    copies = tuple(argument.clone() for argument in arguments)
+    from ._torch_rounding import made_exact
+
+    def export(source: Any) -> Any:
+        copies = tuple(argument.clone() for argument in arguments)
+        # The exporter's optimiser takes `+ 1e-8` and `* 1.00001` for doing nothing, and drops them.
+        return torch.onnx.export(source, copies, dynamo=True, optimize=False, verbose=False)
+
     try:
-        program = torch.onnx.export(module, copies, dynamo=True, verbose=False)
+        program = export(module)
+        exact = made_exact(program.exported_program)
+        if exact is not None:
+            program = export(exact)
         return bytes(program.model_proto.SerializeToString())
     except Exception as error:
         # PyTorch's own message opens with a page of advice on filing a report.
