@@ -110,6 +110,8 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
         plan->kernels->preprocess(&tile, &rows->input, &(ffnn_preprocessing){.type = FFNN_FLOAT32});
     }
 
+    if (!plan->steps)
+        __builtin_unreachable(); /* for the analyser */
     const ffnn_menu *menu = session->menus;
     for (const ffnn_step *step = plan->steps; step < end; step++) {
         if (step == first_flushing)
