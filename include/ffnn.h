@@ -254,8 +254,9 @@ struct ArrowArray {
  * keeps `session` alive, and runs on its threads.
  *
  * A numeric column takes integers, floats, decimals and booleans; a text column
- * takes strings. Either may be encoded as a dictionary or as runs. A null is a
- * missing value. One list column of numbers may stand for the whole row.
+ * takes strings, or floats that are all missing. Either may be encoded as a
+ * dictionary or as runs. A null is a missing value. One list column of numbers
+ * may stand for the whole row.
  *
  * @param schema     A struct ("+s"). Needed only during the call, and not released.
  * @param positions  For each input column, its index among the struct's children;

@@ -8,12 +8,12 @@
 #include <string.h>
 
 /* Both builds are called through pointers, so that neither has the shorter way in. */
+/* clang-format off */
 #define CALLS(X)                                                                                   \
-    X(last_error)                                                                                  \
-    X(model_load)                                                                                  \
-    X(model_free) X(model_input_width) X(model_output_width) X(model_layer_count)                  \
-        X(session_create) X(session_free) X(session_layer_routes) X(run) X(run_double)             \
-            X(run_int64)
+    X(last_error) X(model_load) X(model_free) X(model_input_width) X(model_output_width)           \
+    X(model_layer_count) X(session_create) X(session_free) X(session_layer_routes) X(run)          \
+    X(run_double) X(run_int64)
+/* clang-format on */
 
 typedef struct build {
 #define DECLARE(name) __typeof__(ffnn_##name) *(name);

@@ -14,10 +14,12 @@ static ffnn_status report(const json_error_t *error, const char *what)
 
 #ifdef FFNN_PRIVATE_JANSSON
 
-/* Jansson mentions stdin in a function that we never call; see CMakeLists.txt. It is an alias,
- * since GNU ld 2.40 crashes in a partial link whose debug information has this name. */
-static FILE *no_file;
-extern FILE *__wrap_stdin __attribute__((alias("no_file")));
+/* Jansson mentions stdin in a function that we never call; see CMakeLists.txt. Debug information
+ * would name a variable, and that crashes GNU ld 2.40 in the archive's partial link. */
+void __wrap_stdin(void);
+void __wrap_stdin(void)
+{
+}
 
 /* Jansson's lexer does not notice a failed allocation, so a parse takes its memory from the pool
  * and is abandoned at the first failure. */

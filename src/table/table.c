@@ -57,7 +57,10 @@ static ffnn_status match_kind(const ffnn_model *model, size_t index, ffnn_table_
     if (values->type == FFNN_ARROW_STRUCT || ffnn_field_is_list(values))
         return ffnn_fail(FFNN_ERR_ARGUMENT, "holds %s, and the model takes %s there",
                          values->type == FFNN_ARROW_STRUCT ? "structs" : "lists", wanted);
-    if (values->type != FFNN_ARROW_NULL && (values->element == FFNN_STRING) != wants_text)
+    column->must_be_empty = wants_text && field == &column->field &&
+                            field->type == FFNN_ARROW_NUMBER && ffnn_is_real(field->element);
+    if (values->type != FFNN_ARROW_NULL && !column->must_be_empty &&
+        (values->element == FFNN_STRING) != wants_text)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "holds %s, and the model takes %s there",
                          !wants_text                          ? "text"
                          : values->type == FFNN_ARROW_BOOLEAN ? "booleans"
@@ -217,6 +220,20 @@ static ffnn_status take_fault(ffnn_table *table)
     return earliest.column ? report(table, earliest) : FFNN_OK;
 }
 
+static ffnn_status require_empty(const ffnn_field *field, size_t first, size_t end)
+{
+    double numbers[256];
+    for (; first < end; first += FFNN_COUNT(numbers)) {
+        const size_t count = ffnn_min(end - first, FFNN_COUNT(numbers));
+        (void)ffnn_field_read(field, first, count, numbers, NULL); /* numbers have no faults */
+        for (size_t i = 0; i < count; i++)
+            if (!isnan(numbers[i]))
+                return ffnn_fail(FFNN_ERR_ARGUMENT,
+                                 "holds numbers, and the model takes text there");
+    }
+    return FFNN_OK;
+}
+
 static ffnn_status attach(ffnn_table *table, const struct ArrowArray *batch)
 {
     const char *what = ffnn_field_attach(&table->rows, batch, 0);
@@ -229,6 +246,9 @@ static ffnn_status attach(ffnn_table *table, const struct ArrowArray *batch)
         what = ffnn_field_attach(&column->field, batch->children[column->position], needed);
         if (what)
             return report(table, (ffnn_table_fault){.column = column, .what = what});
+        if (column->must_be_empty)
+            FFNN_TRY(
+                blame_column(column, require_empty(&column->field, table->rows.offset, needed)));
     }
     return FFNN_OK;
 }

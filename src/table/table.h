@@ -9,6 +9,7 @@ typedef struct {
     ffnn_field field;
     size_t position;     /* among the struct's children */
     bool needs_integers; /* the model reads it as integers, which a double may not hold */
+    bool must_be_empty;  /* reals for text, which is how pandas types a column of only gaps */
     char *name;          /* the table's own; NULL if it has none */
 } ffnn_table_column;
 

@@ -296,6 +296,15 @@ def test_none_stays_a_category_behind_an_imputer_of_nan(strategy, output):
     assert_converts(make_pipeline(*steps).set_output(transform=output).fit(known), known)
 
 
+def test_a_pipeline_that_tells_none_from_nan_is_refused():
+    known = pd.DataFrame({"word": ["a", "a", "b", None, np.nan]}, dtype=object)
+    with pytest.raises(ffnn.UnsupportedError, match="None from NaN in column 'word'"):
+        ffnn.from_sklearn(pre.OneHotEncoder().fit(known))
+    imputer = SimpleImputer(strategy="constant", fill_value="a")
+    with pytest.raises(ffnn.UnsupportedError, match="differs from the original"):
+        ffnn.from_sklearn(make_pipeline(imputer, pre.OneHotEncoder()).fit(known), known)
+
+
 def test_an_imputer_may_look_for_a_text():
     known = pd.DataFrame({"word": ["a", "b", "b", "?"]}, dtype=object)
     imputer = SimpleImputer(missing_values="?", strategy="most_frequent", add_indicator=True)

@@ -114,6 +114,16 @@ def test_a_number_is_neither_text_nor_a_code(repeats, route):
         LENIENT(route(table))
 
 
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_floats_stand_for_text_only_if_all_are_missing(gap):
+    def table(cities):
+        return pa.table({"age": [1.0] * 600, "city": pa.array(cities, pa.float64())})
+
+    assert_close(LENIENT(table([gap] * 600)), city_scores([1.0] * 600, [None] * 600))
+    with pytest.raises(ffnn.ArgumentError, match="'city' holds numbers"):
+        LENIENT(table([gap] * 599 + [0.0]))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
 def test_an_array_of_numbers_does_not_stand_for_text(dtype):
     for method in (LENIENT, LENIENT.predict):

@@ -63,22 +63,32 @@ class Check:
                 return self._on_rows(example)
         x = self._model(example)
         cells = _cells_of(example, self._export)
-        kept = np.flatnonzero(~self._has_other_null(cells))
+        is_other, is_mixed = self._other_nulls(cells)
+        # Nulls of two kinds must score alike, unless the original raises on one.
+        if (
+            is_mixed
+            and self._expected_or_none(_take(example, np.flatnonzero(is_other))) is not None
+        ):
+            is_other[:] = False
+        kept = np.flatnonzero(~is_other)
         if not _is_finite(x).any():
             raise self._failure("it gives no finite output for the example")
         return self._compare(x[kept], cells[kept], lambda rows: _take(example, kept[rows]))
 
-    def _has_other_null(self, cells: Array) -> Array:
-        """The rows with None where a null stands for NaN, or the reverse."""
-        found = np.zeros(len(cells), bool)
+    def _other_nulls(self, cells: Array) -> tuple[Array, bool]:
+        """The rows with None where a null stands for NaN, or the reverse; and whether one column
+        has both."""
+        found, is_mixed = np.zeros(len(cells), bool), False
         for position in self._used:
             feature = self._features[position]
             if probes.training_dtype(feature) == TEXT:
-                found |= [
+                others = [
                     is_pandas_na(x) or (is_null(x) and (x is None) != (feature.null is None))
                     for x in cells[:, position]
                 ]
-        return found
+                found |= others
+                is_mixed |= 0 < sum(others) < sum(map(is_null, cells[:, position]))
+        return found, is_mixed
 
     def _table(self, rows: Array) -> Any:
         names = [feature.name for feature in self._features] if self._export.has_names else None

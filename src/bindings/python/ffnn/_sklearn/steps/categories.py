@@ -85,6 +85,11 @@ def _encode(
         if np.nan in table and is_learned and not matches(np.nan, column.filled(np.nan)):
             # A NaN behind an imputer of NaN was None, until the imputer made a pandas frame.
             table.setdefault(None, table.pop(np.nan))
+        if None in table and table.get(np.nan, table[None]) != table[None]:
+            raise Refusal(
+                f"it tells None from NaN in column {column.feature.name!r}, and a table has one "
+                "kind of gap; make them the same, and fit again"
+            )
         if None in table and np.nan not in table:
             column.feature.null = None
     return _look_up(conversion, column, table, lambda item: table.get(key(item), unknown))
