@@ -15,7 +15,7 @@ typedef struct {
 } least_size;
 static const least_size ON_STRIPS = {12, 48, 64};
 static const least_size ON_HALF_STRIPS = {24, 48, 96}; /* the last has two vectors */
-static const least_size ON_ODD_STRIPS = {24, 48, 160}; /* the last has an odd count of vectors */
+static const least_size ON_ODD_STRIPS = {24, 96, 160}; /* the last has an odd count of vectors */
 static const least_size ON_STRIPS_IN_MEMORY = {192, 48, 160}; /* only our kernel prefetches */
 static const least_size GATHERED = {192, 192, 192};
 static const least_size IN_DOUBLE = {64, 64, 64};

@@ -53,8 +53,9 @@ share_out(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *contex
 {
     const ffnn_plan *plan = session->plan;
     const size_t threads = session->threads;
-    const ffnn_sharing sharing = threads == 1 ? (ffnn_sharing){FFNN_ALONE, true}
-                                              : ffnn_choose_sharing(session, rows, task_cost);
+    const bool is_alone = threads == 1 || (rows <= session->rows_alone && !task_cost);
+    const ffnn_sharing sharing =
+        is_alone ? (ffnn_sharing){FFNN_ALONE, true} : ffnn_choose_sharing(session, rows, task_cost);
     const bool shares_rows = sharing.way == FFNN_BY_ROWS;
     session->threads_in_last_run = shares_rows ? threads : 1;
     for (size_t i = 0; i < session->threads_in_last_run; i++)
@@ -129,7 +130,8 @@ static bool overlap(extent a, extent b)
 }
 
 /* The messages here are plain text, so that even a failing run allocates nothing. */
-static ffnn_status check(const ffnn_plan *plan, const ffnn_rows *all)
+static inline __attribute__((always_inline)) ffnn_status check(const ffnn_plan *plan,
+                                                               const ffnn_rows *all)
 {
     extent in, out;
     if (!all->input.data || !all->output)
@@ -148,7 +150,7 @@ static ffnn_status check(const ffnn_plan *plan, const ffnn_rows *all)
     return FFNN_OK;
 }
 
-static inline ffnn_status run(ffnn_session *session, ffnn_rows *all)
+static inline __attribute__((always_inline)) ffnn_status run(ffnn_session *session, ffnn_rows *all)
 {
     if (!session)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "session is NULL");

@@ -40,6 +40,7 @@ struct ffnn_session {
     atomic_bool is_busy;
     ffnn_pool *pool; /* NULL with one thread */
     size_t threads;
+    size_t rows_alone;          /* so many rows of a matrix are never shared */
     size_t rows_by_columns;     /* with fewer rows than this, threads share columns */
     size_t threads_in_last_run; /* those that took tiles, and so noted routes */
     /* Made when a row is first explained: the text, and a session that shows values on the way. */

@@ -40,6 +40,7 @@ void ffnn_prepare_sharing(ffnn_session *session)
     }
     if (split >= SPLIT_MODEL / 2 && all >= SPLIT_MODEL)
         session->rows_by_columns = (4 * in_wide_layers >= 3 * all ? 32 : 2) * session->threads;
+    session->rows_alone = session->rows_by_columns ? 0 : WORTH_SHARING / (plan->cost + 1);
 }
 
 ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost)
