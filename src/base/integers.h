@@ -104,8 +104,8 @@ static inline uint64_t ffnn_integer_power(ffnn_element type, int64_t a, int64_t 
 }
 
 /* `type` is the operands'. A NaN in either gives NaN, in a comparison too. */
-static inline ffnn_integer ffnn_integer_binary(ffnn_binary function, ffnn_element type,
-                                               ffnn_integer left, ffnn_integer right)
+static inline __attribute__((always_inline)) ffnn_integer
+ffnn_integer_binary(ffnn_binary function, ffnn_element type, ffnn_integer left, ffnn_integer right)
 {
     const int64_t a = left.bits, b = right.bits;
     uint64_t y = 0;

@@ -11,12 +11,28 @@ INLINE void copy_or_nan(size_t column, size_t left, const float *from, float *to
     vec_store_up_to(to + column, from ? vec_load_up_to(from + column, left) : vec_splat(NAN), left);
 }
 
+/* A large table's rows are far away, so all of a tile's are asked for before any is copied. */
+static void prefetch_entries(const ffnn_tile *t, const float *table, size_t count, size_t size)
+{
+    for (size_t row = 0; row < t->rows; row++) {
+        for (size_t j = 0; j < t->in[0].width; j++) {
+            const ptrdiff_t entry = table_row(t->in[0].data[row * t->in[0].stride + j], count);
+            const float *first = table + (entry < 0 ? 0 : (size_t)entry) * size;
+            __builtin_prefetch(first, 0, 1);
+            __builtin_prefetch(first + size - 1, 0, 1);
+        }
+    }
+}
+
 void KERNEL(embed)(const ffnn_tile *tile, const ffnn_parameters *parameters)
 {
     const ffnn_tile t = *tile;
     const size_t size = t.width / t.in[0].width;
     const size_t count = parameters->table_rows;
     const float *table = parameters->table;
+    enum { NEAR_FLOATS = 128 * 1024 };
+    if (count * size > NEAR_FLOATS && t.rows > 1)
+        prefetch_entries(&t, table, count, size);
     for (size_t row = 0; row < t.rows; row++) {
         for (size_t j = 0; j < t.in[0].width; j++) {
             const ptrdiff_t entry = table_row(t.in[0].data[row * t.in[0].stride + j], count);
