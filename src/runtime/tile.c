@@ -11,7 +11,8 @@ typedef struct {
 
 static ffnn_operand locate(const spaces *s, const ffnn_view *view)
 {
-    const float *start = view->constant ? view->constant : s->start[view->space];
+    const float *start =
+        __builtin_expect(view->constant != NULL, 0) ? view->constant : s->start[view->space];
     return (ffnn_operand){start + view->offset, view->stride + s->stride[view->space], view->width};
 }
 
@@ -50,7 +51,11 @@ static inline __attribute__((always_inline)) void
 run_row_by_row(ffnn_row_kernel *kernel, const ffnn_dense *layer, ffnn_operand x, ffnn_tile *tile)
 {
     const ffnn_epilogue *epilogue = &layer->epilogue;
-    if (tile->rows == 1 && epilogue->activation) {
+    if (tile->rows == 1 && !epilogue->activation) {
+        kernel(layer, x.data, tile->out, layer->room); /* without the loop's spills */
+        return;
+    }
+    if (tile->rows == 1) {
         /* Whole vectors on the stack reach the activation sooner than a partial store would. */
         _Alignas(64) float product[2 * FFNN_STRIP_WIDTH];
         kernel(layer, x.data, product, FFNN_COUNT(product));
