@@ -10,6 +10,7 @@ enum {
     /* So that a strip's section fits the second-level cache: alone, or beside the next one. */
     SECTION_INPUTS = 1024,
     PREFETCHED_SECTION_INPUTS = FFNN_SHORTEST_SECTION,
+    CACHED_WEIGHTS = 192 * 1024,
     IN_ONE_STRIP = PANEL_VECS < STRIP_VECS ? PANEL_VECS : STRIP_VECS, /* vectors of a panel */
 };
 
@@ -170,10 +171,15 @@ static __attribute__((noinline)) void run_sliced(slice *s, size_t all_vecs)
 void KERNEL(direct)(const ffnn_tile *tile, const ffnn_dense *layer,
                     const ffnn_dense_context *context)
 {
+    /* A lone row takes what may still be in the second-level cache a strip at a time. */
+    const bool is_by_strips = tile->rows == 1 && layer->weights_are == FFNN_FAR &&
+                              layer->inputs * layer->outputs < CACHED_WEIGHTS;
     for (size_t column = layer->first_column, vecs = 0; column < layer->outputs;
          column += vecs * VEC_LANES) {
         const panel p = panel_at(layer, column);
-        vecs = tile->rows * p.vecs <= ACCUMULATORS ? p.vecs : ffnn_min(p.vecs, IN_ONE_STRIP);
+        vecs = tile->rows * p.vecs <= ACCUMULATORS && !is_by_strips
+                   ? p.vecs
+                   : ffnn_min(p.vecs, IN_ONE_STRIP);
         const bool is_one_block = tile->rows <= MAX_ROWS && tile->rows * vecs <= ACCUMULATORS;
         const bool streams = is_one_block && layer->weights_are != FFNN_NEAR;
         slice s = {tile,   layer, context->in_order, streams, p.weights, p.stride,

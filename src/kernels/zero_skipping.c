@@ -286,9 +286,14 @@ void KERNEL(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
         m.bits = (uint64_t *)(m.partial + m.rows * PANEL_WIDTH);
         for (size_t word = 0; m.rows == 1 && word < m.words; word++)
             m.bits[word] = mark_word(m.x + word * WORD_BITS, inputs - word * WORD_BITS);
-        for (size_t column = 0; column < layer->outputs; column += PANEL_WIDTH) {
+        /* The last-level cache serves a lone row faster from one strip than from two. */
+        const size_t step =
+            m.rows == 1 && layer->weights_are == FFNN_FAR && layer->outputs > 2 * PANEL_WIDTH
+                ? ffnn_min(PANEL_WIDTH, FFNN_STRIP_WIDTH)
+                : PANEL_WIDTH;
+        for (size_t column = 0; column < layer->outputs; column += step) {
             const panel p = panel_at(layer, column);
-            widths[p.vecs - 1](&m, &p);
+            widths[ffnn_min(p.vecs, step / VEC_LANES) - 1](&m, &p);
         }
         m.x += m.rows * m.x_stride;
         m.out += m.rows * m.out_stride;
