@@ -17,7 +17,8 @@ def slot(name: str) -> re.Pattern[str]:
 
 def fill(name: str, text: str) -> None:
     for page in PAGES:
-        filled, count = slot(name).subn(lambda _: f"\n{text}", page.read_text())
+        # After an empty slot, a second match would run on to the end of the next.
+        filled, count = slot(name).subn(lambda _: f"\n{text}", page.read_text(), count=1)
         if count:
             page.write_text(filled)
 
