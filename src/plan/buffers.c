@@ -99,6 +99,7 @@ static void place_written_values(layout *l)
             else if (works_in_place && is_alike)
                 works_in_place = !alias_into(l, x, &l->homes[v], 0);
             offset += floats_of(l, x);
+            works_in_place &= node->op != FFNN_OP_FOLLOW; /* it reads the decision after writing */
         }
     }
 }

@@ -35,6 +35,17 @@ def assert_labels(g, x, label, scores):
     return model
 
 
+def test_a_label_survives_a_second_reader_of_its_scores():
+    g = Graph()
+    z = g.MatMul(g.input("x", 1), np.ones((1, 1), np.float32))
+    p = g.Sigmoid(z)
+    scores = g.Concat(g.Sub(1.0, p), p, axis=1)
+    outputs = g.ArgMax(g.Concat(g.Neg(z), z, axis=1), axis=1), scores, g.Exp(scores)
+    x = np.float32([[1e-9], [-1e-9], [3]])
+    labels = run_in_onnx_runtime(g.model(*outputs).SerializeToString(), x)[0]
+    np.testing.assert_array_equal(g.load(*outputs).predict(x), labels.ravel())
+
+
 SCORES = {
     "sigmoid": lambda g, z: g.Sigmoid(z),
     "softmax": lambda g, z: g.Softmax(z),
