@@ -43,6 +43,15 @@
     X(ERFC,             erfc,             "Erfc",            0, 0, 0)                              \
     X(SIN,              sin,              "Sin",             0, 0, 0)                              \
     X(COS,              cos,              "Cos",             0, 0, 0)                              \
+    X(TAN,              tan,              "Tan",             0, 0, 0)                              \
+    X(ASIN,             asin,             "Asin",            0, 0, 0)                              \
+    X(ACOS,             acos,             "Acos",            0, 0, 0)                              \
+    X(ATAN,             atan,             "Atan",            0, 0, 0)                              \
+    X(SINH,             sinh,             "Sinh",            0, 0, 0)                              \
+    X(COSH,             cosh,             "Cosh",            0, 0, 0)                              \
+    X(ASINH,            asinh,            "Asinh",           0, 0, 0)                              \
+    X(ACOSH,            acosh,            "Acosh",           0, 0, 0)                              \
+    X(ATANH,            atanh,            "Atanh",           0, 0, 0)                              \
     X(FLOOR,            floor,            "Floor",           0, 0, 0)                              \
     X(CEIL,             ceil,             "Ceil",            0, 0, 0)                              \
     X(ROUND,            round,            "Round",           0, 0, 0)                              \

@@ -63,6 +63,15 @@ static inline __attribute__((always_inline)) double ffnn_real_unary(ffnn_unary f
     case FFNN_UNARY_ERFC:             return erfc(x);
     case FFNN_UNARY_SIN:              return sin(x);
     case FFNN_UNARY_COS:              return cos(x);
+    case FFNN_UNARY_TAN:              return tan(x);
+    case FFNN_UNARY_ASIN:             return asin(x);
+    case FFNN_UNARY_ACOS:             return acos(x);
+    case FFNN_UNARY_ATAN:             return atan(x);
+    case FFNN_UNARY_SINH:             return sinh(x);
+    case FFNN_UNARY_COSH:             return cosh(x);
+    case FFNN_UNARY_ASINH:            return asinh(x);
+    case FFNN_UNARY_ACOSH:            return acosh(x);
+    case FFNN_UNARY_ATANH:            return atanh(x);
     case FFNN_UNARY_FLOOR:            return floor(x);
     case FFNN_UNARY_CEIL:             return ceil(x);
     case FFNN_UNARY_ROUND:            return rint(x);

@@ -69,6 +69,13 @@ INLINE vec vec_exp(vec x)
                       exp_bounded(vec_min(vec_splat(88.0f), x)));
 }
 
+/* e^a / 2 for a >= 0, which is finite for a little longer than e^a. */
+INLINE vec half_exp(vec a)
+{
+    const exp_parts quarter = split_exp(vec_min(vec_splat(89.5f), a), -2);
+    return vec_fma(quarter.power, quarter.fraction, quarter.power) * 2.0f;
+}
+
 /* A positive normal x is mantissa * 2^exponent, with the mantissa in [sqrt(1/2), sqrt(2)). */
 typedef struct {
     vec mantissa, exponent;
@@ -117,34 +124,6 @@ INLINE vec normal_tail(vec a)
                               0.00511587132f,  -0.000271817116f, -5.40417204e-05f,
                               1.14418826e-05f, -6.57600935e-07f};
     return exp_bounded(a * POLYNOMIAL(a, c)) * 0.5f;
-}
-
-/* sin(x + quarter_turns * pi / 2), for 0 or 1. Whole half turns are taken out in double. */
-INLINE vec shifted_sine(vec x, int quarter_turns)
-{
-    static const float c[] = {-1.0f / 6,     1.0f / 120,       -1.0f / 5040,
-                              1.0f / 362880, -1.0f / 39916800, 1.0f / 6227020800.0f};
-    const double pi_high = 0x1.921fb544p1, pi_low = 0x1.0b4611a626331p-33;
-    dvec rest[2], turns[2];
-    UNROLLED
-    for (int i = 0; i < 2; i++) {
-        const dvec wide = vec_widen(x, i);
-        const dvec whole = wide * M_1_PI + 0.5 * quarter_turns + 0x1.8p52 - 0x1.8p52;
-        const dvec taken = whole - 0.5 * quarter_turns;
-        rest[i] = wide - taken * pi_high - taken * pi_low;
-        turns[i] = whole;
-    }
-    const vec r = vec_narrow(rest[0], rest[1]), half = vec_narrow(turns[0], turns[1]) * 0.5f;
-    const vec sine = vec_fma(r * r * POLYNOMIAL(r * r, c), r, r);
-    vec y = vec_select(vec_equal(vec_round(half), half), sine, -sine);
-    /* From here on the product with pi_high is no longer exact. */
-    uint64_t huge =
-        vec_nonzero_bits(vec_select(vec_less(vec_splat(1e6f), vec_abs(x)), x, vec_zero()));
-    for (; huge; huge &= huge - 1) {
-        const int lane = __builtin_ctzll(huge);
-        y[lane] = isinf(x[lane]) ? NAN : quarter_turns ? cosf(x[lane]) : sinf(x[lane]);
-    }
-    return y;
 }
 
 /* |x|^y for a finite x other than zero. The exponent is worked out in double, since its rounding

@@ -4,7 +4,7 @@
 
 #include <float.h>
 
-#include "kernels/transcendental.h"
+#include "kernels/trigonometric.h"
 
 #define UNARY(name)                                                                                \
     INLINE vec unary_##name(vec x, __attribute__((unused)) vec alpha,                              \
@@ -214,6 +214,77 @@ UNARY(sin)
 UNARY(cos)
 {
     return shifted_sine(x, 1);
+}
+
+UNARY(tan)
+{
+    return shifted_sine(x, 0) / shifted_sine(x, 1);
+}
+
+UNARY(asin)
+{
+    const arcsine_parts parts = split_arcsine(vec_abs(x));
+    const vec far = vec_fma(parts.angle, vec_splat(-2.0f), vec_splat(HALF_PI));
+    return vec_with_sign(vec_select(parts.is_above_half, far, parts.angle), x);
+}
+
+UNARY(acos)
+{
+    const arcsine_parts parts = split_arcsine(vec_abs(x));
+    const vec angle = vec_with_sign(parts.angle, x);
+    const vec end = vec_select(vec_less(x, vec_zero()), vec_splat(2 * HALF_PI), vec_zero());
+    return vec_select(parts.is_above_half, vec_fma(angle, vec_splat(2.0f), end), HALF_PI - angle);
+}
+
+UNARY(atan)
+{
+    const vec size = vec_abs(x);
+    const mask is_steep = vec_less(vec_splat(1.0f), size);
+    const vec angle = arctangent_unit(vec_select(is_steep, 1.0f / size, size));
+    return vec_with_sign(vec_select(is_steep, HALF_PI - angle, angle), x);
+}
+
+UNARY(sinh)
+{
+    /* (sinh(x) / x - 1) / x^2 as a polynomial in x^2, for |x| <= 1. */
+    static const float c[] = {0.166667163f, 0.00833027065f, 0.000203733405f};
+    const vec size = vec_abs(x), half = half_exp(size);
+    const vec near = vec_fma(x * x * POLYNOMIAL(x * x, c), size, size);
+    return vec_with_sign(vec_select(vec_less(size, vec_splat(1.0f)), near, half - 0.25f / half), x);
+}
+
+UNARY(cosh)
+{
+    const vec half = half_exp(vec_abs(x));
+    return half + 0.25f / half;
+}
+
+/* log(1 + excess), where the excess is about twice the size. A large one may have overflowed. */
+INLINE vec inverse_hyperbolic(vec size, vec excess)
+{
+    const mask is_large = vec_less(vec_splat(0x1p30f), size);
+    return unary_log1p(vec_select(is_large, size, excess), size, size) +
+           vec_select(is_large, vec_splat((float)M_LN2), vec_zero());
+}
+
+UNARY(asinh)
+{
+    const vec size = vec_abs(x), square = x * x;
+    const vec excess = size + square / (vec_sqrt(square + 1.0f) + 1.0f);
+    return vec_with_sign(inverse_hyperbolic(size, excess), x);
+}
+
+UNARY(acosh)
+{
+    const vec above = x - 1.0f;
+    const vec y = inverse_hyperbolic(x, above + vec_sqrt(above * (x + 1.0f)));
+    return vec_select(vec_less(above, vec_zero()), vec_splat(NAN), y);
+}
+
+UNARY(atanh)
+{
+    const vec size = vec_abs(x);
+    return vec_with_sign(unary_log1p((size + size) / (1.0f - size), alpha, beta) * 0.5f, x);
 }
 
 UNARY(round)

@@ -114,7 +114,9 @@ static void note_scalers(const ffnn_graph *graph, ffnn_typing *typings, ffnn_val
         (ffnn_is_real(node->type)
              ? !own->has_digits || node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_EMBED ||
                    IS(node, UNARY, FFNN_UNARY_SIGMOID, FFNN_UNARY_TANH, FFNN_UNARY_LOG,
-                      FFNN_UNARY_LOG1P, FFNN_UNARY_SIN, FFNN_UNARY_COS)
+                      FFNN_UNARY_LOG1P, FFNN_UNARY_SIN, FFNN_UNARY_COS, FFNN_UNARY_ASIN,
+                      FFNN_UNARY_ACOS, FFNN_UNARY_ATAN, FFNN_UNARY_ASINH, FFNN_UNARY_ACOSH,
+                      FFNN_UNARY_ATANH)
              : ffnn_fits_float(own->range));
     own->is_centred = own->is_scaled =
         is_small || (node->operand_count && ffnn_is_real(node->type));

@@ -82,8 +82,9 @@ static double sweep(ffnn_unary function, uint32_t step)
             for (size_t i = 0; i < count; i++) {
                 const double error =
                     ulp_error(y[i], expected[i], absolute_allowance(function, x[i]));
-                const bool is_bounded =
-                    function == FFNN_UNARY_SIGMOID || function == FFNN_UNARY_TANH;
+                const bool is_bounded = function == FFNN_UNARY_SIGMOID ||
+                                        function == FFNN_UNARY_TANH || function == FFNN_UNARY_SIN ||
+                                        function == FFNN_UNARY_COS;
                 if (error > MAX_ULP || (is_bounded && fabsf(y[i]) > 1) ||
                     (function == FFNN_UNARY_SIGMOID && y[i] < 0))
                     fail_msg("%s(%.9g) is %.9g, not %.9g, on set %zu", info->name, x[i], y[i],
@@ -105,6 +106,34 @@ static void test_unary_functions_are_within_five_ulp(void **state)
     const uint32_t step = setting ? (uint32_t)strtoul(setting, NULL, 10) : 32749;
     for (ffnn_unary function = 0; function < FFNN_UNARY_COUNT; function++)
         print_message("%-17s %.1f ulp\n", ffnn_unary_info[function].name, sweep(function, step));
+}
+
+/* Near a multiple of pi / 2, an error in reducing the angle is all of the result. */
+static void test_angles_near_every_quarter_turn(void **state)
+{
+    (void)state;
+    enum { ANGLES = 20000, EVERY_ONE = 8000 };
+    static float x[ANGLES], y[ANGLES];
+    for (size_t i = 0; i < ANGLES; i++)
+        x[i] = (float)(M_PI_2 * (double)(i < EVERY_ONE ? i : (i - EVERY_ONE) * 97)) *
+               (i % 3 ? 1.0f : -1.0f);
+    static const char *const names[] = {"sin", "cos", "tan"};
+    for (size_t f = 0; f < COUNT(names); f++) {
+        ffnn_graph graph = {0};
+        assert_ok(ffnn_graph_output(&graph, "y", activation(&graph, names[f], input(&graph, 1))));
+        reference_function *exact = reference_unary(names[f]);
+        for (int set = 0; next_instruction_set(&set);) {
+            ffnn_model *model = graph_model(&graph);
+            run_model(model, x, ANGLES, y);
+            for (size_t i = 0; i < ANGLES; i++)
+                if (ulp_error(y[i], exact(x[i], 0, 0), 0) > MAX_ULP ||
+                    (strcmp(names[f], "tan") != 0 && fabsf(y[i]) > 1))
+                    fail_msg("%s(%.9g) is %.9g on %s", names[f], x[i], y[i],
+                             ffnn_instruction_set());
+            ffnn_model_free(model);
+        }
+        ffnn_graph_clear(&graph);
+    }
 }
 
 static void test_parameters_reach_the_functions(void **state)
@@ -198,6 +227,7 @@ static void test_softmax_of_extreme_logits(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_unary_functions_are_within_five_ulp),
+                                       cmocka_unit_test(test_angles_near_every_quarter_turn),
                                        cmocka_unit_test(test_parameters_reach_the_functions),
                                        cmocka_unit_test(test_binary_functions_are_within_five_ulp),
                                        cmocka_unit_test(test_row_functions_at_every_width),

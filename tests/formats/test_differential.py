@@ -25,7 +25,8 @@ INVALID = (
 )
 ACTIVATIONS = {
     6: "Relu Sigmoid Tanh Softplus Softsign Neg Abs Identity Selu Elu LeakyRelu HardSigmoid",
-    9: "Erf Shrink",
+    7: "Sin Cos Atan",
+    9: "Erf Shrink Asinh",
     12: "Celu",
     14: "HardSwish",
     18: "Mish",
@@ -90,6 +91,11 @@ class RandomGraph:
         name = self.choose(["Sqrt", "Log", "Exp", "Reciprocal", "Pow", "Div"])
         extra = {"Pow": [self.choose([2.0, 3.0, -0.5])], "Div": [g.Exp(g.Tanh(x))]}.get(name, [])
         return getattr(g, name)(positive, *extra)
+
+    def add_function_on_an_interval(self, g, x):
+        name = self.choose(["Tan", "Asin", "Acos", "Sinh", "Cosh", "Acosh", "Atanh"])
+        inside = g.Mul(g.Tanh(x), 0.9)
+        return getattr(g, name)(g.Add(inside, 2.0) if name == "Acosh" else inside)
 
     def add_arithmetic(self, g, x):
         name = self.choose(["Add", "Sub", "Mul", "Min", "Max", "Sum", "Mean", "PRelu"])

@@ -230,6 +230,18 @@ def test_a_float64_model_takes_functions_of_its_input_in_double():
     assert_scores(g, TIMES, expected, atol=2e-7)
 
 
+@pytest.mark.parametrize("op_type", "Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh".split())
+def test_trigonometric_and_hyperbolic_functions_in_double(op_type):
+    x = np.array([[-0.9, 0.3, 1 - 1e-12, 1 + 1e-12, 40.1, 1e9 + 0.5]])
+    g = Graph()
+    getattr(g, op_type)(g.input("rows", x.size, dtype=np.float64))
+    with np.errstate(all="ignore"):
+        expected = getattr(np, op_type.replace("A", "arc").lower())(x)
+    model = g.load()
+    np.testing.assert_allclose(model(x), expected, 1e-7)
+    assert ffnn.load(model.to_bytes())(x).tobytes() == model(x).tobytes()
+
+
 @pytest.mark.parametrize("route", ["automatic", "blas", "reproducible"])
 @pytest.mark.parametrize("is_transposed", [False, True])
 @pytest.mark.parametrize(("inputs", "outputs"), [(2, 1), (6, 13), (70, 67)])

@@ -59,6 +59,15 @@ static double gated(double x, double gate)
     X(erf, erf(x))                                                                                 \
     X(sin, sin(x))                                                                                 \
     X(cos, cos(x))                                                                                 \
+    X(tan, tan(x))                                                                                 \
+    X(asin, asin(x))                                                                               \
+    X(acos, acos(x))                                                                               \
+    X(atan, atan(x))                                                                               \
+    X(sinh, sinh(x))                                                                               \
+    X(cosh, cosh(x))                                                                               \
+    X(asinh, asinh(x))                                                                             \
+    X(acosh, acosh(x))                                                                             \
+    X(atanh, atanh(x))                                                                             \
     X(floor, floor(x))                                                                             \
     X(ceil, ceil(x))                                                                               \
     X(round, nearbyint(x))                                                                         \
