@@ -437,6 +437,26 @@ FFNN_API ffnn_status ffnn_model_with_classes(const ffnn_model *model, size_t out
 FFNN_API ffnn_status ffnn_model_with_threshold(const ffnn_model *model, size_t output,
                                                double threshold, ffnn_model **result);
 
+/** The shortest arithmetic that dense layers may multiply in. All else is unchanged. */
+typedef enum ffnn_precision {
+    FFNN_PRECISION_FLOAT32 = 0, /**< The default. */
+    FFNN_PRECISION_INT16 = 1,
+    FFNN_PRECISION_INT8 = 2
+} ffnn_precision;
+
+/**
+ * Make the same model at another precision. A shorter one is faster, and changes
+ * the outputs a little. It is a permission: a layer keeps a longer one where that
+ * is as fast. Each row is scaled by itself, so rows stay independent.
+ *
+ * The original weights are kept, so going back to float32 loses nothing. Saved
+ * copies, and models made from the result, have its precision.
+ */
+FFNN_API ffnn_status ffnn_model_with_precision(const ffnn_model *model, ffnn_precision precision,
+                                               ffnn_model **result);
+
+FFNN_API ffnn_precision ffnn_model_precision(const ffnn_model *model);
+
 /* ---- Inputs, outputs and columns ---------------------------------------- */
 
 /** Columns in the input matrix: all inputs side by side. */
@@ -576,7 +596,9 @@ FFNN_API const char *ffnn_model_step_name(const ffnn_model *model, size_t index)
 typedef enum ffnn_dense_route {
     FFNN_DENSE_SGEMM = 1,
     FFNN_DENSE_DIRECT = 2,
-    FFNN_DENSE_ZERO_SKIPPING = 4
+    FFNN_DENSE_ZERO_SKIPPING = 4,
+    FFNN_DENSE_INT16 = 8,
+    FFNN_DENSE_INT8 = 16
 } ffnn_dense_route;
 
 /**

@@ -154,7 +154,8 @@ ffnn_status ffnn_graph_copy(const ffnn_graph *graph, ffnn_graph *copy)
                          .texts = graph->texts,
                          .properties = graph->properties,
                          .description = ffnn_blob_retain(graph->description),
-                         .model_version = graph->model_version};
+                         .model_version = graph->model_version,
+                         .precision = graph->precision};
     ffnn_blob_retain(copy->column_names.items);
     ffnn_blob_retain(copy->texts.items);
     ffnn_blob_retain(copy->properties.items);

@@ -95,6 +95,7 @@ typedef struct {
     ffnn_strings properties; /* the file's own metadata: a key, its value, the next key... */
     const char *description;
     int64_t model_version;
+    ffnn_precision precision; /* the shortest that a plan may use for dense layers */
     ffnn_name_map values_by_name;
 } ffnn_graph;
 

@@ -71,6 +71,11 @@ uint64_t ffnn_model_parameter_count(const ffnn_model *model)
     return model ? model->parameter_count : 0;
 }
 
+ffnn_precision ffnn_model_precision(const ffnn_model *model)
+{
+    return model ? model->graph.precision : FFNN_PRECISION_FLOAT32;
+}
+
 static ffnn_status check_index(const ffnn_model *model, size_t index, size_t count,
                                const char *what)
 {

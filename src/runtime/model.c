@@ -52,9 +52,10 @@ static void make_up_names(ffnn_model *model)
     }
 }
 
-static bool has_same_outputs(const ffnn_graph *a, const ffnn_graph *b)
+/* For graphs with the same nodes. */
+static bool can_share_plan(const ffnn_graph *a, const ffnn_graph *b)
 {
-    bool same = a->output_count == b->output_count;
+    bool same = a->precision == b->precision && a->output_count == b->output_count;
     for (size_t i = 0; same && i < a->output_count; i++)
         same = a->outputs[i].value == b->outputs[i].value &&
                a->outputs[i].decision == b->outputs[i].decision;
@@ -64,7 +65,7 @@ static bool has_same_outputs(const ffnn_graph *a, const ffnn_graph *b)
 static ffnn_status complete(ffnn_model *model, const ffnn_model *parent)
 {
     const ffnn_graph *graph = &model->graph;
-    if (parent && has_same_outputs(graph, &parent->graph))
+    if (parent && can_share_plan(graph, &parent->graph))
         model->plan = ffnn_plan_retain(parent->plan);
     else
         FFNN_TRY(ffnn_plan_create(graph, parent ? parent->plan : NULL, &model->plan));
@@ -267,4 +268,16 @@ ffnn_status ffnn_model_with_threshold(const ffnn_model *model, size_t output, do
     FFNN_TRY(ffnn_graph_copy(&model->graph, &graph));
     return ffnn_model_from_graph(ffnn_graph_set_threshold(&graph, output, threshold), &graph, model,
                                  result);
+}
+
+ffnn_status ffnn_model_with_precision(const ffnn_model *model, ffnn_precision precision,
+                                      ffnn_model **result)
+{
+    ffnn_graph graph;
+    FFNN_TRY(begin(model, "model", result));
+    if ((unsigned)precision > FFNN_PRECISION_INT8)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "%d is not an ffnn_precision", (int)precision);
+    FFNN_TRY(ffnn_graph_copy(&model->graph, &graph));
+    graph.precision = precision;
+    return ffnn_model_from_graph(FFNN_OK, &graph, model, result);
 }

@@ -6,7 +6,8 @@
 /* No function's type mentions these, so abidiff does not see them. */
 _Static_assert(FFNN_ROUTE_AUTOMATIC == 0 && FFNN_ROUTE_BLAS == 1 && FFNN_ROUTE_REPRODUCIBLE == 2,
                "routes are part of the ABI");
-_Static_assert(FFNN_DENSE_SGEMM == 1 && FFNN_DENSE_DIRECT == 2 && FFNN_DENSE_ZERO_SKIPPING == 4,
+_Static_assert(FFNN_DENSE_SGEMM == 1 && FFNN_DENSE_DIRECT == 2 && FFNN_DENSE_ZERO_SKIPPING == 4 &&
+                   FFNN_DENSE_INT16 == 8 && FFNN_DENSE_INT8 == 16,
                "route bits are part of the ABI");
 _Static_assert(FFNN_THREADS_ALL + 1 == 0, "FFNN_THREADS_ALL is part of the ABI");
 

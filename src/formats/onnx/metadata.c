@@ -15,6 +15,7 @@ enum { VERSION = 2 };
 
 static const char *const rules[] = {"none", "largest", "threshold", "multilabel"};
 static const char *const label_types[] = {"integer", "string", "real", "boolean"};
+static const char *const precisions[] = {"float32", "int16", "int8"};
 
 /* `count` if it is not there. */
 static size_t index_of(const json_t *text, const char *const *choices, size_t count)
@@ -66,6 +67,16 @@ static ffnn_status read_outputs(ffnn_memory_pool *pool, const json_t *outputs, f
     return FFNN_OK;
 }
 
+/* A float32 model states none. */
+static ffnn_status read_precision(const json_t *name, ffnn_graph *graph)
+{
+    const size_t index = name ? index_of(name, precisions, FFNN_COUNT(precisions)) : 0;
+    if (index == FFNN_COUNT(precisions))
+        return ffnn_fail(FFNN_ERR_FORMAT, "the precision is not float32, int16 or int8");
+    graph->precision = (ffnn_precision)index;
+    return FFNN_OK;
+}
+
 static ffnn_status read_description(ffnn_memory_pool *pool, const json_t *root, ffnn_graph *graph)
 {
     const json_t *columns = json_object_get(root, "columns");
@@ -74,6 +85,7 @@ static ffnn_status read_description(ffnn_memory_pool *pool, const json_t *root, 
         return ffnn_memory_failure(pool);
     if (json_array_size(columns))
         FFNN_TRY(ffnn_graph_set_columns(graph, names, json_array_size(columns)));
+    FFNN_TRY(read_precision(json_object_get(root, "precision"), graph));
     return read_outputs(pool, json_object_get(root, "outputs"), graph);
 }
 
@@ -176,6 +188,8 @@ static json_t *describe(const ffnn_graph *graph)
         outputs = append(outputs, with(output, "labels", from_strings(&port->labels)));
     }
     json_t *root = with(json_object(), "version", json_integer(VERSION));
+    if (graph->precision != FFNN_PRECISION_FLOAT32)
+        root = with(root, "precision", json_string(precisions[graph->precision]));
     return with(with(root, "columns", from_strings(&graph->column_names)), "outputs", outputs);
 }
 

@@ -37,6 +37,13 @@ pub type ffnn_dense_route = c_uint;
 pub const FFNN_DENSE_SGEMM: ffnn_dense_route = 1;
 pub const FFNN_DENSE_DIRECT: ffnn_dense_route = 2;
 pub const FFNN_DENSE_ZERO_SKIPPING: ffnn_dense_route = 4;
+pub const FFNN_DENSE_INT16: ffnn_dense_route = 8;
+pub const FFNN_DENSE_INT8: ffnn_dense_route = 16;
+
+pub type ffnn_precision = c_uint;
+pub const FFNN_PRECISION_FLOAT32: ffnn_precision = 0;
+pub const FFNN_PRECISION_INT16: ffnn_precision = 1;
+pub const FFNN_PRECISION_INT8: ffnn_precision = 2;
 
 pub type ffnn_layout = c_uint;
 pub const FFNN_INPUTS_BY_OUTPUTS: ffnn_layout = 0;
@@ -333,6 +340,12 @@ extern "C" {
         threshold: f64,
         result: *mut *mut ffnn_model,
     ) -> ffnn_status;
+    pub fn ffnn_model_with_precision(
+        model: *const ffnn_model,
+        precision: ffnn_precision,
+        result: *mut *mut ffnn_model,
+    ) -> ffnn_status;
+    pub fn ffnn_model_precision(model: *const ffnn_model) -> ffnn_precision;
     pub fn ffnn_model_input_width(model: *const ffnn_model) -> usize;
     pub fn ffnn_model_output_width(model: *const ffnn_model) -> usize;
     pub fn ffnn_model_input_count(model: *const ffnn_model) -> usize;
