@@ -12,7 +12,7 @@
 #define CALLS(X)                                                                                   \
     X(last_error) X(model_load) X(model_free) X(model_input_width) X(model_output_width)           \
     X(model_layer_count) X(session_create) X(session_free) X(session_layer_routes) X(run)          \
-    X(run_double) X(run_int64)
+    X(run_double) X(run_int64) X(model_with_precision)
 /* clang-format on */
 
 typedef struct build {
@@ -73,10 +73,34 @@ static void close_runner(runner *base)
     free(self);
 }
 
-static runner *open_from(void *handle, const course *course, int threads, const char *setting)
+/* Where weights happen to lie in memory can move a time by a fifth, so the linked build's entrants
+ * all share the course's. */
+static void load(ffnn_runner *self, const entrant *entrant)
 {
+    const bool shares = entrant->library == &ffnn_library && self->ffnn.model_with_precision;
+    const ffnn_model *source = shares ? self->course->model : NULL;
+    ffnn_model *loaded = NULL;
+    if (!source)
+        check(self, self->ffnn.model_load(self->course->path, NULL, &loaded));
+    if (!source && !entrant->precision) {
+        self->model = loaded;
+        return;
+    }
+    if (!self->ffnn.model_with_precision)
+        die("this ffnn is too old for %s", entrant->name);
+    const ffnn_precision precision = !entrant->precision ? FFNN_PRECISION_FLOAT32
+                                     : strcmp(entrant->precision, "int16") == 0
+                                         ? FFNN_PRECISION_INT16
+                                         : FFNN_PRECISION_INT8;
+    check(self, self->ffnn.model_with_precision(source ? source : loaded, precision, &self->model));
+    self->ffnn.model_free(loaded);
+}
+
+static runner *open_from(void *handle, const course *course, const entrant *entrant)
+{
+    const char *setting = entrant->setting;
     ffnn_session_options options = FFNN_SESSION_OPTIONS_INIT;
-    options.threads = threads;
+    options.threads = entrant->threads;
     if (strcmp(setting, "blas") == 0)
         options.route = FFNN_ROUTE_BLAS;
     else if (strcmp(setting, "reproducible") == 0)
@@ -92,7 +116,7 @@ static runner *open_from(void *handle, const course *course, int threads, const 
     if (course->input_type == INT64 && !self->ffnn.run_int64)
         die("this ffnn is too old for int64 input");
 
-    check(self, self->ffnn.model_load(course->path, NULL, &self->model));
+    load(self, entrant);
     check_input_width(course, self->ffnn.model_input_width(self->model));
     check(self, self->ffnn.session_create(self->model, &options, &self->session));
     self->output =
@@ -100,12 +124,12 @@ static runner *open_from(void *handle, const course *course, int threads, const 
     return &self->base;
 }
 
-static runner *open_linked(const course *course, int threads, const char *setting)
+static runner *open_linked(const course *course, const entrant *entrant)
 {
-    return open_from(RTLD_DEFAULT, course, threads, setting);
+    return open_from(RTLD_DEFAULT, course, entrant);
 }
 
-static runner *open_previous(const course *course, int threads, const char *setting)
+static runner *open_previous(const course *course, const entrant *entrant)
 {
     if (!course->previous_library)
         die("the entrant \"previous\" needs -l");
@@ -113,7 +137,7 @@ static runner *open_previous(const course *course, int threads, const char *sett
     void *handle = dlopen(course->previous_library, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
     if (!handle)
         die("%s", dlerror());
-    return open_from(handle, course, threads, setting);
+    return open_from(handle, course, entrant);
 }
 
 static const char *start(void)
@@ -129,5 +153,5 @@ static const char *start_previous(void)
     return "";
 }
 
-const library ffnn_library = {"ffnn", start, open_linked};
-const library previous_library = {"previous", start_previous, open_previous};
+const library ffnn_library = {"ffnn", {"int16", "int8"}, start, open_linked};
+const library previous_library = {"previous", {"int16", "int8"}, start_previous, open_previous};

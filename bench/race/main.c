@@ -17,13 +17,17 @@ static const char usage[] =
     "  ENTRANT    ffnn[:THREADS[:blas|reproducible]], onnxruntime[:THREADS[:sleep]],\n"
     "             openvino[:THREADS] or xnnpack[:THREADS]; all must agree with the first.\n"
     "             A peer with :THREADS:pieces takes up to 256 rows at a time, and with\n"
-    "             :THREADS:whole all of them. previous[:THREADS] is the ffnn that -l names\n"
+    "             :THREADS:whole all of them. previous[:THREADS] is the ffnn that -l names.\n"
+    "             Shorter precisions, whose errors are only reported: ffnn-int16, ffnn-int8,\n"
+    "             onnxruntime-int8, xnnpack-int8 and openvino-default, with the same endings\n"
     "  -l FILE    another build's libffnn.so\n"
     "  -m MODE    race (the default), or load or latency for the first entrant alone\n"
     "  -r N,N...  rows a call (1)\n"
     "  -s S       seconds for each row count (0.3); 0 only checks the answers\n"
     "  -e E       tolerance, absolute and relative (1e-4)\n"
-    "  -p FILE    the model for the peers, if not MODEL; its first dimension is named \"batch\"";
+    "  -p FILE    the model for the peers, if not MODEL; its first dimension is named \"batch\"\n"
+    "  -q FILE    the model for onnxruntime-int8, from quantize_dynamic\n"
+    "RACE_CPU=avx2 or avx2-vnni in the environment hides the CPU's later features from all";
 
 /* Enough different batches that no branch predictor learns their zeros. */
 enum { MAX_BATCHES = 1024, ROTATED_ROWS = 8192 };
@@ -81,19 +85,34 @@ static void free_batches(course *course)
     free((void *)course->batches);
 }
 
+/* If *text starts with the whole word, moves past it. */
+static bool take_word(const char **text, const char *word)
+{
+    const size_t length = strcspn(*text, "-:");
+    const bool matches = strlen(word) == length && strncmp(word, *text, length) == 0;
+    *text += matches ? length : 0;
+    return matches;
+}
+
 static entrant parse_entrant(const char *text)
 {
-    entrant entrant = {text, NULL, 1, ""};
-    const size_t length = strcspn(text, ":");
-    for (const library *const *library = libraries; *library; library++)
-        if (strlen((*library)->name) == length && strncmp((*library)->name, text, length) == 0)
+    entrant entrant = {.name = text, .threads = 1, .setting = ""};
+    const char *rest = text;
+    for (const library *const *library = libraries; *library && !entrant.library; library++)
+        if (take_word(&rest, (*library)->name))
             entrant.library = *library;
-    if (text[length]) {
-        char *rest;
-        entrant.threads = (int)strtol(text + length + 1, &rest, 10);
-        entrant.setting = *rest ? rest + 1 : rest;
+    if (entrant.library && *rest == '-') {
+        rest++;
+        for (const char *const *name = entrant.library->precisions; *name; name++)
+            if (take_word(&rest, *name))
+                entrant.precision = *name;
     }
-    if (!entrant.library || entrant.threads < 1)
+    if (*rest == ':') {
+        char *end;
+        entrant.threads = (int)strtol(rest + 1, &end, 10);
+        entrant.setting = *end ? end + 1 : end;
+    }
+    if (!entrant.library || (*rest && *rest != ':') || entrant.threads < 1)
         die("no such entrant: %s\n%s", text, usage);
     entrant.library->start();
     return entrant;
@@ -101,7 +120,8 @@ static entrant parse_entrant(const char *text)
 
 static int print_versions(void)
 {
-    printf("{\"peak\": %.4g", measure_peak_flops());
+    printf("{\"peak\": %.4g, \"can_cap\": %s", measure_peak_flops(),
+           can_cap_cpu() ? "true" : "false");
     for (const library *const *library = libraries; *library; library++)
         printf(", \"%s\": \"%s\"", (*library)->name, (*library)->start());
     printf("}\n");
@@ -109,7 +129,8 @@ static int print_versions(void)
 }
 
 typedef struct request {
-    const char *mode, *row_counts, *path, *peer_path, *input_path, *previous_library;
+    const char *mode, *row_counts, *path, *peer_path, *quantised_path, *input_path,
+        *previous_library;
     double seconds, tolerance;
     size_t count;
     entrant entrants[MAX_ENTRANTS];
@@ -118,7 +139,7 @@ typedef struct request {
 static request parse_arguments(int argc, char **argv)
 {
     request request = {.mode = "race", .row_counts = "1", .seconds = 0.3, .tolerance = 1e-4};
-    for (int option; (option = getopt(argc, argv, "m:r:s:e:l:p:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "m:r:s:e:l:p:q:")) != -1;) {
         if (option == '?' || !optarg)
             die("%s", usage);
         if (option == 'm')
@@ -131,6 +152,8 @@ static request parse_arguments(int argc, char **argv)
             request.tolerance = strtod(optarg, NULL);
         else if (option == 'l')
             request.previous_library = optarg;
+        else if (option == 'q')
+            request.quantised_path = optarg;
         else
             request.peer_path = optarg;
     }
@@ -151,6 +174,7 @@ int main(int argc, char **argv)
     const matrix input = read_npy(request.input_path);
     course course = {.path = request.path,
                      .peer_path = request.peer_path ? request.peer_path : request.path,
+                     .quantised_path = request.quantised_path,
                      .previous_library = request.previous_library,
                      .input_type = input.type,
                      .input_width = input.width};

@@ -135,7 +135,7 @@ static void close_runner(runner *base)
     free(self);
 }
 
-static runner *open_runner(const course *course, int threads, const char *setting)
+static runner *open_runner(const course *course, const entrant *entrant)
 {
     ort_runner *self = allocate(1, sizeof *self);
     self->base = (runner){run, result, NULL, close_runner};
@@ -144,12 +144,15 @@ static runner *open_runner(const course *course, int threads, const char *settin
     OrtSessionOptions *options;
     check(api->CreateSessionOptions(&options));
     check(api->SetSessionGraphOptimizationLevel(options, ORT_ENABLE_ALL));
-    check(api->SetIntraOpNumThreads(options, threads));
+    check(api->SetIntraOpNumThreads(options, entrant->threads));
     check(api->AddFreeDimensionOverrideByName(options, "batch", (int64_t)course->rows));
-    if (strcmp(setting, "sleep") == 0)
+    if (strcmp(entrant->setting, "sleep") == 0)
         check(api->AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
 
-    check(api->CreateSession(environment, course->peer_path, options, &self->session));
+    const char *path = entrant->precision ? course->quantised_path : course->peer_path;
+    if (!path)
+        die("the entrant \"%s\" needs -q", entrant->name);
+    check(api->CreateSession(environment, path, options, &self->session));
     api->ReleaseSessionOptions(options);
     check(api->CreateRunOptions(&self->run_options));
 
@@ -184,4 +187,4 @@ static const char *start(void)
     return OrtGetApiBase()->GetVersionString();
 }
 
-const library onnxruntime_library = {"onnxruntime", start, open_runner};
+const library onnxruntime_library = {"onnxruntime", {"int8"}, start, open_runner};

@@ -1,4 +1,4 @@
-/* OpenVINO, for latency, in float32: it would choose bfloat16 on a CPU that has it. */
+/* OpenVINO, for latency. Its default precision is bfloat16 on a CPU that has it. */
 #include "race.h"
 
 #include <openvino/c/openvino.h>
@@ -128,7 +128,7 @@ static void close_runner(runner *base)
     free(self);
 }
 
-static bool compile(openvino_runner *self, int threads)
+static bool compile(openvino_runner *self, const entrant *entrant)
 {
     ov_model_t *model;
     if (ov_core_read_model(core, self->course->peer_path, NULL, &model) != OK)
@@ -140,24 +140,24 @@ static bool compile(openvino_runner *self, int threads)
     fix_shapes(self, model);
 
     char thread_count[16];
-    (void)snprintf(thread_count, sizeof thread_count, "%d", threads);
+    (void)snprintf(thread_count, sizeof thread_count, "%d", entrant->threads);
+    const size_t arguments = entrant->precision ? 8 : 10; /* The last two ask for float32. */
     /* Pinning gains it nothing, and would move the thread that all contestants share. */
     const ov_status_e status = ov_core_compile_model(
-        core, model, "CPU", 10, &self->compiled, ov_property_key_hint_inference_precision, "f32",
-        ov_property_key_hint_performance_mode, "LATENCY", ov_property_key_num_streams, "1",
-        ov_property_key_inference_num_threads, thread_count,
-        ov_property_key_hint_enable_cpu_pinning, "NO");
+        core, model, "CPU", arguments, &self->compiled, ov_property_key_hint_performance_mode,
+        "LATENCY", ov_property_key_num_streams, "1", ov_property_key_inference_num_threads,
+        thread_count, ov_property_key_hint_enable_cpu_pinning, "NO",
+        ov_property_key_hint_inference_precision, "f32");
     ov_model_free(model);
     return status == OK;
 }
 
-static runner *open_runner(const course *course, int threads, const char *setting)
+static runner *open_runner(const course *course, const entrant *entrant)
 {
-    (void)setting;
     openvino_runner *self = allocate(1, sizeof *self);
     self->base = (runner){run, result, NULL, close_runner};
     self->course = course;
-    if (!compile(self, threads)) {
+    if (!compile(self, entrant)) {
         free(self);
         return NULL;
     }
@@ -181,4 +181,4 @@ static const char *start(void)
     return version.buildNumber;
 }
 
-const library openvino_library = {"openvino", start, open_runner};
+const library openvino_library = {"openvino", {"default"}, start, open_runner};

@@ -57,7 +57,7 @@ runner *open_entrant(const course *course, const entrant *entrant)
         return NULL;
     const bool is_whole = is_ffnn(entrant) || strcmp(entrant->setting, "whole") == 0;
     if (!is_small && (is_whole || course->rows <= WHOLE_ROWS || !divides))
-        return entrant->library->open(course, entrant->threads, entrant->setting);
+        return entrant->library->open(course, entrant);
 
     pieces_runner *self = allocate(1, sizeof *self);
     self->base = (runner){run, result, NULL, close_runner};
@@ -69,7 +69,7 @@ runner *open_entrant(const course *course, const entrant *entrant)
     for (size_t i = 0; i < self->pieces.batch_count; i++)
         self->pieces.batches[i] =
             course->batches[i / self->per_batch] + i % self->per_batch * rows * row_bytes(course);
-    self->inner = entrant->library->open(&self->pieces, entrant->threads, entrant->setting);
+    self->inner = entrant->library->open(&self->pieces, entrant);
     if (!self->inner) {
         free((void *)self->pieces.batches);
         free(self);

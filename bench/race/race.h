@@ -13,6 +13,7 @@ typedef enum element { FLOAT32, FLOAT64, INT32, INT64 } element;
 typedef struct course {
     const char *path;
     const char *peer_path;        /* The same network, in the form that suits the peers best. */
+    const char *quantised_path;   /* That, after ONNX Runtime's quantize_dynamic. */
     const ffnn_model *model;      /* Gives the widths, and the weights for XNNPACK. */
     const char *previous_library; /* The libffnn.so of the entrant "previous". */
     element input_type;
@@ -35,39 +36,44 @@ struct runner {
     void (*close)(runner *self);
 };
 
+typedef struct entrant entrant;
+
 typedef struct library {
     const char *name;
+    const char *precisions[3]; /* Those besides float32, and then NULL. */
     /* Start-up that a process pays once, whatever it loads. Returns the version. */
     const char *(*start)(void);
-    /* Load the model, or return NULL if the library refuses it. `setting` may be "". */
-    runner *(*open)(const course *course, int threads, const char *setting);
+    /* Load the model, or return NULL if the library refuses it. */
+    runner *(*open)(const course *course, const entrant *entrant);
 } library;
 
 extern const library ffnn_library, previous_library, onnxruntime_library, openvino_library,
     xnnpack_library;
 
-/* "library[:threads[:setting]]", as given on the command line. */
-typedef struct entrant {
+/* "library[-precision][:threads[:setting]]", as given on the command line. */
+struct entrant {
     const char *name;
     const library *library;
+    const char *precision; /* NULL for float32. */
     int threads;
-    const char *setting;
-} entrant;
+    const char *setting; /* May be "". */
+};
 
 static inline bool is_ffnn(const entrant *entrant)
 {
     return entrant->library == &ffnn_library || entrant->library == &previous_library;
 }
 
-enum { MAX_ENTRANTS = 24 };
+enum { MAX_ENTRANTS = 32 };
 
 /* Load the model into an entrant's library, in the way that suits the row count best. NULL if the
  * library refuses it, or if the rows do not make the pieces that the entrant asks for. */
 runner *open_entrant(const course *course, const entrant *entrant);
 
 /* Check every entrant's answers against the first one's, time them by turns, and print a JSON
- * line. One that refuses the model is left out. Answers may differ by `tolerance` x (1 + their
- * size). With no `seconds`, nothing is timed. */
+ * line. One that refuses the model is left out. Float32 answers may differ by `tolerance` x
+ * (1 + their size); of others, the difference is only reported. With no `seconds`, nothing is
+ * timed. */
 void race_cell(const course *course, const entrant *entrants, size_t entered, double seconds,
                double tolerance);
 
@@ -80,6 +86,9 @@ void measure_latency(const course *course, const entrant *entrant);
 
 /* One core's float32 operations a second, on fused multiply-adds between registers. */
 double measure_peak_flops(void);
+
+/* Whether this machine can hide CPU features, as the environment variable RACE_CPU asks. */
+bool can_cap_cpu(void);
 
 /* Seconds on the monotonic clock. */
 double now(void);

@@ -2,6 +2,7 @@
 #include "race.h"
 
 #include <dlfcn.h>
+#include <float.h>
 #include <glob.h>
 #include <math.h>
 #include <stdatomic.h>
@@ -10,13 +11,14 @@
 #include <string.h>
 #include <time.h>
 
-enum { MIN_ROUNDS = 3, MAX_ROUNDS = 201 };
+enum { MIN_ROUNDS = 3, MAX_ROUNDS = 201, CHECKED_ROWS = 64 };
 static const double shortest_turn = 1e-3;
 /* Workers that have slept need some milliseconds to be spread over the cores again. */
 static const double shortest_threaded_turn = 8e-3;
 /* Refilling the caches is lost in a call this long, so it needs no warm-up. */
 static const double long_call = 30e-3;
-/* A peer this far behind the best, after the first rounds, takes no more turns. */
+/* A peer this far behind another that has no more threads and no shorter precision, after the
+ * first rounds, takes no more turns. */
 static const double hopeless = 1.3;
 
 typedef struct lane {
@@ -110,9 +112,23 @@ static const atomic_long *allocation_count(void)
     return count ? count : &none;
 }
 
-/* Make the first call, and compare its answer with the first lane's. */
-static void check_answer(lane *lane, const struct lane *first, const course *course,
-                         double tolerance)
+/* With the first lane's, after both have run the same batch. */
+static void compare_answer(lane *lane, const struct lane *first, const course *course,
+                           double tolerance)
+{
+    const float *expected = first->runner->result(first->runner);
+    const float *actual = lane->runner->result(lane->runner);
+    const double allowed = lane->entrant->precision ? DBL_MAX : tolerance;
+    for (size_t i = 0; i < course->rows * course->output_width; i++) {
+        const double error = fabs((double)actual[i] - expected[i]);
+        if (!(error / (1 + fabs((double)expected[i])) <= allowed))
+            die("%s, %zu rows: output %zu is %.9g from %s but %.9g from %s", course->path,
+                course->rows, i, actual[i], lane->entrant->name, expected[i], first->entrant->name);
+        lane->error = fmax(lane->error, error);
+    }
+}
+
+static void make_first_call(lane *lane, const course *course)
 {
     const atomic_long *allocations = allocation_count();
     const long before = *allocations;
@@ -122,15 +138,21 @@ static void check_answer(lane *lane, const struct lane *first, const course *cou
     lane->allocations = *allocations - before;
     lane->next_batch = 1 % course->batch_count;
     wait_for_workers(lane);
-    const float *expected = first->runner->result(first->runner);
-    const float *actual = lane->runner->result(lane->runner);
-    for (size_t i = 0; i < course->rows * course->output_width; i++) {
-        const double error = fabs((double)actual[i] - expected[i]);
-        if (!(error <= tolerance * (1 + fabs((double)expected[i]))))
-            die("%s, %zu rows: output %zu is %.9g from %s but %.9g from %s", course->path,
-                course->rows, i, actual[i], lane->entrant->name, expected[i], first->entrant->name);
-        lane->error = fmax(lane->error, error);
+}
+
+/* The error of a few rows says little about a short precision, so small batches check more. */
+static void check_further_batches(lane *lanes, size_t count, const course *course, double tolerance)
+{
+    for (size_t batch = 1; batch < course->batch_count && batch * course->rows < CHECKED_ROWS;
+         batch++) {
+        lanes[0].runner->run(lanes[0].runner, batch);
+        for (lane *lane = lanes + 1; lane < lanes + count; lane++) {
+            lane->runner->run(lane->runner, batch);
+            compare_answer(lane, lanes, course, tolerance);
+        }
     }
+    for (size_t i = 0; i < count; i++)
+        wait_for_workers(&lanes[i]);
 }
 
 static bool is_peer(const lane *lane)
@@ -142,6 +164,7 @@ static bool is_hopeless(const lane *lane, const struct lane *lanes, size_t count
 {
     for (size_t i = 0; i < count; i++)
         if (is_peer(&lanes[i]) && lanes[i].entrant->threads <= lane->entrant->threads &&
+            (!lanes[i].entrant->precision || lane->entrant->precision) &&
             lanes[i].best * hopeless < lane->best)
             return true;
     return false;
@@ -177,16 +200,21 @@ void race_cell(const course *course, const entrant *entrants, size_t entered, do
 {
     lane *lanes = allocate(entered, sizeof *lanes);
     size_t count = 0;
-    bool threaded = false;
+    bool threaded = false, shortened = false;
     for (size_t i = 0; i < entered; i++) {
         threaded |= entrants[i].threads > 1;
+        shortened |= entrants[i].precision != NULL;
         lanes[count].entrant = &entrants[i];
         lanes[count].runner = open_entrant(course, &entrants[i]);
-        if (lanes[count].runner)
-            check_answer(&lanes[count++], &lanes[0], course, tolerance);
+        if (lanes[count].runner) {
+            make_first_call(&lanes[count], course);
+            compare_answer(&lanes[count++], &lanes[0], course, tolerance);
+        }
     }
     if (count == 0)
         die("no entrant can load %s", course->path);
+    if (shortened)
+        check_further_batches(lanes, count, course, tolerance);
 
     const double turn = fmax(shortest_turn, seconds / (1.5 * MAX_ROUNDS * (double)count));
     size_t round = 0;

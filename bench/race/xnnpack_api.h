@@ -12,7 +12,7 @@ typedef struct xnn_subgraph xnn_subgraph;
 typedef struct xnn_runtime xnn_runtime;
 
 typedef enum { XNN_SUCCESS = 0 } xnn_status;
-typedef enum { XNN_FP32 = 1 } xnn_datatype;
+typedef enum { XNN_FP32 = 1, XNN_QCINT8 = 6, XNN_QDINT8 = 9 } xnn_datatype;
 typedef enum { XNN_ELU = 7, XNN_GELU = 10, XNN_SIGMOID = 16, XNN_TANH = 20 } xnn_unary;
 enum { XNN_EXTERNAL_INPUT = 1, XNN_EXTERNAL_OUTPUT = 2 }; /* A value's flags. */
 enum { XNN_TRANSPOSE_WEIGHTS = 1 };                       /* A dense node's flag. */
@@ -36,6 +36,19 @@ xnn_status xnn_create_subgraph(uint32_t external_ids, uint32_t flags, xnn_subgra
 xnn_status xnn_define_tensor_value(xnn_subgraph *subgraph, xnn_datatype type, size_t rank,
                                    const size_t *shape, const void *data, uint32_t external_id,
                                    uint32_t flags, uint32_t *id);
+xnn_status xnn_define_channelwise_quantized_tensor_value(xnn_subgraph *subgraph, xnn_datatype type,
+                                                         const float *scales, size_t rank,
+                                                         size_t channel_axis, const size_t *shape,
+                                                         const void *data, uint32_t external_id,
+                                                         uint32_t flags, uint32_t *id);
+xnn_status xnn_define_dynamically_quantized_tensor_value(xnn_subgraph *subgraph, xnn_datatype type,
+                                                         size_t rank, size_t axes_in_a_row,
+                                                         const size_t *shape, uint32_t external_id,
+                                                         uint32_t flags, uint32_t *id);
+xnn_status xnn_define_convert(xnn_subgraph *subgraph, uint32_t input, uint32_t output,
+                              uint32_t flags);
+xnn_status xnn_define_multiply2(xnn_subgraph *subgraph, float lowest, float highest, uint32_t left,
+                                uint32_t right, uint32_t output, uint32_t flags);
 xnn_status xnn_define_fully_connected(xnn_subgraph *subgraph, float lowest, float highest,
                                       uint32_t input, uint32_t weights, uint32_t bias,
                                       uint32_t output, uint32_t flags);

@@ -19,6 +19,13 @@ SUITES = {
     "accuracy": "footprint",
     "offgrid": "offgrid",
     "scan": "offgrid",
+    "precision": "precision",
+    "precision-shapes": "precision",
+    "precision-rows": "precision",
+    "precision-threads": "precision",
+    "precision-avx2": "precision",
+    "precision-avx2-vnni": "precision",
+    "precision-order": "precision",
     "previous": "previous",
     "sgemm": "blas",
     "unpinned": "blas",
@@ -72,7 +79,8 @@ def main() -> int:
     for name in names:
         start = time.monotonic()
         with report.carrying_on(name), destination(name):
-            getattr(importlib.import_module(f".{SUITES[name]}", __package__), name)(options)
+            module = importlib.import_module(f".{SUITES[name]}", __package__)
+            getattr(module, name.replace("-", "_"))(options)
             if options.write:
                 report.note(f"From `./dev bench {name}`, at commit {machine.commit()}.")
         print(f"[{name}: {time.monotonic() - start:.0f} s]", file=sys.stderr)

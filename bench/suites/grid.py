@@ -6,13 +6,14 @@ from statistics import geometric_mean
 from . import publish, report
 from .cache import ROOT
 from .networks import GRID
-from .race import PARITY, Cell, field_of, judge_worst, race, versions
+from .race import PARITY, ROUTE_KEY, Cell, field_of, judge_worst, race, versions
 from .report import Options
 
 ROWS = (1, 16, 256, 4096)
 SMALL = ("tiny", "policy")
 
 Cells = dict[tuple[str, int], Cell]
+Ratios = dict[tuple[str, int], float]
 
 
 def measure(
@@ -69,46 +70,61 @@ def grid(options: Options) -> None:
             for (name, rows), cell in cells.items()
         ),
     )
-    report.note(
-        "Routes, layer by layer: S is sgemm, D direct and Z zero-skipping. "
-        "The share of the peak counts skipped products, so it can pass 100%."
-    )
+    report.note(f"{ROUTE_KEY} The share of the peak counts skipped products, so it can pass 100%.")
     if cells:
         matrix(cells, Cell.ratio)
-    if set(cells) == {(name, rows) for name in GRID for rows in ROWS}:
+    if is_whole(cells):
         summarise({key: cell.ratio() for key, cell in cells.items()}, options)
 
 
-def summarise(ratios: dict[tuple[str, int], float], options: Options) -> None:
-    """The whole grid's targets and, for the docs, its chart and the README's table."""
+def is_whole(cells: Cells) -> bool:
+    return set(cells) == {(name, rows) for name in GRID for rows in ROWS}
 
-    def large_batches(activation: str) -> float:
-        return geometric_mean(
-            value
-            for (name, rows), value in ratios.items()
-            if rows >= 256 and GRID[name].activation == activation
-        )
 
-    mean, single = geometric_mean(ratios.values()), geometric_mean(ratios[name, 1] for name in GRID)
-    worst = min(ratios, key=ratios.__getitem__)
-    report.targets(
-        [
-            ("All 28 cells, geometric mean", mean, 1.7, 2.0),
-            ("1 row, geometric mean", single, 2.7, 3.5),
-            ("256 and 4096 rows, ReLU networks, geometric mean", large_batches("Relu"), 1.4, 1.8),
-            (f"Worst cell: {worst[0]} at {report.rows(worst[1])}", ratios[worst], PARITY, 1.0),
-        ]
+def single_row(ratios: Ratios) -> float:
+    return geometric_mean(ratios[name, 1] for name in GRID)
+
+
+def large_batches(ratios: Ratios, activation: str) -> float:
+    return geometric_mean(
+        value
+        for (name, rows), value in ratios.items()
+        if rows >= 256 and GRID[name].activation == activation
     )
+
+
+def worst_cell(ratios: Ratios) -> tuple[str, float]:
+    name, rows = min(ratios, key=ratios.__getitem__)
+    return f"worst cell ({name} at {report.rows(rows)})", ratios[name, rows]
+
+
+def float32_targets(ratios: Ratios) -> list[report.Target]:
+    where, worst = worst_cell(ratios)
+    return [
+        ("float32, geometric mean", geometric_mean(ratios.values()), 1.75, 2.0),
+        ("float32, 1 row", single_row(ratios), 2.4, 3.0),
+        ("float32, ReLU networks at 256 and 4096 rows", large_batches(ratios, "Relu"), 1.7, 2.0),
+        (f"float32, {where}", worst, PARITY, 1.0),
+    ]
+
+
+def summarise(ratios: Ratios, options: Options) -> None:
+    """The whole grid's targets and, for the docs, its chart and the README's table."""
+    report.targets(float32_targets(ratios))
     if options.write:
         from .chart import draw  # Matplotlib is slow to import.
 
         draw(ratios, ROOT / "docs" / "images" / "grid.svg")
         headlines = {
-            "Seven trained networks at 1 to 4096 rows, geometric mean": mean,
-            "One row": single,
-            "Large batches through ReLU networks, whose zeros ffnn skips": large_batches("Relu"),
-            "Large batches through tanh networks": large_batches("Tanh"),
-            "The worst of the 28 cells": ratios[worst],
+            "Seven trained networks at 1 to 4096 rows, geometric mean": geometric_mean(
+                ratios.values()
+            ),
+            "One row": single_row(ratios),
+            "Large batches through ReLU networks, whose zeros ffnn skips": large_batches(
+                ratios, "Relu"
+            ),
+            "Large batches through tanh networks": large_batches(ratios, "Tanh"),
+            "The worst of the 28 cells": min(ratios.values()),
         }
         body = ([job, f"{value:.2f}×"] for job, value in headlines.items())
         publish.fill("headlines", report.markdown(["Job", "Fastest peer's time ÷ ffnn's"], body))

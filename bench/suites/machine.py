@@ -5,6 +5,7 @@ import platform
 import re
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -22,10 +23,17 @@ def cpu() -> str:
 def instruction_sets() -> Iterator[str]:
     """The CPU's best set, then AVX2 if that is narrower. Programs use the one last yielded."""
     best = versions()["ffnn"].split("(")[1].split()[0]
-    yield {"avx512": "AVX-512", "baseline": "Baseline"}.get(best, best.upper())
-    if best == "avx512":
+    yield {"baseline": "Baseline"}.get(best, best.upper().replace("AVX512", "AVX-512"))
+    if best.startswith("avx512"):
         with mock.patch.dict(os.environ, FFNN_ISA="avx2", OPENBLAS_CORETYPE="Haswell"):
             yield "AVX2"
+
+
+@contextmanager
+def capped_cpu(cap: str) -> Iterator[None]:
+    """Every contestant sees a CPU with no more than "avx2" or "avx2-vnni"."""
+    with mock.patch.dict(os.environ, RACE_CPU=cap, OPENBLAS_CORETYPE="Haswell"):
+        yield
 
 
 def is_busy() -> bool:

@@ -174,6 +174,11 @@ class Graph:
         """As PyTorch exports it."""
         return self.add("Gemm", x, layer[0].T, layer[1], transB=1)
 
+    def activate(self, activation: str, x: str) -> str:
+        if activation == "Silu":
+            return self.add("Mul", x, self.add("Sigmoid", x))
+        return self.add(activation, x)
+
     def finish(self, output: str, width: int) -> onnx.ModelProto:
         port = helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, ["batch", width])
         graph = helper.make_graph(self.nodes, "network", self.inputs, [port], self.constants)
@@ -185,7 +190,7 @@ def chain(layers: Layers, activation: str, last: str | None) -> onnx.ModelProto:
     graph = Graph()
     value = graph.input("input", len(layers[0][0]))
     for layer in layers[:-1]:
-        value = graph.add(activation, graph.dense(value, layer))
+        value = graph.activate(activation, graph.dense(value, layer))
     value = graph.dense(value, layers[-1])
     return graph.finish(graph.add(last, value) if last else value, len(layers[-1][1]))
 

@@ -53,6 +53,8 @@ SHAPES = {
     "twenty-narrow-tanh": Shape((20,) * 21, "Tanh"),
     "one-hot": Shape((1000, 100, 10), last="Softmax", one_hot=True),
     "no-zeros": Shape((300, 300, 100, 7), "Sigmoid", "Softmax"),
+    "gelu": Shape((100, 400, 200, 10), "Gelu", "Softmax"),
+    "silu": Shape((100, 400, 200, 10), "Silu", "Softmax"),
 }
 
 

@@ -15,11 +15,16 @@ NAMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "xnnpack": "XNNP
 # "No peer wins by more than 5%."
 PARITY = 0.95
 SGEMM = 1  # FFNN_DENSE_SGEMM
+# The bits of ffnn_dense_route, in order.
+ROUTES = {"S": "sgemm", "D": "direct", "Z": "zero-skipping", "W": "int16", "B": "int8"}
+ROUTE_KEY = f"Routes, layer by layer: {', '.join(f'{k} is {v}' for k, v in ROUTES.items())}."
+# The precision, besides float32, at which each peer may be fastest.
+SHORT_PEERS = {"onnxruntime": "int8", "openvino": "default", "xnnpack": "int8"}
 
 
 @dataclass
 class Cell:
-    """Seconds a call in each round, for entrants named "library[:threads[:setting]]"."""
+    """Seconds a call in each round, for each "library[-precision][:threads[:setting]]"."""
 
     times: dict[str, list[float]]
     routes: dict[str, list[int]] = field(default_factory=dict)
@@ -41,11 +46,12 @@ class Cell:
         return median(b / a for a, b in zip(self.times[entrant], self.times[over], strict=False))
 
     def fastest_peer(self, ours: str) -> str:
-        """Among those on no more threads than we have."""
+        """Among those on no more threads than we have. Only our int8 meets their short kinds."""
         peers = [
             name
             for name in self.times
             if not name.startswith("ffnn") and threads_of(name) <= threads_of(ours)
+            if precision_of(name) == "float32" or precision_of(ours) == "int8"
         ]
         return min(peers, key=lambda peer: self.speedup(ours, peer))
 
@@ -55,13 +61,12 @@ class Cell:
     def peer(self, ours: str = "ffnn") -> str:
         """The fastest peer's name and time."""
         peer = self.fastest_peer(ours)
-        library = peer.split(":")[0]
-        return f"{NAMES.get(library, library)} {report.duration(self.time(peer))}"
+        return f"{title_of(peer)} {report.duration(self.time(peer))}"
 
     def route_letters(self, ours: str = "ffnn") -> str:
-        """For each layer: S for sgemm, D for direct, Z for zero-skipping."""
+        """As ROUTE_KEY says."""
         return " ".join(
-            "".join(letter for bit, letter in enumerate("SDZ") if layer >> bit & 1) or "-"
+            "".join(letter for bit, letter in enumerate(ROUTES) if layer >> bit & 1) or "-"
             for layer in self.routes[ours]
         )
 
@@ -70,8 +75,24 @@ def threads_of(entrant: str) -> int:
     return int(entrant.split(":")[1]) if ":" in entrant else 1
 
 
-def ours(threads: int) -> str:
-    return "ffnn" if threads == 1 else f"ffnn:{threads}"
+def precision_of(entrant: str) -> str:
+    return entrant.split(":")[0].partition("-")[2] or "float32"
+
+
+def title_of(entrant: str) -> str:
+    """Such as "XNNPACK int8"."""
+    kind = entrant.split(":")[0]
+    library, _, precision = kind.partition("-")
+    return f"{NAMES[library]} {precision}".strip() if library in NAMES else kind
+
+
+def at_precision(entrant: str, precision: str) -> str:
+    library, colon, rest = entrant.partition(":")
+    return entrant if precision == "float32" else f"{library}-{precision}{colon}{rest}"
+
+
+def ours(threads: int, precision: str = "float32") -> str:
+    return at_precision("ffnn" if threads == 1 else f"ffnn:{threads}", precision)
 
 
 def field_of(threads: Iterable[int], chain: bool = True) -> list[str]:
@@ -104,8 +125,8 @@ def race(
     row_list = ",".join(map(str, rows))
     lines = run_race("-r", row_list, "-s", seconds, *options, model, inputs, *entrants)
     absent = {n for line in lines for n in entrants if n not in line and not n.endswith(":pieces")}
-    for library in sorted({name.split(":")[0] for name in absent}):
-        report.note(f"{NAMES[library]} is left out where it fails to load {model.name}.")
+    for title in sorted(set(map(title_of, absent))):
+        report.note(f"{title} is left out where it fails to load {model.name}.")
     return dict(zip(rows, map(Cell.from_json, lines), strict=True))
 
 
@@ -125,7 +146,7 @@ def load_figures(
 
 @cache
 def versions() -> dict[str, Any]:
-    """Each library's version, and under "peak" one core's operations a second."""
+    """Each library's version, one core's operations a second ("peak"), and "can_cap"."""
     return dict(run_race("-v")[0])
 
 

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 missed: list[str] = []
 failed: list[str] = []
 
+Target = tuple[str, float, float, float]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -73,7 +75,7 @@ def judge(target: str, figure: str, met: bool) -> None:
     note(f"{target}: {figure}, {verdict(f'{target}: {figure}', met)}.")
 
 
-def targets(measures: Iterable[tuple[str, float, float, float]]) -> None:
+def targets(measures: Iterable[Target]) -> None:
     """Each has a name, figure, limit and goal. A goal below the limit means less is better."""
 
     def row(name: str, value: float, must: float, goal: float) -> list[object]:
