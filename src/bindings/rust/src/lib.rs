@@ -35,6 +35,14 @@ pub use model::{LoadOptions, Model};
 pub use session::{Route, Session, SessionOptions, Threads};
 pub use table::{Column, Table};
 
+/// The type of each option struct's hidden field. Callers cannot name it, so they must write
+/// `..Default::default()`, and a new option breaks nobody. `#[non_exhaustive]` would forbid that
+/// very syntax.
+mod extensible {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct MoreOptions(());
+}
+
 /// The version of the C library, such as "0.1.0".
 pub fn version() -> String {
     // SAFETY: the string is static.

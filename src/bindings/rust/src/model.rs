@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::{fmt, ptr, slice};
 
 use crate::error::{check, check_length, count_rows};
+use crate::extensible::MoreOptions;
 use crate::ffi::{c_string, OptionalString, Strings};
 use crate::{sys, Error, LabelType, Result, Rule, Session, SessionOptions};
 
@@ -37,12 +38,23 @@ impl Drop for Handle {
 }
 
 /// What some files need in order to load.
+///
+/// Later versions add options, so `..Default::default()` is required:
+///
+/// ```
+/// ffnn::LoadOptions { layers: Some("fc1,relu,fc2"), ..Default::default() };
+/// ```
+/// ```compile_fail
+/// ffnn::LoadOptions { layers: Some("fc1,relu,fc2"), external_files: &[] };
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LoadOptions<'a> {
     /// For safetensors: tensor prefixes and activations in order, such as "fc1,relu,fc2,softmax".
     pub layers: Option<&'a str>,
     /// The names and contents of an ONNX model's external data files, in place of those on disk.
     pub external_files: &'a [(&'a str, &'a [u8])],
+    #[doc(hidden)]
+    pub _more: MoreOptions,
 }
 
 impl LoadOptions<'_> {

@@ -1,6 +1,7 @@
 use std::ptr;
 
 use crate::error::{check, check_length, count_rows};
+use crate::extensible::MoreOptions;
 use crate::{sys, Error, Model, Result};
 
 /// How many threads a session runs on, the caller included.
@@ -41,12 +42,21 @@ pub enum Route {
 /// assert_eq!(model.session_with(options)?.score(&[-1.0, 2.0])?, [0.0, 2.0]);
 /// # Ok::<(), ffnn::Error>(())
 /// ```
+///
+/// Later versions add options, so `..Default::default()` is required:
+///
+/// ```compile_fail
+/// use ffnn::{Route, SessionOptions, Threads};
+/// SessionOptions { threads: Threads::All, route: Route::Blas };
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SessionOptions {
     /// One by default.
     pub threads: Threads,
     /// Automatic by default.
     pub route: Route,
+    #[doc(hidden)]
+    pub _more: MoreOptions,
 }
 
 /// Scratch memory and workers for running a model, which it keeps alive.

@@ -1,4 +1,6 @@
 //! The raw declarations of `ffnn.h`, which documents them. `tests/header.rs` checks the two agree.
+//!
+//! As in C, a struct that begins with its size grows: build it with `..Default::default()`.
 #![allow(missing_docs, non_camel_case_types)]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};

@@ -222,6 +222,7 @@ fn sessions_move_between_threads_and_outlive_their_model() -> Result<()> {
     let options = SessionOptions {
         threads: Threads::Count(2),
         route: Route::Reproducible,
+        ..Default::default()
     };
     let model = small()?;
     let sessions: Vec<Session> = (0..4)
