@@ -152,9 +152,15 @@ typedef struct ffnn_session_options {
     /** 0 or 1: the caller alone. More adds workers. Or FFNN_THREADS_ALL. */
     int32_t threads;
     uint32_t route; /**< An ffnn_route. */
+    /**
+     * The most rows that a thread takes through the layers at once; 0 for as
+     * many as is fastest. Scratch memory is in proportion to it. A call may
+     * still have any number of rows.
+     */
+    uint32_t max_tile_rows;
 } ffnn_session_options;
 /* clang-format off */
-#define FFNN_SESSION_OPTIONS_INIT {sizeof(ffnn_session_options), 0, 0}
+#define FFNN_SESSION_OPTIONS_INIT {sizeof(ffnn_session_options), 0, 0, 0}
 /* clang-format on */
 
 /**
@@ -173,6 +179,12 @@ FFNN_API void ffnn_session_free(ffnn_session *session);
 
 /** How many threads the session runs on, the caller included. */
 FFNN_API size_t ffnn_session_threads(const ffnn_session *session);
+
+/**
+ * The bytes that the session has allocated or mapped, apart from its model, its
+ * tables and its workers' stacks. Do not ask while another thread uses it.
+ */
+FFNN_API ffnn_status ffnn_session_bytes(const ffnn_session *session, size_t *bytes);
 
 /**
  * Score `rows` samples, as if each went through the layers in turn.
@@ -544,6 +556,12 @@ FFNN_API ffnn_status ffnn_model_bind_columns(const ffnn_model *model, const char
  * A matrix that several layers or look-ups share counts once.
  */
 FFNN_API uint64_t ffnn_model_parameter_count(const ffnn_model *model);
+
+/**
+ * The bytes that the model keeps allocated or mapped. Weights that it shares
+ * with models made from it, or with its own source, count in each.
+ */
+FFNN_API ffnn_status ffnn_model_bytes(const ffnn_model *model, size_t *bytes);
 
 /** A value in the graph, before fusion, and the operation that makes it. */
 typedef struct ffnn_value_info {

@@ -13,4 +13,13 @@ static inline void *ffnn_array_grow(void *array, size_t count, size_t size)
     return realloc(array, (count ? 2 * count : 1) * size);
 }
 
+/* What such an array has allocated, once it has grown to `count` elements. */
+static inline size_t ffnn_array_bytes(size_t count, size_t size)
+{
+    size_t capacity = count != 0;
+    while (capacity < count)
+        capacity *= 2;
+    return capacity * size;
+}
+
 #endif

@@ -111,6 +111,12 @@ char *ffnn_blob_string(const char *text)
     return ffnn_blob_copy(text, strlen(text) + 1, 1);
 }
 
+size_t ffnn_blob_bytes(const void *blob)
+{
+    const header *head = header_of(blob);
+    return head->mapped_bytes ? head->mapped_bytes : CACHE_LINE + head->bytes;
+}
+
 void *ffnn_blob_retain(const void *blob)
 {
     if (blob)

@@ -12,6 +12,9 @@ void *ffnn_blob_zeroed(size_t count, size_t size);
 void *ffnn_blob_copy(const void *data, size_t count, size_t size);
 char *ffnn_blob_string(const char *text);
 
+/* What was asked of the allocator or the system for it. */
+size_t ffnn_blob_bytes(const void *blob);
+
 /* Both accept NULL. */
 void *ffnn_blob_retain(const void *blob);
 void ffnn_blob_release(const void *blob);

@@ -18,6 +18,8 @@ ffnn_status ffnn_name_map_put(ffnn_name_map *map, const char *name, size_t index
 /* `index` may be NULL. */
 bool ffnn_name_map_get(const ffnn_name_map *map, const char *name, size_t *index);
 void ffnn_name_map_clear(ffnn_name_map *map);
+/* What a map allocates for each name: its key and index, and a tree node of three pointers. */
+#define FFNN_NAME_MAP_ENTRY_BYTES (5 * sizeof(void *))
 
 /* The same for things that are told apart by where they are. */
 typedef struct {

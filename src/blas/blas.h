@@ -10,6 +10,7 @@
 /* What one thread needs in order to call sgemm or dgemm. Zeroed is empty. */
 typedef struct ffnn_blas_workspace {
     void *buffer;
+    size_t bytes;
 } ffnn_blas_workspace;
 
 /* Without a buffer, it serves the small-matrix kernels only. */

@@ -102,7 +102,7 @@ ffnn_status ffnn_blas_workspace_create(ffnn_blas_workspace *workspace, bool need
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (buffer == MAP_FAILED)
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for sgemm's buffer of 32 MiB");
-    workspace->buffer = buffer;
+    *workspace = (ffnn_blas_workspace){buffer, BUFFER_BYTES};
     return FFNN_OK;
 }
 
@@ -110,7 +110,7 @@ void ffnn_blas_workspace_destroy(ffnn_blas_workspace *workspace)
 {
     if (workspace->buffer)
         munmap(workspace->buffer, BUFFER_BYTES);
-    workspace->buffer = NULL;
+    *workspace = (ffnn_blas_workspace){0};
 }
 
 void ffnn_blas_enter(const ffnn_blas_workspace *workspace)

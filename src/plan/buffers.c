@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/blob.h"
 #include "base/error.h"
 #include "base/sizes.h"
 #include "plan/planner.h"
@@ -27,7 +28,7 @@ typedef struct {
 typedef struct {
     ffnn_planner *planner;
     home *homes;
-    size_t *slots; /* each slot's floats a row; then where it starts */
+    size_t *slots; /* each slot's floats a row */
     uint32_t *free_slots;
     size_t slot_count, free_count;
 } layout;
@@ -167,7 +168,7 @@ static ffnn_view view_of(const layout *l, ffnn_value value)
     const home *h = &l->homes[value];
     ffnn_view view = {.space = h->space, .width = graph->nodes[value].width, .offset = h->offset};
     if (h->space == FFNN_IN_SCRATCH) {
-        view.offset += l->slots[l->homes[h->owner].slot];
+        view.space += l->homes[h->owner].slot;
         view.stride = stride_for(floats_of(l, h->owner));
     } else if (h->space == FFNN_IN_CONSTANT) {
         view.constant = l->planner->values[h->owner].row;
@@ -282,13 +283,10 @@ static ffnn_status lay_out(layout *l)
                          floats_a_row);
     measure_work(l);
     ffnn_choose_tiles(plan, floats_a_row);
-    for (size_t i = 0; i < l->slot_count; i++) {
-        const size_t floats =
-            ffnn_round_up(l->slots[i] * plan->tile_rows, FFNN_MAX_LANES) + FFNN_MAX_LANES;
-        l->slots[i] = plan->tile_floats;
-        plan->tile_floats += floats;
-    }
-    return emit_steps(l);
+    plan->slot_count = l->slot_count;
+    plan->slot_floats =
+        ffnn_plan_keep(plan, ffnn_blob_copy(l->slots, l->slot_count, sizeof(size_t)));
+    return plan->slot_floats ? emit_steps(l) : ffnn_no_memory("the plan");
 }
 
 ffnn_status ffnn_assign_buffers(ffnn_planner *planner)

@@ -8,13 +8,9 @@
 #include "graph/graph.h"
 #include "kernels/kernels.h"
 
-typedef enum {
-    FFNN_IN_SCRATCH,
-    FFNN_IN_INPUT,
-    FFNN_IN_OUTPUT,
-    FFNN_IN_CONSTANT,
-    FFNN_SPACE_COUNT
-} ffnn_space;
+/* In a view, slot i of the scratch is FFNN_IN_SCRATCH + i. Each session places the slots itself, as
+ * their size follows its tile height. */
+typedef enum { FFNN_IN_INPUT, FFNN_IN_OUTPUT, FFNN_IN_CONSTANT, FFNN_IN_SCRATCH } ffnn_space;
 
 /* Where a tile of a value lives. The input and output take their strides from the call. */
 typedef struct {
@@ -63,9 +59,10 @@ typedef struct ffnn_plan {
     size_t exact_steps; /* so many of the first must keep denormals */
     size_t input_width, output_width;
 
-    size_t tile_rows;
-    size_t tile_floats; /* scratch for one tile's values */
-    bool views_input;   /* some step reads the input as floats */
+    size_t tile_rows;          /* the fastest height; a session's may be less */
+    const size_t *slot_floats; /* what each slot of the scratch needs for a row */
+    size_t slot_count;
+    bool views_input; /* some step reads the input as floats */
     ffnn_distance weights_are;
     size_t weight_floats; /* in all dense steps */
     size_t cost;          /* of a row, in vector instructions, roughly */

@@ -36,6 +36,7 @@ typedef struct {
     const ffnn_dense *layer;
     size_t lanes, vectors; /* the outputs fill so many vectors */
     ffnn_route option;
+    size_t tile_rows; /* the session's, which scratch follows */
 } subject;
 
 /* ---- What each kernel can do: its entry point, scratch and hard limits ---- */
@@ -48,7 +49,7 @@ static void offer_lone_row(const subject *s, ffnn_dense_choice *c)
 static void offer_zero_skipping(const subject *s, ffnn_dense_choice *c)
 {
     c->run = s->own->zero_skipping;
-    c->scratch_bytes = s->own->zero_skipping_scratch(s->layer, s->plan->tile_rows);
+    c->scratch_bytes = s->own->zero_skipping_scratch(s->layer, s->tile_rows);
 }
 
 static void offer_across_rows(const subject *s, ffnn_dense_choice *c)
@@ -62,13 +63,13 @@ static void offer_across_rows(const subject *s, ffnn_dense_choice *c)
 static void offer_sgemm_gathered(const subject *s, ffnn_dense_choice *c)
 {
     c->run = ffnn_sgemm_gathered;
-    c->scratch_bytes = ffnn_sgemm_gathered_scratch(s->layer, s->plan->tile_rows);
+    c->scratch_bytes = ffnn_sgemm_gathered_scratch(s->layer, s->tile_rows);
 }
 
 static void offer_sgemm_on_strips(const subject *s, ffnn_dense_choice *c)
 {
     c->run = ffnn_sgemm_on_strips;
-    c->scratch_bytes = ffnn_sgemm_on_strips_scratch(s->layer, s->plan->tile_rows);
+    c->scratch_bytes = ffnn_sgemm_on_strips_scratch(s->layer, s->tile_rows);
     c->needs_blas_buffer = !ffnn_blas_has_small_kernels();
 }
 
@@ -207,17 +208,22 @@ static bool offer(const table_row *row, const subject *s, ffnn_dense_choice *c)
 }
 
 size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, ffnn_route option,
-                               const char *forced, ffnn_dense_choice *choices)
+                               size_t tile_rows, const char *forced, ffnn_dense_choice *choices)
 {
     const size_t lanes = plan->kernels->lanes;
-    const subject s = {
-        plan, &plan->kernels->dense, layer, lanes, ffnn_divide_up(layer->outputs, lanes), option};
+    const subject s = {plan,
+                       &plan->kernels->dense,
+                       layer,
+                       lanes,
+                       ffnn_divide_up(layer->outputs, lanes),
+                       option,
+                       tile_rows};
     ffnn_dense_choice *c = choices;
     for (size_t i = 0; forced && i < FFNN_COUNT(table); i++)
         c += strcmp(forced, table[i].name) == 0 && offer(&table[i], &s, c);
     for (const table_row *row = table; row < table + FFNN_COUNT(table); row++) {
         if (!(row->options & 1U << option) || !offer(row, &s, c) ||
-            (row->pays && !row->pays(&s, c)) || c->least_rows > plan->tile_rows)
+            (row->pays && !row->pays(&s, c)) || c->least_rows > tile_rows)
             continue;
         const bool takes_all =
             !c->least_rows && c->most_rows == UINT32_MAX && !c->sparse_below[FFNN_ONE_ROW];

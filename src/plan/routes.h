@@ -33,7 +33,7 @@ typedef struct {
 /* A step's choices, best first; the last takes any tile. Returns their count. `forced` is NULL, or
  * names a kernel that is to take every tile that it can. */
 size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, ffnn_route option,
-                               const char *forced, ffnn_dense_choice *choices);
+                               size_t tile_rows, const char *forced, ffnn_dense_choice *choices);
 
 static inline const ffnn_dense_choice *ffnn_pick_dense_kernel(const ffnn_plan *plan,
                                                               const ffnn_dense_choice *choice,

@@ -30,14 +30,14 @@ static void run_item(void *context, size_t thread, size_t item)
 }
 
 /* Tiles of even height, the same number for each thread. */
-static size_t even_tile_rows(const ffnn_plan *plan, size_t rows, size_t threads)
+static size_t even_tile_rows(size_t tallest, size_t rows, size_t threads)
 {
-    if (!plan->tile_rows || !threads)
+    if (!tallest || !threads)
         __builtin_unreachable(); /* for the analyser */
-    const size_t tiles = ffnn_round_up(ffnn_divide_up(rows, plan->tile_rows), threads);
+    const size_t tiles = ffnn_round_up(ffnn_divide_up(rows, tallest), threads);
     const size_t even = ffnn_divide_up(rows, tiles);
     /* Row-wise kernels work on whole vectors of rows. */
-    return even < 64 ? even : ffnn_min(ffnn_round_up(even, FFNN_MAX_LANES), plan->tile_rows);
+    return even < 64 ? even : ffnn_min(ffnn_round_up(even, FFNN_MAX_LANES), tallest);
 }
 
 static void forget_routes(ffnn_session *session, size_t thread)
@@ -51,7 +51,6 @@ static void forget_routes(ffnn_session *session, size_t thread)
 static inline __attribute__((always_inline)) void
 share_out(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *context, size_t task_cost)
 {
-    const ffnn_plan *plan = session->plan;
     const size_t threads = session->threads;
     const bool is_alone = threads == 1 || (rows <= session->rows_alone && !task_cost);
     const ffnn_sharing sharing =
@@ -60,12 +59,12 @@ share_out(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *contex
     session->threads_in_last_run = shares_rows ? threads : 1;
     for (size_t i = 0; i < session->threads_in_last_run; i++)
         forget_routes(session, i);
-    if (!shares_rows && rows <= plan->tile_rows) {
+    if (!shares_rows && rows <= session->tile_rows) {
         task(context, session, 0, 0, rows, sharing);
         return;
     }
     job j = {session, task, context,
-             sharing, rows, even_tile_rows(plan, rows, shares_rows ? threads : 1),
+             sharing, rows, even_tile_rows(session->tile_rows, rows, shares_rows ? threads : 1),
              0};
     const size_t tiles = ffnn_divide_up(rows, j.tile_rows);
     j.tiles_an_item = ffnn_divide_up(tiles, MAX_ITEMS);

@@ -19,33 +19,38 @@ typedef struct {
     ffnn_route route;
 } needs;
 
-/* Returns the count of all choices, and lists them if the session has room. */
-static size_t list_choices(ffnn_session *session, ffnn_route route, const char *forced)
+/* Counts the menus and their choices, and lists them if the session has room. */
+static void list_choices(ffnn_session *session, ffnn_route route, const char *forced)
 {
     const ffnn_plan *plan = session->plan;
-    ffnn_menu *menu = session->menus;
-    size_t count = 0;
+    size_t menus = 0, count = 0;
     for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step->kind != FFNN_STEP_DENSE)
             continue;
         ffnn_dense_choice listed[FFNN_MAX_DENSE_CHOICES];
-        const size_t more = ffnn_list_dense_choices(plan, &step->dense, route, forced, listed);
+        const size_t more =
+            ffnn_list_dense_choices(plan, &step->dense, route, session->tile_rows, forced, listed);
         if (session->choices)
-            *menu++ = (ffnn_menu){
+            session->menus[menus] = (ffnn_menu){
                 .choices = memcpy(session->choices + count, listed, more * sizeof *listed),
                 .run_row = listed->run_row,
                 .rows_one_by_one = listed->run_row ? listed->most_rows : 0};
+        menus++;
         count += more;
     }
-    return count;
+    session->menu_count = menus;
+    session->choice_count = count;
 }
 
 static ffnn_status create_menus(ffnn_session *session, ffnn_route route, const char *forced,
                                 needs *all)
 {
-    const size_t count = list_choices(session, route, forced);
-    session->menus = calloc(count + 1, sizeof *session->menus); /* a menu has a choice or more */
-    session->choices = calloc(count + 1, sizeof *session->choices);
+    list_choices(session, route, forced);
+    const size_t count = session->choice_count;
+    if (!count)
+        return FFNN_OK;
+    session->menus = calloc(session->menu_count, sizeof *session->menus);
+    session->choices = calloc(count, sizeof *session->choices);
     if (!session->menus || !session->choices)
         return ffnn_no_memory("a session");
     list_choices(session, route, forced);
@@ -57,19 +62,32 @@ static ffnn_status create_menus(ffnn_session *session, ffnn_route route, const c
     return FFNN_OK;
 }
 
+/* Whole cache lines, and one to spare: a dense step may write a whole vector at a narrow row. */
+static size_t slot_bytes(const ffnn_session *session, size_t slot)
+{
+    const size_t floats = session->plan->slot_floats[slot] * session->tile_rows;
+    return (ffnn_padded(floats) + FFNN_MAX_LANES) * sizeof(float);
+}
+
 static ffnn_status create_scratch(const ffnn_session *session, needs all, ffnn_scratch *scratch)
 {
     const ffnn_plan *plan = session->plan;
     const size_t line = 64;
-    const size_t converted_floats = plan->views_input ? plan->tile_rows * plan->input_width : 0;
-    const size_t routes_at = plan->tile_floats * sizeof(float);
+    const size_t converted_floats = plan->views_input ? session->tile_rows * plan->input_width : 0;
+    const size_t slots_at =
+        ffnn_round_up((FFNN_IN_SCRATCH + plan->slot_count) * sizeof(ffnn_origin), line);
+    size_t routes_at = slots_at;
+    for (size_t i = 0; i < plan->slot_count; i++)
+        routes_at += slot_bytes(session, i);
     const size_t dense_at = routes_at + ffnn_round_up(plan->layer_count + 1, line);
     const size_t converted_at = dense_at + ffnn_round_up(all.scratch_bytes, line);
     const size_t bytes = converted_at + ffnn_round_up(converted_floats * sizeof(float), line);
     char *block = ffnn_blob_zeroed(bytes, 1);
     if (!block)
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu bytes of scratch", bytes);
-    scratch->values = (float *)block;
+    scratch->origins = (ffnn_origin *)block;
+    for (size_t i = 0, at = slots_at; i < plan->slot_count; at += slot_bytes(session, i++))
+        scratch->origins[FFNN_IN_SCRATCH + i].start = (float *)(block + at);
     scratch->routes = (uint8_t *)block + routes_at;
     scratch->dense =
         (ffnn_dense_context){block + dense_at, &scratch->blas, all.route == FFNN_ROUTE_REPRODUCIBLE,
@@ -95,12 +113,12 @@ static ffnn_status equip(ffnn_session *session, ffnn_route route, const char *fo
 static void destroy(ffnn_session *session)
 {
     ffnn_session_free(session->probe);
-    free(session->reason);
+    ffnn_blob_release(session->reason);
     free(session->menus);
     free(session->choices);
     ffnn_pool_free(session->pool);
     for (size_t i = 0; i < session->threads; i++) {
-        ffnn_blob_release(session->scratch[i].values);
+        ffnn_blob_release(session->scratch[i].origins);
         ffnn_blas_workspace_destroy(&session->scratch[i].blas);
     }
     ffnn_model_free(session->model);
@@ -137,6 +155,8 @@ ffnn_status ffnn_session_create_forcing(const ffnn_model *model,
     made->model = ffnn_model_retain(model);
     made->plan = model->plan;
     made->threads = threads;
+    made->tile_rows =
+        ffnn_min(model->plan->tile_rows, whole.max_tile_rows ? whole.max_tile_rows : SIZE_MAX);
     const ffnn_status status = equip(made, (ffnn_route)whole.route, forced);
     if (status == FFNN_OK)
         *session = made;

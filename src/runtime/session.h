@@ -8,10 +8,17 @@
 #include "plan/routes.h"
 #include "runtime/pool.h"
 
-/* What one thread writes during a run. `values` is the blob that holds the other arrays too. */
+/* Where a space starts for the current tile, and what it adds to a view's stride. */
 typedef struct {
-    float *values;    /* a tile's intermediate values */
-    float *converted; /* a tile of double input, as floats */
+    const float *start;
+    size_t stride;
+} ffnn_origin;
+
+/* What one thread writes during a run. `origins` is the blob that holds the slots and the other
+ * arrays too. */
+typedef struct {
+    ffnn_origin *origins; /* for each ffnn_space */
+    float *converted;     /* a tile of double input, as floats */
     ffnn_dense_context dense;
     uint8_t *routes; /* for each layer, then one for a dense step that is not a layer */
     ffnn_blas_workspace blas;
@@ -37,14 +44,16 @@ struct ffnn_session {
     _Atomic size_t other_references; /* its tables' */
     ffnn_menu *menus;                /* one for each dense step, in order */
     ffnn_dense_choice *choices;      /* those of all menus */
+    size_t menu_count, choice_count;
     atomic_bool is_busy;
-    ffnn_pool *pool; /* NULL with one thread */
+    ffnn_pool *pool; /* a blob; NULL with one thread */
     size_t threads;
+    size_t tile_rows;           /* no tile is taller */
     size_t rows_alone;          /* so many rows of a matrix are never shared */
     size_t rows_by_columns;     /* with fewer rows than this, threads share columns */
     size_t threads_in_last_run; /* those that took tiles, and so noted routes */
     /* Made when a row is first explained: the text, and a session that shows values on the way. */
-    char *reason;
+    char *reason; /* a blob */
     ffnn_session *probe;
     ffnn_scratch scratch[];
 };

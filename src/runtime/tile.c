@@ -3,17 +3,12 @@
 #include "runtime/float_mode.h"
 #include "runtime/session.h"
 
-/* Where the views of one tile start. */
-typedef struct {
-    float *start[FFNN_SPACE_COUNT];
-    size_t stride[FFNN_SPACE_COUNT];
-} spaces;
-
-static ffnn_operand locate(const spaces *s, const ffnn_view *view)
+static ffnn_operand locate(const ffnn_origin *origins, const ffnn_view *view)
 {
-    const float *start =
-        __builtin_expect(view->constant != NULL, 0) ? view->constant : s->start[view->space];
-    return (ffnn_operand){start + view->offset, view->stride + s->stride[view->space], view->width};
+    const ffnn_origin *origin = &origins[view->space];
+    /* One of the two is NULL. A branch here costs a tiny network 2% of a row. */
+    const float *start = (const float *)((uintptr_t)view->constant | (uintptr_t)origin->start);
+    return (ffnn_operand){start + view->offset, view->stride + origin->stride, view->width};
 }
 
 typedef struct {
@@ -96,11 +91,9 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
 {
     const ffnn_plan *plan = session->plan;
     ffnn_scratch *scratch = &session->scratch[thread];
-    spaces s = {
-        .start = {[FFNN_IN_SCRATCH] = scratch->values,
-                  [FFNN_IN_INPUT] = (float *)rows->input.data,
-                  [FFNN_IN_OUTPUT] = rows->output},
-        .stride = {[FFNN_IN_INPUT] = rows->input.stride, [FFNN_IN_OUTPUT] = rows->output_stride}};
+    ffnn_origin *const origins = scratch->origins;
+    origins[FFNN_IN_INPUT] = (ffnn_origin){rows->input.data, rows->input.stride};
+    origins[FFNN_IN_OUTPUT] = (ffnn_origin){rows->output, rows->output_stride};
     ffnn_tile tile;
     tile.rows = rows->rows;
     /* Before a comparison or a rounding, a denormal is not as good as zero. */
@@ -110,8 +103,9 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
     if (plan->exact_steps)
         ffnn_flush_denormals(false);
     if (rows->input.type != FFNN_FLOAT32 && plan->views_input) {
-        tile.out = s.start[FFNN_IN_INPUT] = scratch->converted;
-        tile.width = tile.out_stride = s.stride[FFNN_IN_INPUT] = plan->input_width;
+        origins[FFNN_IN_INPUT] = (ffnn_origin){scratch->converted, plan->input_width};
+        tile.out = scratch->converted;
+        tile.width = tile.out_stride = plan->input_width;
         plan->kernels->preprocess(&tile, &rows->input, &(ffnn_preprocessing){.type = FFNN_FLOAT32});
     }
 
@@ -121,22 +115,22 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
     for (const ffnn_step *step = plan->steps; step < end; step++) {
         if (step == first_flushing)
             ffnn_flush_denormals(true);
-        const ffnn_operand out = locate(&s, &step->out);
+        const ffnn_operand out = locate(origins, &step->out);
         tile.out = (float *)out.data;
         tile.out_stride = out.stride;
         tile.width = out.width;
         if (step->kind == FFNN_STEP_DENSE && tile.rows <= menu->rows_one_by_one) {
             scratch->routes[step->layer] |= FFNN_DENSE_DIRECT;
-            run_row_by_row(menu++->run_row, &step->dense, locate(&s, &step->in[0]), &tile);
+            run_row_by_row(menu++->run_row, &step->dense, locate(origins, &step->in[0]), &tile);
             continue;
         }
-        tile.in[0] = locate(&s, &step->in[0]);
+        tile.in[0] = locate(origins, &step->in[0]);
         if (step->kind == FFNN_STEP_DENSE) {
             run_dense(session, scratch, step, menu++, &tile, sharing);
             continue;
         }
         for (size_t i = 1; i < step->operand_count; i++)
-            tile.in[i] = locate(&s, &step->in[i]);
+            tile.in[i] = locate(origins, &step->in[i]);
         if (step->kind == FFNN_STEP_KERNEL)
             step->kernel(&tile, &step->parameters);
         else

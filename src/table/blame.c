@@ -64,7 +64,8 @@ static ffnn_status show(ffnn_graph *graph, ffnn_value value)
 /* Leaves it NULL if there is nothing to show. */
 static ffnn_status create_probe(const trace *t, ffnn_session **probe)
 {
-    const ffnn_session_options options = {sizeof options, 1, FFNN_ROUTE_REPRODUCIBLE};
+    const ffnn_session_options options = {
+        .size = sizeof options, .route = FFNN_ROUTE_REPRODUCIBLE, .max_tile_rows = 1};
     ffnn_graph graph;
     ffnn_model *model = NULL;
     FFNN_TRY(ffnn_graph_copy(&t->model->graph, &graph));

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/blob.h"
 #include "base/sizes.h"
 #include "base/text.h"
 #include "runtime/float_mode.h"
@@ -111,7 +112,7 @@ ffnn_status ffnn_describe_blame(ffnn_session *session, const ffnn_input *row, ff
         return FFNN_OK;
     }
     if (!session->reason)
-        session->reason = malloc(REASON_SIZE);
+        session->reason = ffnn_blob_new(REASON_SIZE, 1);
     const locale_t c_locale = session->reason ? newlocale(LC_ALL_MASK, "C", (locale_t)0) : 0;
     if (!c_locale)
         return ffnn_no_memory("an explanation");

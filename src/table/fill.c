@@ -49,7 +49,8 @@ ffnn_status ffnn_table_create_tiles(ffnn_table *table)
         table->columns[i].needs_integers &= has_integers;
 
     table->stride = padded_row_bytes(plan->input_width * element_size(table)) / element_size(table);
-    const size_t bytes = ffnn_round_up(plan->tile_rows * table->stride * element_size(table), LINE);
+    const size_t bytes =
+        ffnn_round_up(table->session->tile_rows * table->stride * element_size(table), LINE);
     for (size_t i = 0; i < table->session->threads; i++) {
         char *block = ffnn_blob_new(bytes * (1 + has_integers) + sizeof(staging), 1);
         if (!block)

@@ -80,7 +80,7 @@ static void test_longer_options_work_only_if_the_unknown_fields_are_zero(void **
     struct {
         ffnn_session_options known;
         uint32_t future[4];
-    } session = {{sizeof session, 2, 0}, {0}};
+    } session = {{.size = sizeof session, .threads = 2}, {0}};
     assert_int_equal(threads_of_session(&session.known), 2);
     session.future[3] = 1u << 31;
     assert_int_equal(threads_of_session(&session.known), 0);

@@ -61,6 +61,14 @@ def test_inspect_json(named):
     assert facts["layers"][1]["routes"]["many_rows"] == ["sgemm"]
 
 
+def test_inspect_tells_the_memory_of_a_model_and_a_session(named):
+    facts = json.loads(ffnn("inspect", named, "--json").text)
+    assert 4 * facts["parameters"] < facts["model_bytes"] < 100 * facts["parameters"]
+    assert facts["session_bytes"] > 128 * (16 + 8) * 4
+    line = f"{facts['model_bytes']:,} bytes, and {facts['session_bytes']:,} for each thread"
+    assert line in ffnn("inspect", named).text
+
+
 def test_inspect_dot_has_values_as_vertices_and_operations_as_edges(net):
     texts, edges = render(ffnn("inspect", net.path, "--dot").out)
     assert len(edges) == 6

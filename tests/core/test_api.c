@@ -76,11 +76,11 @@ static void test_session_options_are_checked(void **state)
     (void)state;
     ffnn_session *session = NULL;
     const uint32_t size = sizeof(ffnn_session_options);
-    assert_refused(ffnn_session_create(model, &(ffnn_session_options){0, 1, 0}, &session),
+    assert_refused(ffnn_session_create(model, &(ffnn_session_options){0, 1, 0, 0}, &session),
                    FFNN_ERR_ARGUMENT, "_INIT");
-    assert_refused(ffnn_session_create(model, &(ffnn_session_options){size, -2, 0}, &session),
+    assert_refused(ffnn_session_create(model, &(ffnn_session_options){size, -2, 0, 0}, &session),
                    FFNN_ERR_ARGUMENT, "threads is -2");
-    assert_refused(ffnn_session_create(model, &(ffnn_session_options){size, 1, 9}, &session),
+    assert_refused(ffnn_session_create(model, &(ffnn_session_options){size, 1, 9, 0}, &session),
                    FFNN_ERR_ARGUMENT, "route 9");
     setenv("OMP_NUM_THREADS", "1", 1);
     session = open_session(model, FFNN_THREADS_ALL, FFNN_ROUTE_AUTOMATIC);

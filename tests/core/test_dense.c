@@ -36,7 +36,8 @@ static void assert_rows(ffnn_session *session, const network *net, const float *
 /* NULL if that kernel can compute none of the model's layers. */
 static ffnn_session *forcing(const ffnn_model *model, int threads, const char *kernel)
 {
-    const ffnn_session_options options = {sizeof options, threads, FFNN_ROUTE_AUTOMATIC};
+    const ffnn_session_options options = {
+        .size = sizeof options, .threads = threads, .route = FFNN_ROUTE_AUTOMATIC};
     ffnn_session *session = NULL;
     assert_ok(ffnn_session_create_forcing(model, &options, kernel, &session));
     for (size_t i = 0; i < ffnn_model_layer_count(model); i++)

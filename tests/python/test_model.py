@@ -238,3 +238,21 @@ def test_scores_pass_as_probabilities_only_if_every_row_is(unfit, rows):
     x[-1] = unfit
     with pytest.raises(ffnn.ArgumentError, match="not probabilities"):
         model.predict_proba(x)
+
+
+def test_a_lean_model_scores_any_number_of_rows_in_little_memory():
+    tall, x, expected = corpus_case("sklearn-dataframe-columns")
+    loaded = ffnn.load(tall.to_bytes(), threads=1, max_tile_rows=1)
+    lean = pickle.loads(pickle.dumps(loaded.with_threads(2).select(loaded.outputs[0].name)))
+    assert (lean.max_tile_rows, tall.max_tile_rows, lean.session_nbytes) == (1, None, 0)
+    assert_close(lean(x), expected)
+    assert_close(lean(pd.DataFrame(x, columns=tall.feature_names_in_)), expected)
+    tall(x)
+    assert 0 < lean.session_nbytes == lean.session_nbytes < 8000 < tall.session_nbytes
+    assert tall.nbytes > 4 * tall.parameter_count
+
+
+@pytest.mark.parametrize("rows", [0, -1, 1 << 32])
+def test_a_tile_has_at_least_one_row(rows):
+    with pytest.raises(ffnn.ArgumentError, match="max_tile_rows"):
+        ffnn.from_weights([[[1.0]]], [None], ["relu"], max_tile_rows=rows)

@@ -28,6 +28,7 @@ function(add_safety_test name)
 endfunction()
 
 add_safety_test(concurrency)
+add_safety_test(tile_heights)
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize=thread" AND NOT FFNN_SHARED_BLAS)
     add_safety_test(out_of_memory safety_interpose)
 endif()
@@ -49,6 +50,7 @@ if(FFNN_SHARED_BLAS)
 endif()
 
 add_safety_test(real_time safety_interpose)
+add_safety_test(footprint safety_interpose)
 add_safety_test(locked_memory)
 
 add_safety_test(guest)

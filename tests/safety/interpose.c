@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <locale.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -23,7 +24,7 @@ void *REAL(realloc)(void *block, size_t size);
 void *REAL(memalign)(size_t alignment, size_t size);
 void REAL(free)(void *block);
 
-static atomic_long requests, locks, blocks, mapped_bytes;
+static atomic_long requests, locks, blocks, block_bytes, mapped_bytes;
 static _Thread_local long still_granted;
 static _Thread_local bool is_refusing, is_refusing_for_good, is_exempt;
 
@@ -32,7 +33,7 @@ usage current_usage(void)
 #ifdef UNDER_ASAN /* whose strdup and the like allocate without passing through here */
     blocks = 0;
 #endif
-    return (usage){requests, locks, blocks, mapped_bytes};
+    return (usage){requests, locks, blocks, block_bytes, mapped_bytes};
 }
 
 void refuse_after(long granted, bool for_good)
@@ -59,9 +60,18 @@ static bool is_refused(void)
     return true;
 }
 
+static long bytes_in(void *block)
+{
+#ifdef UNDER_ASAN
+    block = NULL;
+#endif
+    return block ? (long)malloc_usable_size(block) : 0;
+}
+
 static void *counted(void *block)
 {
     blocks += block != NULL;
+    block_bytes += bytes_in(block);
     return block;
 }
 
@@ -81,7 +91,11 @@ void *realloc(void *block, size_t size)
 {
     if (!block)
         return malloc(size);
-    return is_refused() ? NULL : REAL(realloc)(block, size);
+    const long bytes_before = bytes_in(block);
+    void *moved = is_refused() ? NULL : REAL(realloc)(block, size);
+    if (moved)
+        block_bytes += bytes_in(moved) - bytes_before;
+    return moved;
 }
 
 void *aligned_alloc(size_t alignment, size_t size)
@@ -101,6 +115,7 @@ int posix_memalign(void **block, size_t alignment, size_t size)
 void free(void *block)
 {
     blocks -= block != NULL;
+    block_bytes -= bytes_in(block);
     REAL(free)(block);
 }
 

@@ -9,6 +9,7 @@ typedef struct {
     long requests;     /* allocations, mappings and thread creations asked for, on any thread */
     long locks;        /* mutexes, read-write locks, spin locks and semaphores taken */
     long blocks;       /* allocated and not yet freed; 0 under ASan, which finds leaks itself */
+    long block_bytes;  /* in those blocks, as the allocator rounded them; 0 under ASan too */
     long mapped_bytes; /* mapped and not yet unmapped */
 } usage;
 

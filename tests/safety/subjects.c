@@ -57,7 +57,8 @@ bool subject_scores_right(const subject *made, ffnn_session *session, size_t row
 
 ffnn_session *try_session(const ffnn_model *model, int threads, ffnn_route route)
 {
-    const ffnn_session_options options = {sizeof options, threads, route};
+    const ffnn_session_options options = {
+        .size = sizeof options, .threads = threads, .route = route};
     ffnn_session *session;
     ffnn_session_create(model, &options, &session);
     return session;

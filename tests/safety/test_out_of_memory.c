@@ -117,13 +117,14 @@ static ffnn_status save_to_memory(const void *context, bool *is_right)
 static ffnn_status score_a_table(const void *context, bool *is_right)
 {
     const exported *file = context;
-    const ffnn_session_options options = {sizeof options, 1, FFNN_ROUTE_REPRODUCIBLE};
+    const ffnn_session_options options = {
+        .size = sizeof options, .threads = 1, .route = FFNN_ROUTE_REPRODUCIBLE};
     float output[COUNT(file->expected)] = {0};
     ffnn_session *session;
     ffnn_table *table = NULL;
     ffnn_result_column *columns = NULL;
     const char *reason = NULL;
-    size_t count = 0;
+    size_t count = 0, bytes = 0;
     ffnn_status status = ffnn_session_create(file->model, &options, &session);
     if (status == FFNN_OK)
         status = ffnn_table_bind(session, &file->batch->schema, NULL, 0, &table);
@@ -134,8 +135,10 @@ static ffnn_status score_a_table(const void *context, bool *is_right)
     if (status == FFNN_OK)
         status =
             ffnn_result_columns(file->model, 0, (const char *[]){"label"}, 1, &columns, &count);
+    if (status == FFNN_OK)
+        status = ffnn_session_bytes(session, &bytes);
     /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the very bits are promised */
-    *is_right = memcmp(output, file->expected, sizeof output) == 0 && reason &&
+    *is_right = memcmp(output, file->expected, sizeof output) == 0 && reason && bytes &&
                 count >= ffnn_model_output_width(file->model);
     ffnn_buffer_free(columns);
     ffnn_table_free(table);
@@ -183,7 +186,7 @@ static ffnn_status run_on_three_threads(const void *context, bool *is_right)
 {
     const trial *it = context;
     ffnn_session *session;
-    const ffnn_session_options options = {sizeof options, 3, it->route};
+    const ffnn_session_options options = {.size = sizeof options, .threads = 3, .route = it->route};
     ffnn_status status = ffnn_session_create(it->made.model, &options, &session);
     if (status != FFNN_OK)
         return status;

@@ -36,7 +36,8 @@ static ffnn_session *open_doubler(void *library, int threads)
     ffnn_builder *builder;
     ffnn_model *model;
     ffnn_session *session;
-    const ffnn_session_options options = {sizeof options, threads, FFNN_ROUTE_BLAS};
+    const ffnn_session_options options = {
+        .size = sizeof options, .threads = threads, .route = FFNN_ROUTE_BLAS};
     assert_int_equal(FROM(library, ffnn_builder_create)(&builder), FFNN_OK);
     assert_int_equal(FROM(library, ffnn_builder_input)(builder, NULL, WIDTH), FFNN_OK);
     assert_int_equal(FROM(library, ffnn_builder_dense)(builder, NULL, NULL, WIDTH, WIDTH, weights,

@@ -24,11 +24,12 @@ typedef struct {
     const ffnn_model *model;
     bool is_json;
     layer_routes *routes;
+    size_t model_bytes, session_bytes;
     buffer out;
 } inspection;
 
 /* Routes are chosen as rows arrive, so some are sent. */
-static status find_routes(inspection *self, ffnn_route route)
+static status try_session(inspection *self, ffnn_route route)
 {
     const size_t layers = ffnn_model_layer_count(self->model);
     const size_t inputs = ffnn_model_input_width(self->model);
@@ -37,7 +38,7 @@ static status find_routes(inspection *self, ffnn_route route)
     float *matrices = calloc(rows * width, sizeof *matrices);
     self->routes = calloc(layers + 1, sizeof *self->routes);
     ffnn_session *session = NULL;
-    const status result =
+    status result =
         matrices && self->routes ? create_session(self->model, 1, route, &session) : FAIL_MEMORY();
     if (!result) {
         fill_with_noise(self->model, matrices, rows);
@@ -47,7 +48,10 @@ static status find_routes(inspection *self, ffnn_route route)
         ffnn_run(session, matrices, rows, matrices + rows * inputs);
         for (size_t i = 0; i < layers; i++)
             self->routes[i].batch = ffnn_session_layer_routes(session, i);
+        result = check_library(ffnn_session_bytes(session, &self->session_bytes), STATUS_MODEL);
     }
+    if (!result)
+        result = check_library(ffnn_model_bytes(self->model, &self->model_bytes), STATUS_MODEL);
     ffnn_session_free(session);
     free(matrices);
     return result;
@@ -215,8 +219,9 @@ static void describe(inspection *self)
     const ffnn_model *model = self->model;
     buffer *out = &self->out;
     describe_ports(self);
-    buffer_printf(out, "Parameters  %s\nSteps       ",
-                  with_commas(ffnn_model_parameter_count(model)).text);
+    buffer_printf(out, "Parameters  %s\n", with_commas(ffnn_model_parameter_count(model)).text);
+    buffer_printf(out, "Memory      %s bytes, and %s for each thread\nSteps       ",
+                  with_commas(self->model_bytes).text, with_commas(self->session_bytes).text);
     append_steps(self);
     buffer_printf(out, "\nKernels     %s\n", ffnn_instruction_set());
     if (ffnn_model_layer_count(model) > 0)
@@ -318,6 +323,8 @@ static void append_json(inspection *self)
                   ",\n  \"kernels\": \"%s\",\n",
                   ffnn_model_input_width(model), ffnn_model_output_width(model),
                   ffnn_model_parameter_count(model), ffnn_instruction_set());
+    buffer_printf(out, "  \"model_bytes\": %zu,\n  \"session_bytes\": %zu,\n", self->model_bytes,
+                  self->session_bytes);
     append_json_ports(self);
     append_json_layers(self);
     buffer_append_text(out, "  \"steps\": [");
@@ -341,7 +348,7 @@ status command_inspect(const options *given, const ffnn_model *model)
     inspection self = {.model = model, .is_json = given->json};
     const status result = given->dot
                               ? draw_graph(model, &self.out)
-                              : find_routes(&self, chosen_route(given, FFNN_ROUTE_AUTOMATIC));
+                              : try_session(&self, chosen_route(given, FFNN_ROUTE_AUTOMATIC));
     if (!result && given->json)
         append_json(&self);
     else if (!result && !given->dot)

@@ -11,7 +11,7 @@ from ._errors import ArgumentError
 from ._library import CData, c_string, c_strings, check, choose, ffi, lib, new_model
 from ._model import Model
 from ._numbers import as_numbers
-from ._runner import Route
+from ._runner import Route, SessionOptions
 
 Layout = Literal["inputs_by_outputs", "outputs_by_inputs"]
 
@@ -103,10 +103,17 @@ class Builder:
         """Append a value to the output matrix. Without this call, the output is the last value."""
         return self._add(lib.ffnn_builder_output, source)
 
-    def build(self, *, threads: int | None = None, route: Route = "automatic") -> Model:
+    def build(
+        self,
+        *,
+        threads: int | None = None,
+        route: Route = "automatic",
+        max_tile_rows: int | None = None,
+    ) -> Model:
         """A model of what has been added so far. The builder stays usable."""
         with self._lock:
-            return Model(new_model(lib.ffnn_builder_build, self._handle), threads, route)
+            handle = new_model(lib.ffnn_builder_build, self._handle)
+        return Model(handle, SessionOptions(threads, route, max_tile_rows))
 
     def _add(self, function: Any, name: str | None, *arguments: object) -> "Builder":
         # The GIL is released during the call, and C allows a builder one caller at a time.
@@ -144,6 +151,7 @@ def from_weights(
     layout: Layout = "inputs_by_outputs",
     threads: int | None = None,
     route: Route = "automatic",
+    max_tile_rows: int | None = None,
 ) -> Model:
     """A stack of dense layers, from one matrix, bias and activation ("identity" for none) each."""
     if not len(weights) == len(biases) == len(activations) > 0:
@@ -160,4 +168,4 @@ def from_weights(
             builder.dense(matrix, bias, layout=layout).activation(activation)
         except ArgumentError as error:
             raise ArgumentError(f"layer {number}: {error}") from None
-    return builder.build(threads=threads, route=route)
+    return builder.build(threads=threads, route=route, max_tile_rows=max_tile_rows)

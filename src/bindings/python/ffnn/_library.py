@@ -78,6 +78,12 @@ def new_model(function: Any, *arguments: object) -> CData:
     return ffi.gc(result[0], lib.ffnn_model_free)
 
 
+def bytes_held(function: Any, handle: CData) -> int:
+    result = ffi.new("size_t *")
+    check(function(handle, result))
+    return int(result[0])
+
+
 def describe(kind: str, handle: CData, index: int) -> CData:
     """The info struct of a model's "input", "output", "layer" or "value"."""
     info = new_struct("ffnn_port_info" if kind in ("input", "output") else f"ffnn_{kind}_info")

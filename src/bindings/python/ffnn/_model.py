@@ -16,6 +16,7 @@ from ._library import (
     CData,
     Matrix,
     Port,
+    bytes_held,
     c_string,
     c_strings,
     check,
@@ -31,7 +32,7 @@ from ._library import (
 )
 from ._numbers import TimeTypes, as_rows
 from ._results import OnBadRow, score_table
-from ._runner import FLOAT32, BadRows, Route, Runner, has_plain_rows
+from ._runner import FLOAT32, BadRows, Route, Runner, SessionOptions, has_plain_rows
 from ._schema import Column
 
 Bytes = bytes | bytearray | memoryview
@@ -48,10 +49,10 @@ class Model:
     """
 
     def __init__(
-        self, handle: CData, threads: int | None, route: Route, time_types: TimeTypes | None = None
+        self, handle: CData, options: SessionOptions, time_types: TimeTypes | None = None
     ) -> None:
         self._handle = handle
-        self._runner = Runner(handle, threads, route)
+        self._runner = Runner(handle, options)
         self._inputs = Inputs(handle, time_types or {})
         self._width = self._inputs.width
         self._classifier = Classifier.first_of(handle)
@@ -219,11 +220,12 @@ class Model:
 
     def with_threads(self, threads: int | None) -> "Model":
         """The same model on that many threads, or on all allowed CPUs for None."""
-        return Model(self._handle, threads, self.route, self._inputs.time_types)
+        options = self._runner.options._replace(threads=threads)
+        return Model(self._handle, options, self._inputs.time_types)
 
     def _derive(self, function: Any, *arguments: object) -> "Model":
         handle = new_model(function, self._handle, *arguments)
-        return Model(handle, self.threads, self.route, self._inputs.time_types)
+        return Model(handle, self._runner.options, self._inputs.time_types)
 
     def save(self, path: Path) -> None:
         """Write standard ONNX, with names, labels and threshold. A file is replaced atomically."""
@@ -240,12 +242,13 @@ class Model:
     __module__ = "ffnn"
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {"onnx": self.to_bytes(), "threads": self.threads, "route": self.route}
+        state = {"onnx": self.to_bytes(), **self._runner.options._asdict()}
         return state | {"time_types": self._inputs.time_types}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         handle = load(state["onnx"])._handle
-        Model.__init__(self, handle, state["threads"], state["route"], state.get("time_types"))
+        options = SessionOptions(state["threads"], state["route"], state.get("max_tile_rows"))
+        Model.__init__(self, handle, options, state.get("time_types"))
 
     def __copy__(self) -> "Model":
         return self
@@ -256,11 +259,25 @@ class Model:
     @property
     def threads(self) -> int | None:
         """The most threads that one call uses; None for all allowed CPUs."""
-        return self._runner.threads
+        return self._runner.options.threads
 
     @property
     def route(self) -> Route:
-        return self._runner.route
+        return self._runner.options.route
+
+    @property
+    def max_tile_rows(self) -> int | None:
+        return self._runner.options.max_tile_rows
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the library holds for the model, weights that it shares included."""
+        return bytes_held(lib.ffnn_model_bytes, self._handle)
+
+    @property
+    def session_nbytes(self) -> int:
+        """The scratch memory that finished calls have left for later ones."""
+        return self._runner.idle_bytes()
 
     @property
     def input_width(self) -> int:
@@ -322,6 +339,7 @@ def load(
     *,
     threads: int | None = None,
     route: Route = "automatic",
+    max_tile_rows: int | None = None,
     layers: str | None = None,
     external_files: Mapping[str, Bytes] | None = None,
 ) -> Model:
@@ -329,6 +347,7 @@ def load(
 
     threads: the most that one call uses; None for all allowed CPUs.
     route: "reproducible" gives a row the same bits at any batch size and thread count.
+    max_tile_rows: the most rows that a thread works on at once; 1 takes the least memory.
     layers: for safetensors, tensor prefixes and activations in order: "fc1,relu,fc2,softmax".
     external_files: the contents of an ONNX model's external data files, by name.
     """
@@ -348,7 +367,7 @@ def load(
         path = _c_path(source)
         os.stat(source)  # For the FileNotFoundError that callers expect.
         handle = new_model(lib.ffnn_model_load, path, options)
-    return Model(handle, threads, route)
+    return Model(handle, SessionOptions(threads, route, max_tile_rows))
 
 
 def _c_path(path: Path) -> bytes:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from ._library import (
     Array,
     CData,
     Matrix,
+    bytes_held,
     check,
     choose,
     describe_all,
@@ -81,6 +83,14 @@ class BadRows(NamedTuple):
         return ArgumentError(f"row {rows_before + rows[0]}{others} has no score: {self.reason}")
 
 
+class SessionOptions(NamedTuple):
+    """How a model runs. `load` documents the fields."""
+
+    threads: int | None
+    route: Route
+    max_tile_rows: int | None
+
+
 class Runner:
     """Lends each call a session of its own.
 
@@ -88,11 +98,12 @@ class Runner:
     inherits only the idle sessions in the lists, and may use those.
     """
 
-    def __init__(self, handle: CData, threads: int | None, route: Route) -> None:
+    def __init__(self, handle: CData, options: SessionOptions) -> None:
+        threads, route, tallest = self.options = options
         if threads is not None and not 1 <= operator.index(threads) < 1 << 31:
             raise ArgumentError(f"threads is {threads}; give 1 or more, or None for all CPUs")
-        self.threads = threads
-        self.route = route
+        if tallest is not None and not 1 <= operator.index(tallest) < 1 << 32:
+            raise ArgumentError(f"max_tile_rows is {tallest}; give 1 or more, or None")
         self._route_code = choose("route", route, _ROUTES)
         self._handle = handle
         self._input_width: int = lib.ffnn_model_input_width(handle)
@@ -157,7 +168,7 @@ class Runner:
         if rows <= self._solo_rows:
             idle, threads = self._solo_sessions, 1
         else:
-            idle, threads = self._team_sessions, self.threads or lib.FFNN_THREADS_ALL
+            idle, threads = self._team_sessions, self.options.threads or lib.FFNN_THREADS_ALL
         try:
             session = idle.pop()
         except IndexError:
@@ -315,10 +326,23 @@ class Runner:
         if status:
             check(status)
 
+    def idle_bytes(self) -> int:
+        """Of the sessions that no call is using. Each is borrowed while it is measured."""
+        total = 0
+        for idle in (self._solo_sessions, self._team_sessions):
+            borrowed = []
+            with suppress(IndexError):
+                while True:
+                    borrowed.append(idle.pop())
+            total += sum(bytes_held(lib.ffnn_session_bytes, session) for session in borrowed)
+            idle.extend(borrowed)
+        return total
+
     def _new_session(self, threads: int) -> CData:
         options = new_struct("ffnn_session_options")
         options.threads = threads
         options.route = self._route_code
+        options.max_tile_rows = self.options.max_tile_rows or 0
         result = ffi.new("ffnn_session **")
         check(lib.ffnn_session_create(self._handle, options, result))
         return ffi.gc(result[0], lib.ffnn_session_free)

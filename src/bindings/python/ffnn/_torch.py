@@ -29,6 +29,7 @@ def from_torch(
     classes: Iterable[Any] | None = None,
     threads: int | None = None,
     route: Route = "automatic",
+    max_tile_rows: int | None = None,
 ) -> Model:
     """Convert a module as it runs in eval mode, and check the result against it on `example`.
 
@@ -62,7 +63,9 @@ def from_torch(
             raise ArgumentError(
                 "the example must have a row, and the module a floating-point output"
             )
-        model = load(_export(module, arguments), threads=threads, route=route)
+        model = load(
+            _export(module, arguments), threads=threads, route=route, max_tile_rows=max_tile_rows
+        )
         rows = count // model.input_width
         if not rows or any(tensor.numel() % rows for tensor in (*arguments, *scores)):
             raise UnsupportedError("the module does not take and give one row for each sample")

@@ -97,6 +97,14 @@ impl Model {
         unsafe { sys::ffnn_model_parameter_count(self.as_ptr()) }
     }
 
+    /// The bytes that the model keeps allocated or mapped, weights that it shares included.
+    pub fn memory_bytes(&self) -> Result<usize> {
+        let mut bytes = 0;
+        // SAFETY: the handle is valid.
+        check(unsafe { sys::ffnn_model_bytes(self.as_ptr(), &mut bytes) })?;
+        Ok(bytes)
+    }
+
     /// The name of each input column, if the model has names.
     pub fn column_names(&self) -> Option<Vec<String>> {
         // SAFETY: the handle is valid, and a name lasts as long as the model.

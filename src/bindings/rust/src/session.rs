@@ -47,7 +47,7 @@ pub enum Route {
 ///
 /// ```compile_fail
 /// use ffnn::{Route, SessionOptions, Threads};
-/// SessionOptions { threads: Threads::All, route: Route::Blas };
+/// SessionOptions { threads: Threads::All, route: Route::Blas, max_tile_rows: 1 };
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SessionOptions {
@@ -55,6 +55,9 @@ pub struct SessionOptions {
     pub threads: Threads,
     /// Automatic by default.
     pub route: Route,
+    /// The most rows that a thread takes through the layers at once; 0, the default, for as many as
+    /// is fastest. Scratch memory is in proportion to it. A call may still have any number of rows.
+    pub max_tile_rows: u32,
     #[doc(hidden)]
     pub _more: MoreOptions,
 }
@@ -85,6 +88,7 @@ impl Session {
                 Threads::All => sys::FFNN_THREADS_ALL,
             },
             route: options.route as u32,
+            max_tile_rows: options.max_tile_rows,
             ..Default::default()
         };
         let mut handle = ptr::null_mut();
@@ -176,6 +180,14 @@ impl Session {
     pub fn threads(&self) -> usize {
         // SAFETY: the handle is valid.
         unsafe { sys::ffnn_session_threads(self.handle) }
+    }
+
+    /// The bytes that it has allocated or mapped, apart from its model, tables and workers' stacks.
+    pub fn memory_bytes(&self) -> Result<usize> {
+        let mut bytes = 0;
+        // SAFETY: the handle is valid, and no other thread has it as a session is not Sync.
+        check(unsafe { sys::ffnn_session_bytes(self.handle, &mut bytes) })?;
+        Ok(bytes)
     }
 
     /// The C handle, for use with [`sys`]. It is valid while this session lives.

@@ -148,6 +148,7 @@ pub struct ffnn_session_options {
     pub size: u32,
     pub threads: i32,
     pub route: u32,
+    pub max_tile_rows: u32,
 }
 
 #[repr(C)]
@@ -222,6 +223,7 @@ extern "C" {
     ) -> ffnn_status;
     pub fn ffnn_session_free(session: *mut ffnn_session);
     pub fn ffnn_session_threads(session: *const ffnn_session) -> usize;
+    pub fn ffnn_session_bytes(session: *const ffnn_session, bytes: *mut usize) -> ffnn_status;
     pub fn ffnn_run(
         session: *mut ffnn_session,
         input: *const f32,
@@ -384,6 +386,7 @@ extern "C" {
         positions: *mut usize,
     ) -> ffnn_status;
     pub fn ffnn_model_parameter_count(model: *const ffnn_model) -> u64;
+    pub fn ffnn_model_bytes(model: *const ffnn_model, bytes: *mut usize) -> ffnn_status;
     pub fn ffnn_model_value_count(model: *const ffnn_model) -> usize;
     pub fn ffnn_model_value(
         model: *const ffnn_model,

@@ -214,6 +214,26 @@ fn the_builder_checks_lengths_and_a_failed_step_adds_nothing() -> Result<()> {
 }
 
 #[test]
+fn a_lean_session_is_small_and_scores_many_rows() -> Result<()> {
+    let case = "sklearn-dataframe-columns";
+    let model = Model::load(corpus(case).join("model.onnx"))?;
+    let options = SessionOptions {
+        route: Route::Reproducible,
+        ..Default::default()
+    };
+    let mut tall = model.session_with(options)?;
+    let mut lean = model.session_with(SessionOptions {
+        max_tile_rows: 1,
+        ..options
+    })?;
+    assert!(lean.memory_bytes()? < 8000 && tall.memory_bytes()? > 8000);
+    assert!(model.memory_bytes()? as u64 > 4 * model.parameter_count());
+    let rows: Vec<f32> = (0..4000).map(|i| (i % 7) as f32).collect();
+    assert_eq!(lean.score(&rows)?, tall.score(&rows)?);
+    Ok(())
+}
+
+#[test]
 fn sessions_move_between_threads_and_outlive_their_model() -> Result<()> {
     fn is_shared<T: Send + Sync + Clone>() {}
     is_shared::<Model>();

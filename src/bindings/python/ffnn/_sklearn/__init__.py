@@ -13,7 +13,12 @@ from .._tables import reader_for
 
 
 def from_sklearn(
-    estimator: Any, example: Any = None, *, threads: int | None = None, route: Route = "automatic"
+    estimator: Any,
+    example: Any = None,
+    *,
+    threads: int | None = None,
+    route: Route = "automatic",
+    max_tile_rows: int | None = None,
 ) -> Model:
     """Convert a fitted estimator or pipeline, keeping its feature names, labels and threshold.
 
@@ -32,7 +37,7 @@ def from_sklearn(
         warnings.simplefilter("ignore")
         exported = export(estimator, example)
         try:
-            model = load(exported.onnx, threads=threads, route=route)
+            model = load(exported.onnx, threads=threads, route=route, max_tile_rows=max_tile_rows)
         except (FormatError, UnsupportedError) as error:
             raise UnsupportedError(f"cannot convert {type(estimator).__name__}: {error}") from None
         if exported.has_names:
@@ -53,4 +58,4 @@ def _with_time_types(model: Model, example: Any) -> Model:
         return model
     order = model._inputs.bind(reader.header(example))
     time_types = reader.time_types(example if order is None else reader.take(example, order))
-    return Model(model._handle, model.threads, model.route, time_types)
+    return Model(model._handle, model._runner.options, time_types)
