@@ -46,13 +46,13 @@ target_link_libraries(ffnn_dependencies INTERFACE Threads::Threads m)
 
 add_library(ffnn_objects OBJECT
     src/base/blob.c src/base/error.c src/base/functions.c src/base/name_map.c src/base/text.c
-    src/base/vocabulary.c src/base/weights.c
+    src/base/short_weights.c src/base/vocabulary.c src/base/weights.c
     src/graph/activation.c src/graph/discontinuities.c
     src/graph/graph.c src/graph/operations.c src/graph/ports.c
     src/graph/patterns.c src/graph/simplify.c src/graph/terms.c
     src/plan/conversions.c src/plan/holdings.c src/plan/ranges.c src/plan/schema.c src/plan/tables.c
     src/plan/buffers.c src/plan/layers.c src/plan/planner.c
-    src/plan/preprocessing.c src/plan/routes.c src/plan/steps.c
+    src/plan/precision.c src/plan/preprocessing.c src/plan/routes.c src/plan/steps.c
     src/kernels/dispatch.c src/kernels/sgemm.c
     src/runtime/builder.c src/runtime/classify.c src/runtime/columns.c src/runtime/cpus.c
     src/runtime/footprint.c

@@ -2,20 +2,36 @@
 # among them at run time.
 option(FFNN_PORTABLE_16_LANES "For testing: give the baseline kernels AVX-512's shape" OFF)
 
+function(ffnn_compile_kernels name isa sources)
+    list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/kernels/)
+    set(target ffnn_kernels_${name})
+    add_library(${target} OBJECT ${sources})
+    target_include_directories(${target} PRIVATE
+        ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+    target_compile_definitions(${target} PRIVATE FFNN_ISA_HEADER="kernels/isa/${isa}.h")
+    # The kernels are unrolled by hand, and rely on the optimiser even in a debug build.
+    target_compile_options(${target} PRIVATE -O2 -falign-loops=32
+        $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed> ${ARGN})
+    target_link_libraries(${target} PRIVATE ffnn_warnings)
+    target_link_libraries(ffnn_dependencies INTERFACE $<TARGET_OBJECTS:${target}>)
+    add_dependencies(ffnn_dependencies ${target})
+endfunction()
+
+# A variant has a table and integer kernels of its own, and shares the rest with its set.
+function(ffnn_add_variant variant isa)
+    set(options -DFFNN_VARIANT=${variant} ${ARGN})
+    ffnn_compile_kernels(${variant}_table ${isa} table.c ${options})
+    foreach(bits 16 8)
+        ffnn_compile_kernels(${variant}_int${bits} ${isa} "direct.c;short_rows.c;zero_skipping.c"
+            -DFFNN_BITS=${bits} ${options})
+    endforeach()
+endfunction()
+
 function(ffnn_add_kernels isa)
     set(sources across_rows.c columns.c convert.c decisions.c direct.c dot.c doubles.c
-        elementwise.c input.c integers.c lone_row.c rowwise.c table.c zero_skipping.c)
-    list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/kernels/)
-    add_library(ffnn_kernels_${isa} OBJECT ${sources})
-    target_include_directories(ffnn_kernels_${isa} PRIVATE
-        ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-    target_compile_definitions(ffnn_kernels_${isa} PRIVATE FFNN_ISA_HEADER="kernels/isa/${isa}.h")
-    # The kernels are unrolled by hand, and rely on the optimiser even in a debug build.
-    target_compile_options(ffnn_kernels_${isa} PRIVATE -O2 -falign-loops=32
-        $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed> ${ARGN})
-    target_link_libraries(ffnn_kernels_${isa} PRIVATE ffnn_warnings)
-    target_link_libraries(ffnn_dependencies INTERFACE $<TARGET_OBJECTS:ffnn_kernels_${isa}>)
-    add_dependencies(ffnn_dependencies ffnn_kernels_${isa})
+        elementwise.c input.c integers.c lone_row.c rowwise.c zero_skipping.c)
+    ffnn_compile_kernels(${isa} ${isa} "${sources}" ${ARGN})
+    ffnn_add_variant(${isa} ${isa} ${ARGN})
 endfunction()
 
 if(FFNN_PORTABLE_16_LANES)
@@ -26,10 +42,14 @@ endif()
 
 if(FFNN_X86_64)
     set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mlzcnt -mpopcnt)
+    set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
     ffnn_add_kernels(avx2 ${avx2})
-    ffnn_add_kernels(avx512 ${avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
+    ffnn_add_kernels(avx512 ${avx512})
+    ffnn_add_variant(avx2_vnni avx2 ${avx2} -DFFNN_WITH_DOTS)
+    ffnn_add_variant(avx512_vnni avx512 ${avx512} -DFFNN_WITH_DOTS)
 elseif(FFNN_AARCH64)
     ffnn_add_kernels(neon)
+    ffnn_add_variant(neon_dot neon -march=armv8.2-a+dotprod -DFFNN_WITH_DOTS)
 endif()
 
 # GCC otherwise leaves independent chains one after another, where the CPU overlaps too few.

@@ -6,6 +6,7 @@
 
 #include "base/blob.h"
 #include "base/error.h"
+#include "base/short_weights.h"
 
 ffnn_status ffnn_weights_create(ffnn_element type, size_t rows, size_t columns, const float *floats,
                                 const void *wide, ffnn_weights **weights)
@@ -172,13 +173,27 @@ static const double *pack_doubles(const ffnn_weights *weights, ffnn_layout layou
     return packed;
 }
 
+static const void *pack_integers(const ffnn_weights *weights, ffnn_layout layout,
+                                 ffnn_packing packing)
+{
+    float *plain = ffnn_blob_new(weights->rows * weights->columns, sizeof *plain);
+    if (!plain)
+        return NULL;
+    ffnn_weights_unpack(weights, layout, plain);
+    const void *packed = ffnn_round_weights(plain, ffnn_weights_inputs(weights, layout),
+                                            ffnn_weights_outputs(weights, layout), packing);
+    ffnn_blob_release_pages(plain);
+    return packed;
+}
+
 const void *ffnn_weights_packed(ffnn_weights *weights, ffnn_layout layout, ffnn_packing packing)
 {
     const void *kept = weights->packings[layout][packing];
     if (kept)
         return kept;
-    const void *made = packing == FFNN_IN_DOUBLE ? (const void *)pack_doubles(weights, layout)
-                                                 : pack_floats(weights, layout, packing);
+    const void *made = packing < FFNN_IN_DOUBLE    ? pack_floats(weights, layout, packing)
+                       : packing == FFNN_IN_DOUBLE ? (const void *)pack_doubles(weights, layout)
+                                                   : pack_integers(weights, layout, packing);
     if (atomic_compare_exchange_strong(&weights->packings[layout][packing], &kept, made))
         return made;
     ffnn_blob_release(made); /* another thread was first */

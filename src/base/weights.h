@@ -20,6 +20,10 @@ typedef enum {
     FFNN_IN_STRIPS,
     FFNN_BY_OUTPUT, /* a padded row for each output, where a strip would be mostly padding */
     FFNN_IN_DOUBLE, /* plain, for a float64 matrix */
+    /* Each of these is an ffnn_short_weights (base/short_weights.h). */
+    FFNN_IN_PAIRS,       /* of int16s */
+    FFNN_IN_QUADS,       /* of int8s */
+    FFNN_IN_WHOLE_QUADS, /* the same, of weights that are int8s already */
     FFNN_PACKING_COUNT
 } ffnn_packing;
 

@@ -2,7 +2,7 @@
 #ifndef FFNN_KERNELS_DENSE_H
 #define FFNN_KERNELS_DENSE_H
 
-#include "base/weights.h"
+#include "base/short_weights.h"
 #include "kernels/operands.h"
 
 /* What follows x W: activation(x W * scale + bias). Our own kernels scale, add the bias and apply
@@ -19,10 +19,22 @@ typedef struct {
 /* Where a model's weights are likely to be found, going by their size. */
 typedef enum { FFNN_NEAR, FFNN_FAR /* in the last-level cache */, FFNN_IN_MEMORY } ffnn_distance;
 
+/* A layer in int16 or int8. Each row of x is rounded to multiples of a step of its own. */
+typedef struct {
+    const ffnn_short_weights *weights;
+    const float *scale, *bias; /* the epilogue's, with the step of each column of W */
+    /* A row that needs a coarser step stays in float32, as one with a NaN does. */
+    float largest_step;
+    bool rows_are_whole; /* x holds whole numbers, so the step is 1 */
+} ffnn_short_layer;
+
 typedef struct {
     size_t inputs, outputs;
     size_t room; /* floats that may be written in a row: `outputs`, or that with padding */
-    const void *packed[FFNN_PACKING_COUNT]; /* NULL for those that the plan did not ask for */
+    /* NULL for those that the plan did not ask for. An integer one is an ffnn_short_layer. */
+    const void *packed[FFNN_PACKING_COUNT];
+    size_t columns_before;      /* in the integer packings, if this is part of a layer */
+    const int32_t *column_sums; /* for the kernels in words, unless no row has an offset */
     ffnn_distance weights_are;
     size_t first_column; /* the direct kernel leaves those before it alone */
     ffnn_epilogue epilogue;
@@ -96,6 +108,12 @@ size_t ffnn_sgemm_gathered_scratch(const ffnn_dense *layer, size_t rows);
 #define FFNN_SHORTEST_SECTION 256
 
 typedef struct {
+    ffnn_dense_kernel *run;
+    size_t (*scratch)(const ffnn_dense *layer, size_t rows);
+    bool is_quicker; /* in arithmetic than the next longer precision, and not only to fetch */
+} ffnn_short_kernel;
+
+typedef struct {
     size_t panel_width;  /* the columns whose sums for one row stay in registers together */
     size_t accumulators; /* vectors that a kernel keeps in registers */
     ffnn_dense_kernel *direct, *zero_skipping;
@@ -103,6 +121,7 @@ typedef struct {
     ffnn_dense_kernel *across_rows;   /* for at least as many rows as a vector has lanes */
     ffnn_dense_kernel *dot;           /* on FFNN_BY_OUTPUT */
     ffnn_dense_kernel *in_double;     /* on FFNN_IN_DOUBLE */
+    const ffnn_short_kernel *int16, *int8;
     size_t (*zero_skipping_scratch)(const ffnn_dense *layer, size_t rows);
     /* Whether fewer than `percent` in a hundred of a sample of x are non-zero. */
     bool (*is_sparse)(const ffnn_operand *x, size_t rows, size_t percent);

@@ -88,6 +88,7 @@ INLINE void block(slice *s, size_t row, int rows, int vecs, int chains, prefetch
     join_chains(sums, count, chains);
 
     if (end == s->layer->inputs) {
+        sums_to_floats(s->layer, s->column, sums, rows, vecs, x, x_stride);
         finish_sums(s->layer, s->column, sums, rows, vecs, out, out_stride, s->layer->room);
         return;
     }
@@ -99,17 +100,17 @@ INLINE void block(slice *s, size_t row, int rows, int vecs, int chains, prefetch
 
 INLINE void blocks(slice *s, size_t row, size_t count, int rows, int vecs)
 {
-    if (rows * vecs > ACCUMULATORS || vecs > PANEL_VECS)
+    if (rows * vecs > ACCUMULATORS || rows > TALLEST || (size_t)vecs != compiled_width(vecs))
         return;
     const int chains = rows * vecs < IN_FLIGHT ? IN_FLIGHT / (rows * vecs) : 1;
     for (size_t end = row + count * rows; row < end; row += rows) {
-        if (chains > 1 && !s->in_order)
+        if (chains > 1 && (IS_SHORT || !s->in_order))
             block(s, row, rows, vecs, chains, NONE);
         else if ((vecs == PANEL_VECS || vecs == IN_ONE_STRIP) && s->streams)
             block(s, row, rows, vecs, 1, STREAM);
-        else if (vecs == SLICE_VECS && s->prefetch_step > CACHE_LINE)
+        else if (IS_QUICKER && vecs == SLICE_VECS && s->prefetch_step > CACHE_LINE)
             block(s, row, rows, vecs, 1, NEXT_SECTION_SOON);
-        else if (vecs == SLICE_VECS && s->prefetch_step)
+        else if (IS_QUICKER && vecs == SLICE_VECS && s->prefetch_step)
             block(s, row, rows, vecs, 1, NEXT_SECTION);
         else
             block(s, row, rows, vecs, 1, NONE);
@@ -134,7 +135,7 @@ static blocks_function *const shapes[][MAX_ROWS] = {EACH_PANEL_VECS(LIST_SHAPES)
 static void run_slice(slice *s, size_t vecs)
 {
     const uint32_t rows = (uint32_t)s->tile->rows;
-    const uint32_t tallest = (uint32_t)ffnn_min(MAX_ROWS, ACCUMULATORS / (uint32_t)vecs);
+    const uint32_t tallest = (uint32_t)ffnn_min(TALLEST, ACCUMULATORS / (uint32_t)vecs);
     const uint32_t count = (rows + tallest - 1) / tallest;
     const size_t height = rows / count, taller = rows % count;
     if (taller)
@@ -168,8 +169,8 @@ static __attribute__((noinline)) void run_sliced(slice *s, size_t all_vecs)
     }
 }
 
-void KERNEL(direct)(const ffnn_tile *tile, const ffnn_dense *layer,
-                    const ffnn_dense_context *context)
+void DENSE(direct)(const ffnn_tile *tile, const ffnn_dense *layer,
+                   const ffnn_dense_context *context)
 {
     /* A lone row takes what may still be in the second-level cache a strip at a time. */
     const bool is_by_strips = tile->rows == 1 && layer->weights_are == FFNN_FAR &&
@@ -177,10 +178,10 @@ void KERNEL(direct)(const ffnn_tile *tile, const ffnn_dense *layer,
     for (size_t column = layer->first_column, vecs = 0; column < layer->outputs;
          column += vecs * VEC_LANES) {
         const panel p = panel_at(layer, column);
-        vecs = tile->rows * p.vecs <= ACCUMULATORS && !is_by_strips
+        vecs = tile->rows * p.vecs <= ACCUMULATORS && tile->rows <= TALLEST && !is_by_strips
                    ? p.vecs
                    : ffnn_min(p.vecs, IN_ONE_STRIP);
-        const bool is_one_block = tile->rows <= MAX_ROWS && tile->rows * vecs <= ACCUMULATORS;
+        const bool is_one_block = tile->rows <= TALLEST && tile->rows * vecs <= ACCUMULATORS;
         const bool streams = is_one_block && layer->weights_are != FFNN_NEAR;
         slice s = {tile,   layer, context->in_order, streams, p.weights, p.stride,
                    column, 0,     layer->inputs,     "",      0};

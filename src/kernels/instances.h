@@ -23,4 +23,10 @@ extern ffnn_row_kernel *const KERNEL(lone_row)[];
 size_t KERNEL(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows);
 bool KERNEL(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent);
 
+/* Sets that differ only in their integer instructions, as FFNN_VARIANT, share the kernels above. */
+#define PASTE_VARIANT(name, variant) ffnn_##name##_##variant
+#define OF_VARIANT(name, variant) PASTE_VARIANT(name, variant)
+#define PASTE_BITS(name, bits) OF_VARIANT(name##_int##bits, FFNN_VARIANT)
+#define SHORT_KERNEL(name, bits) PASTE_BITS(name, bits)
+
 #endif

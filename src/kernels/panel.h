@@ -5,7 +5,7 @@
 #define FFNN_KERNELS_PANEL_H
 
 #include "base/sizes.h"
-#include "kernels/instances.h"
+#include "kernels/arithmetic.h"
 
 #define CACHE_LINE ((size_t)64)
 
@@ -35,13 +35,24 @@ typedef struct {
     size_t column, vecs;
 } panel;
 
+/* To keep the library small, integers are compiled for fewer shapes: whole strips if there are two,
+ * and one row at a time for a kernel that pays only on one. */
+#define TALLEST (IS_QUICKER ? MAX_ROWS : 1)
+
+INLINE size_t compiled_width(size_t vecs)
+{
+    return IS_SHORT && vecs > STRIP_VECS && vecs < PANEL_VECS ? STRIP_VECS
+                                                              : ffnn_min(vecs, PANEL_VECS);
+}
+
 INLINE panel panel_at(const ffnn_dense *layer, size_t column)
 {
     const size_t strip = column / FFNN_STRIP_WIDTH * FFNN_STRIP_WIDTH;
     const size_t width = ffnn_min(PANEL_WIDTH, layer->outputs - column);
-    return (panel){
-        (const float *)layer->packed[FFNN_IN_STRIPS] + strip * layer->inputs + (column - strip),
-        ffnn_strip_stride(layer->outputs, strip), column, (width + VEC_LANES - 1) / VEC_LANES};
+    return (panel){(const float *)layer->packed[FFNN_IN_STRIPS] + strip * layer->inputs +
+                       (column - strip),
+                   ffnn_strip_stride(layer->outputs, strip), column,
+                   compiled_width(ffnn_divide_up(width, VEC_LANES))};
 }
 
 /* The strides of the strips that a panel fills; 0 if there is no second. */
@@ -72,11 +83,11 @@ INLINE void add_input(vec *sums, int rows, int vecs, const float *x, size_t x_st
             held[v] = load_weights(weights, more, v);
         UNROLLED
         for (int i = 0; i < rows * vecs; i++)
-            sums[i] = vec_fma(vec_splat(x[i / vecs * x_stride]), held[i % vecs], sums[i]);
+            sums[i] = multiply_add(splat_input(x + i / vecs * x_stride), held[i % vecs], sums[i]);
     } else {
         UNROLLED
         for (int r = 0; r < rows; r++)
-            held[r] = vec_splat(x[r * x_stride]);
+            held[r] = splat_input(x + r * x_stride);
         UNROLLED
         for (int v = 0; v < vecs; v++) {
             vec w = load_weights(weights, more, v);
@@ -84,7 +95,7 @@ INLINE void add_input(vec *sums, int rows, int vecs, const float *x, size_t x_st
                 KEEP_VEC(w);
             UNROLLED
             for (int r = 0; r < rows; r++)
-                sums[r * vecs + v] = vec_fma(held[r], w, sums[r * vecs + v]);
+                sums[r * vecs + v] = multiply_add(held[r], w, sums[r * vecs + v]);
         }
     }
 }
@@ -93,8 +104,10 @@ INLINE void add_input(vec *sums, int rows, int vecs, const float *x, size_t x_st
 INLINE void join_chains(vec *sums, int count, int chains)
 {
     UNROLLED
-    for (int i = count * chains - 1; i >= count; i--)
-        sums[i % count + i / count / 2 * count] += sums[i];
+    for (int i = count * chains - 1; i >= count; i--) {
+        vec *into = &sums[i % count + i / count / 2 * count];
+        *into = add_sums(*into, sums[i]);
+    }
 }
 
 /* ---- The part of the epilogue that is done in registers ---- */
@@ -120,7 +133,7 @@ INLINE void finish_sums(const ffnn_dense *layer, size_t column, vec *sums, int r
 {
     const float *scale = layer->epilogue.scale, *bias = layer->epilogue.bias;
     const size_t last = room - column - (size_t)(vecs - 1) * VEC_LANES;
-    if (scale) {
+    if (IS_SHORT || scale) {
         UNROLLED
         for (int i = 0; i < rows * vecs; i++)
             sums[i] = vec_fma(sums[i], vec_load(scale + column + i % vecs * VEC_LANES),

@@ -2,11 +2,13 @@
 
 _Static_assert(VEC_LANES <= FFNN_MAX_LANES && PANEL_WIDTH <= 2 * FFNN_STRIP_WIDTH, "see panel.h");
 
+extern const ffnn_short_kernel SHORT_KERNEL(dense, 16), SHORT_KERNEL(dense, 8);
+
 static const ffnn_operations on_floats = {KERNEL(unary),     KERNEL(binary), KERNEL(reduce),
                                           KERNEL(normalize), KERNEL(choose), KERNEL(pick),
                                           KERNEL(embed)};
 
-const ffnn_kernels KERNEL(kernels) = {
+const ffnn_kernels OF_VARIANT(kernels, FFNN_VARIANT) = {
     .name = ISA_NAME,
     .lanes = VEC_LANES,
     .dense = {.panel_width = PANEL_WIDTH,
@@ -17,6 +19,8 @@ const ffnn_kernels KERNEL(kernels) = {
               .across_rows = KERNEL(across_rows),
               .dot = KERNEL(dot),
               .in_double = KERNEL(dense_in_double),
+              .int16 = &SHORT_KERNEL(dense, 16),
+              .int8 = &SHORT_KERNEL(dense, 8),
               .zero_skipping_scratch = KERNEL(zero_skipping_scratch),
               .is_sparse = KERNEL(is_sparse)},
     .on = {&on_floats, &KERNEL(on_doubles), &KERNEL(on_integers)},

@@ -14,6 +14,14 @@
  *   vec_load_first, vec_store_first   touch 1 to VEC_LANES floats; other lanes load as zero
  *   vec_widen, vec_narrow   the low or high half as a `dvec` of doubles; and two halves back
  *   vec_splat, vec_sqrt, vec_round
+ *
+ * For short arithmetic, a lane's 32 bits are a word: an int32, two int16s or four bytes.
+ *   words_splat, words_nonzero_bits   as for floats
+ *   words_of_pairs, words_of_quads    round 2 or 4 vectors of floats to int16s or to unsigned bytes
+ *   dot_pairs         add the products of two words' int16s to an int32
+ *   dot_quads         the same for unsigned bytes and signed ones, if the set has
+ * QUAD_WEIGHT_OFFSET: what the instruction adds to each signed byte PAIRS_OUTRUN_FLOATS   whether
+ * dot_pairs does more in a cycle than two vec_fma
  */
 #ifndef FFNN_KERNELS_VEC_H
 #define FFNN_KERNELS_VEC_H

@@ -10,7 +10,7 @@
 
 INLINE void mark_vector(size_t column, size_t left, const float *x, uint64_t *bits)
 {
-    *bits |= vec_nonzero_bits(vec_load_up_to(x + column, left)) << column;
+    *bits |= nonzero_bits(vec_load_up_to(x + column, left)) << column;
 }
 
 /* The non-zeros among the next word's worth of a row that has `left` inputs to go. */
@@ -27,7 +27,7 @@ INLINE uint64_t mark_word(const float *x, size_t left)
     return bits;
 }
 
-bool KERNEL(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent)
+bool DENSE(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent)
 {
     /* Words along the tile's diagonal, so that neither one row nor one region decides. */
     const size_t words = ffnn_divide_up(x->width, WORD_BITS);
@@ -125,6 +125,7 @@ INLINE void one_row(const marked_rows *m, const panel *p, int vecs)
         c.weights += WORD_BITS * c.stride;
         c.more += WORD_BITS * second_stride(vecs);
     }
+    sums_to_floats(m->layer, p->column, sums, 1, vecs, m->x, 0);
     finish_sums(m->layer, p->column, sums, 1, vecs, m->out + p->column, 0, m->layer->room);
 }
 
@@ -150,7 +151,7 @@ typedef struct {
     size_t next_word;      /* how far on in x, for prefetching from memory */
     bool is_first;
     const ffnn_dense *finishes; /* in the last word */
-    size_t column;
+    size_t first_input, column;
 } turn;
 
 /* A lone row loads a vector of weights for every multiplication, and the loads set the pace.
@@ -183,6 +184,8 @@ INLINE void step_rows(cursor *c, turn *t, int rows, int vecs, int prefetches)
         add_marked(sums + (size_t)r * vecs, 1, vecs, t->bits[r] ^ shared, c, r, prefetches);
 
     if (t->finishes) {
+        sums_to_floats(t->finishes, t->column, sums, rows, vecs, c->x - t->first_input,
+                       c->x_stride);
         finish_sums(t->finishes, t->column, sums, rows, vecs, t->out, t->out_stride,
                     t->finishes->room);
         t->out += rows * t->out_stride;
@@ -218,6 +221,7 @@ INLINE void many_rows(const marked_rows *m, const panel *p, int vecs, int prefet
                   .next_word = is_last ? m->rows * m->x_stride - k : WORD_BITS,
                   .is_first = word == 0,
                   .finishes = is_last ? m->layer : NULL,
+                  .first_input = k,
                   .column = p->column};
         for (size_t r = 0; marks && r < ROWS_AHEAD; r++)
             t.bits[r] = mark_word(c.x + r * c.x_stride, t.inputs_to_mark);
@@ -242,9 +246,9 @@ INLINE void many_rows(const marked_rows *m, const panel *p, int vecs, int prefet
 
 INLINE void run_panel(const marked_rows *m, const panel *p, int vecs)
 {
-    if (vecs > PANEL_VECS)
+    if ((size_t)vecs != compiled_width(vecs))
         return;
-    if (m->rows == 1)
+    if (m->rows == 1 || TALLEST == 1)
         one_row(m, p, vecs);
     else if (vecs == PANEL_VECS && m->layer->weights_are == FFNN_IN_MEMORY && m->rows < FEW_ROWS)
         many_rows(m, p, vecs, LINES_A_TERM / strips_in(vecs));
@@ -261,15 +265,15 @@ INLINE void run_panel(const marked_rows *m, const panel *p, int vecs)
 EACH_PANEL_VECS(DEFINE_WIDTH)
 static void (*const widths[])(const marked_rows *, const panel *) = {EACH_PANEL_VECS(LIST_WIDTH)};
 
-size_t KERNEL(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows)
+size_t DENSE(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows)
 {
     const size_t words = ffnn_divide_up(layer->inputs, WORD_BITS);
     return ffnn_min(rows, MOST_ROWS) * PANEL_WIDTH * sizeof(float) +
            (ffnn_min(rows, MOST_ROWS) + 1) * words * sizeof(uint64_t);
 }
 
-void KERNEL(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
-                           const ffnn_dense_context *context)
+void DENSE(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
+                          const ffnn_dense_context *context)
 {
     const size_t inputs = layer->inputs;
     marked_rows m = {.layer = layer,
@@ -282,7 +286,7 @@ void KERNEL(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
                      .partial = context->scratch};
     for (size_t left = tile->rows; left; left -= m.rows) {
         const size_t groups = ffnn_divide_up(left, MOST_ROWS);
-        m.rows = groups == 1 ? left : ffnn_round_up(left / groups, 2);
+        m.rows = TALLEST == 1 ? 1 : groups == 1 ? left : ffnn_round_up(left / groups, 2);
         m.bits = (uint64_t *)(m.partial + m.rows * PANEL_WIDTH);
         for (size_t word = 0; m.rows == 1 && word < m.words; word++)
             m.bits[word] = mark_word(m.x + word * WORD_BITS, inputs - word * WORD_BITS);
@@ -291,9 +295,10 @@ void KERNEL(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
             m.rows == 1 && layer->weights_are == FFNN_FAR && layer->outputs > 2 * PANEL_WIDTH
                 ? ffnn_min(PANEL_WIDTH, FFNN_STRIP_WIDTH)
                 : PANEL_WIDTH;
-        for (size_t column = 0; column < layer->outputs; column += step) {
+        for (size_t column = 0, vecs = 0; column < layer->outputs; column += vecs * VEC_LANES) {
             const panel p = panel_at(layer, column);
-            widths[ffnn_min(p.vecs, step / VEC_LANES) - 1](&m, &p);
+            vecs = ffnn_min(p.vecs, step / VEC_LANES);
+            widths[vecs - 1](&m, &p);
         }
         m.x += m.rows * m.x_stride;
         m.out += m.rows * m.out_stride;

@@ -264,9 +264,10 @@ static void measure_work(const layout *l)
         if (step->kind != FFNN_STEP_DENSE)
             continue;
         const ffnn_dense *dense = &step->dense;
-        const size_t floats = dense->packed[FFNN_BY_OUTPUT]
-                                  ? ffnn_padded(dense->inputs) * dense->outputs
-                                  : dense->inputs * vectors * lanes;
+        const size_t floats =
+            dense->packed[FFNN_BY_OUTPUT]
+                ? ffnn_padded(dense->inputs) * dense->outputs
+                : dense->inputs * vectors * lanes / ffnn_weights_a_word(plan, dense);
         plan->weight_floats += floats;
         plan->cost += floats / lanes;
     }

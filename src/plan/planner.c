@@ -127,7 +127,8 @@ ffnn_status ffnn_plan_create(const ffnn_graph *graph, const ffnn_plan *parent, f
         return ffnn_fail(FFNN_ERR_ARGUMENT, "a model needs an input and an output");
     const ffnn_kernels *kernels = parent ? parent->kernels : ffnn_choose_kernels();
     if (!kernels)
-        return ffnn_fail(FFNN_ERR_ARGUMENT, "FFNN_ISA must be baseline, neon, avx2 or avx512");
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "FFNN_ISA must be baseline, neon, neon-dot, avx2, "
+                                            "avx2-vnni, avx512 or avx512-vnni");
     ffnn_planner planner = {.plan = calloc(1, sizeof **plan), .parent = parent};
     if (!planner.plan)
         return ffnn_no_memory("the plan");

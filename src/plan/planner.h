@@ -60,7 +60,20 @@ const void *ffnn_constant_row(ffnn_plan *plan, const ffnn_node *node, ffnn_holdi
 /* For a look-up. */
 const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value);
 
+/* ---- precision.c. Both follow the layer's epilogue. ---- */
+
+/* Give the layer the integer packings that the model's precision permits. */
+ffnn_status ffnn_allow_short_arithmetic(ffnn_planner *planner, const ffnn_node *node,
+                                        ffnn_dense *layer);
+/* For a layer on which int8 loses nothing. Its weights must be whole numbers in [-128, 127]. A row
+ * of x holds whole numbers, or else what DynamicQuantizeLinear would leave as it is. */
+ffnn_status ffnn_use_whole_weights(ffnn_planner *planner, const ffnn_node *node,
+                                   bool rows_are_whole, ffnn_dense *layer);
+
 /* ---- routes.c ---- */
+
+/* How many of the layer's weights share 32 bits, in the packing that batches use. */
+size_t ffnn_weights_a_word(const ffnn_plan *plan, const ffnn_dense *layer);
 
 void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row);
 

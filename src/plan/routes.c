@@ -28,6 +28,8 @@ enum { LONE_ROW_VECTORS = 256 };
 
 /* Of non-zeros, below which a few rows skip zeros even though the weights are distant. */
 enum { FEW_ROWS_PERCENT = 38 };
+/* Below which floats are quicker than integers. */
+enum { SHORT_PERCENT = 10 };
 
 /* One layer of a plan, under a session's option. */
 typedef struct {
@@ -52,6 +54,12 @@ static void offer_zero_skipping(const subject *s, ffnn_dense_choice *c)
     c->scratch_bytes = s->own->zero_skipping_scratch(s->layer, s->tile_rows);
 }
 
+static void offer_short(const ffnn_short_kernel *kernel, const subject *s, ffnn_dense_choice *c)
+{
+    c->run = kernel->run;
+    c->scratch_bytes = kernel->scratch(s->layer, s->plan->tile_rows);
+}
+
 static void offer_across_rows(const subject *s, ffnn_dense_choice *c)
 {
     const bool is_head =
@@ -74,6 +82,8 @@ static void offer_sgemm_on_strips(const subject *s, ffnn_dense_choice *c)
 }
 
 /* clang-format off */
+static void offer_int8(const subject *s, ffnn_dense_choice *c) { offer_short(s->own->int8, s, c); }
+static void offer_int16(const subject *s, ffnn_dense_choice *c) { offer_short(s->own->int16, s, c); }
 static void offer_direct(const subject *s, ffnn_dense_choice *c) { c->run = s->own->direct; }
 static void offer_dot(const subject *s, ffnn_dense_choice *c) { c->run = s->own->dot; }
 static void offer_doubles(const subject *s, ffnn_dense_choice *c) { c->run = s->own->in_double; }
@@ -83,12 +93,33 @@ static void offer_sgemm_by_output(const subject *s, ffnn_dense_choice *c) { (voi
 
 /* ---- When each pays: whether it ever does, and for which tiles ---- */
 
+size_t ffnn_weights_a_word(const ffnn_plan *plan, const ffnn_dense *layer)
+{
+    const ffnn_dense_kernels *own = &plan->kernels->dense;
+    return layer->packed[FFNN_IN_QUADS] && own->int8->is_quicker    ? 4
+           : layer->packed[FFNN_IN_PAIRS] && own->int16->is_quicker ? 2
+                                                                    : 1;
+}
+
+/* Without quicker instructions, shorter weights still pay where fetching them is the work. */
+static bool short_pays(const ffnn_short_kernel *kernel, const subject *s, ffnn_dense_choice *c)
+{
+    c->most_rows = kernel->is_quicker ? c->most_rows : 1;
+    return kernel->is_quicker ||
+           (s->option == FFNN_ROUTE_AUTOMATIC && s->layer->weights_are != FFNN_NEAR);
+}
+
+/* clang-format off */
+static bool int8_pays(const subject *s, ffnn_dense_choice *c) { return short_pays(s->own->int8, s, c); }
+static bool int16_pays(const subject *s, ffnn_dense_choice *c) { return short_pays(s->own->int16, s, c); }
+/* clang-format on */
+
 static bool lone_row_pays(const subject *s, ffnn_dense_choice *c)
 {
     /* Each row costs its weights and a call; setting up the general kernel costs about 64. */
     const size_t weights = s->layer->inputs * s->vectors;
     c->most_rows = (uint32_t)(1 + 64 / (weights + 12));
-    return weights <= LONE_ROW_VECTORS;
+    return weights <= LONE_ROW_VECTORS && ffnn_weights_a_word(s->plan, s->layer) == 1;
 }
 
 static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
@@ -105,7 +136,11 @@ static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
     c->sparse_below[FFNN_ONE_ROW] = (uint8_t)one;
     c->sparse_below[FFNN_FEW_ROWS] = (uint8_t)ffnn_min(many, streams ? FEW_ROWS_PERCENT : 100);
     c->sparse_below[FFNN_OTHER_ROWS] = (uint8_t)many;
-    return s->layer->inputs > 32;
+    if (ffnn_weights_a_word(s->plan, s->layer) == 1)
+        return s->layer->inputs > 32;
+    /* Lone non-zeros take as long in words, which must be made first. */
+    memset(c->sparse_below, SHORT_PERCENT, sizeof c->sparse_below);
+    return s->layer->inputs > 32 && s->option == FFNN_ROUTE_AUTOMATIC;
 }
 
 /* Giving each row a lane saves the lanes that a narrow strip leaves idle, and most of a softmax.
@@ -178,6 +213,8 @@ typedef struct {
 static const table_row table[] = {
     {"lone_row",        FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_row,        lone_row_pays},
     {"zero_skipping",   FFNN_IN_STRIPS, FFNN_DENSE_ZERO_SKIPPING, AUTOMATIC | REPRODUCIBLE, offer_zero_skipping,   zero_skipping_pays},
+    {"int8",            FFNN_IN_QUADS,  FFNN_DENSE_INT8,          AUTOMATIC | REPRODUCIBLE, offer_int8,            int8_pays},
+    {"int16",           FFNN_IN_PAIRS,  FFNN_DENSE_INT16,         AUTOMATIC | REPRODUCIBLE, offer_int16,           int16_pays},
     {"across_rows",     FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_across_rows,     across_rows_pays},
     {"sgemm_gathered",  FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_sgemm_gathered,  sgemm_gathered_pays},
     {"sgemm_on_strips", FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_sgemm_on_strips, sgemm_on_strips_pays},

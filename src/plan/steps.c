@@ -238,7 +238,8 @@ static ffnn_status make_dense(chain *c, const ffnn_node *node)
     layer->packed[packing] = ffnn_weights_packed(node->weights, node->layout, packing);
     if (!layer->packed[packing])
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu x %zu weights", inputs, c->width);
-    return take_epilogue(c, &layer->epilogue);
+    FFNN_TRY(take_epilogue(c, &layer->epilogue));
+    return ffnn_allow_short_arithmetic(c->planner, node, layer);
 }
 
 /* ---- Everything else ---- */

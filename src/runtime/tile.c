@@ -29,6 +29,7 @@ static void run_columns(void *context, size_t thread, size_t item)
     tile.out += first;
     tile.width = part.outputs = ffnn_min(shared->columns_an_item, part.outputs - first);
     part.room -= first;
+    part.columns_before += first;
     part.packed[FFNN_IN_STRIPS] = (const float *)part.packed[FFNN_IN_STRIPS] + first * part.inputs;
     part.epilogue = ffnn_epilogue_from(&part.epilogue, first);
     shared->kernel(&tile, &part, &shared->session->scratch[thread].dense);

@@ -190,6 +190,8 @@ static void test_every_kernel_can_be_forced(void **state)
     for (int set = 0; next_instruction_set(&set);) {
         const char *kernel = NULL;
         for (size_t i = 0; (kernel = ffnn_dense_kernel_name(i)); i++) {
+            if (strncmp(kernel, "int", 3) == 0)
+                continue; /* test_short.c runs those */
             const bool is_compiled = strcmp(kernel, "across_rows") != 0 ||
                                      ffnn_choose_kernels()->lanes >= FFNN_MIN_HEAD_LANES;
             assert_int_equal(runs_forced(kernel, "70-11", false) ||

@@ -41,6 +41,8 @@ void guarded_free(void *memory, size_t bytes);
 /* Sets FFNN_ISA to each set that this CPU has, then restores it:
  *     for (int set = 0; next_instruction_set(&set);) { load a model and test it } */
 bool next_instruction_set(int *set);
+/* The same, and each set again with its integer dot products. */
+bool next_integer_set(int *set);
 
 ffnn_session *open_session(const ffnn_model *model, int threads, ffnn_route route);
 /* One run on a fresh default session. */

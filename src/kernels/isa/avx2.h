@@ -77,3 +77,30 @@ INLINE vec vec_narrow(dvec low, dvec high)
 {
     return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
 }
+
+/* ---- Words ---- */
+
+#define PAIRS_OUTRUN_FLOATS true
+
+/* clang-format off */
+INLINE vec words_splat(const float *word) { return vec_splat(*word); }
+INLINE __m256i pack_lanes(vec a, vec b) { return _mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b)); }
+INLINE vec words_of_pairs(const vec *v) { return (vec)_mm256_permute4x64_epi64(pack_lanes(v[0], v[1]), 0xD8); }
+/* clang-format on */
+
+INLINE uint64_t words_nonzero_bits(vec v)
+{
+    const __m256i is_zero = _mm256_cmpeq_epi32((__m256i)v, _mm256_setzero_si256());
+    return (unsigned)_mm256_movemask_ps((__m256)is_zero) ^ 0xFFU;
+}
+
+INLINE vec words_of_quads(const vec *v)
+{
+    return (vec)_mm256_permutevar8x32_epi32(
+        _mm256_packus_epi16(pack_lanes(v[0], v[1]), pack_lanes(v[2], v[3])),
+        _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+#define X86_REGISTER "x"
+#define X86_ENCODING "%{vex%} "
+#include "kernels/isa/x86_dots.h"

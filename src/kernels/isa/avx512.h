@@ -65,3 +65,30 @@ INLINE vec vec_narrow(dvec low, dvec high)
     return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
                               1);
 }
+
+/* ---- Words ---- */
+
+#define PAIRS_OUTRUN_FLOATS true
+
+/* clang-format off */
+INLINE vec words_splat(const float *word) { return vec_splat(*word); }
+INLINE uint64_t words_nonzero_bits(vec v) { return _mm512_test_epi32_mask((__m512i)v, (__m512i)v); }
+INLINE __m512i pack_lanes(vec a, vec b) { return _mm512_packs_epi32(_mm512_cvtps_epi32(a), _mm512_cvtps_epi32(b)); }
+/* clang-format on */
+
+INLINE vec words_of_pairs(const vec *v)
+{
+    return (vec)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
+                                         pack_lanes(v[0], v[1]));
+}
+
+INLINE vec words_of_quads(const vec *v)
+{
+    return (vec)_mm512_permutexvar_epi32(
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
+        _mm512_packus_epi16(pack_lanes(v[0], v[1]), pack_lanes(v[2], v[3])));
+}
+
+#define X86_REGISTER "v"
+#define X86_ENCODING ""
+#include "kernels/isa/x86_dots.h"

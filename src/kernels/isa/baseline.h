@@ -1,6 +1,10 @@
 /* Compiler vectors, for any CPU; SSE2 on x86-64. See vec.h.
  * FFNN_PORTABLE_16_LANES gives it AVX-512's lanes and blocking, to test that logic anywhere. */
 #include <math.h>
+#if defined(__SSE2__) && !defined(FFNN_PORTABLE_16_LANES)
+#include <emmintrin.h>
+#define USES_SSE2
+#endif
 
 #define KERNEL(name) ffnn_##name##_baseline
 #define ISA_NAME "baseline"
@@ -45,14 +49,22 @@ INLINE vec vec_round(vec v)
     return vec_select(size < 0x1p23f, (vec)((mask)(size + 0x1p23f - 0x1p23f) | sign), v);
 }
 
-INLINE uint64_t vec_nonzero_bits(vec v)
+INLINE uint64_t bits_of(mask is_set)
 {
-    const mask is_set = v != 0.0f;
+#ifdef USES_SSE2
+    return (unsigned)_mm_movemask_ps((__m128)is_set);
+#else
     uint32_t bits = 0;
     UNROLLED
     for (size_t i = 0; i < VEC_LANES; i++)
         bits |= (uint32_t)is_set[i] & (1U << i);
     return bits;
+#endif
+}
+
+INLINE uint64_t vec_nonzero_bits(vec v)
+{
+    return bits_of(v != 0.0f);
 }
 
 INLINE vec vec_swap(vec v, int distance)
@@ -87,3 +99,52 @@ INLINE vec vec_narrow(dvec low, dvec high)
 }
 
 #include "kernels/isa/lane_by_lane.h"
+
+/* ---- Words ---- */
+
+INLINE vec words_splat(const float *word)
+{
+    int32_t bits = 0;
+    memcpy(&bits, word, sizeof bits);
+    return (vec)(bits + (mask){0});
+}
+
+INLINE uint64_t words_nonzero_bits(vec v)
+{
+    return bits_of((mask)v != 0);
+}
+
+#ifdef USES_SSE2
+#define PAIRS_OUTRUN_FLOATS true
+
+/* clang-format off */
+INLINE vec words_of_pairs(const vec *v) { return (vec)_mm_packs_epi32(_mm_cvtps_epi32(v[0]), _mm_cvtps_epi32(v[1])); }
+INLINE vec words_of_quads(const vec *v) { return (vec)_mm_packus_epi16((__m128i)words_of_pairs(v), (__m128i)words_of_pairs(v + 2)); }
+INLINE vec dot_pairs(vec x, vec weights, vec sums) { return (vec)_mm_add_epi32((__m128i)sums, _mm_madd_epi16((__m128i)x, (__m128i)weights)); }
+/* clang-format on */
+#else
+#define PAIRS_OUTRUN_FLOATS false
+
+INLINE vec words_of_pairs(const vec *v)
+{
+    int16_t pairs __attribute__((vector_size(sizeof(vec)))) = {0};
+    for (size_t i = 0; i < 2 * VEC_LANES; i++)
+        pairs[i] = (int16_t)rintf(v[i / VEC_LANES][i % VEC_LANES]);
+    return (vec)pairs;
+}
+
+INLINE vec words_of_quads(const vec *v)
+{
+    uint8_t quads __attribute__((vector_size(sizeof(vec)))) = {0};
+    for (size_t i = 0; i < 4 * VEC_LANES; i++)
+        quads[i] = (uint8_t)fminf(fmaxf(rintf(v[i / VEC_LANES][i % VEC_LANES]), 0), UINT8_MAX);
+    return (vec)quads;
+}
+
+INLINE vec dot_pairs(vec x, vec weights, vec sums)
+{
+    typedef uint32_t bits __attribute__((vector_size(sizeof(vec))));
+    const mask low = ((mask)((bits)x << 16) >> 16) * ((mask)((bits)weights << 16) >> 16);
+    return (vec)((mask)sums + low + ((mask)x >> 16) * ((mask)weights >> 16));
+}
+#endif

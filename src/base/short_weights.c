@@ -1,0 +1,109 @@
+#include "base/short_weights.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/blob.h"
+
+typedef struct {
+    const float *plain;
+    size_t inputs, outputs;
+    ffnn_packing packing;
+    size_t per_word, words;
+    int32_t *strips;
+    float *input_scales, *column_steps, *column_norms;
+    int32_t *column_sums;
+} matrix;
+
+/* A row's root mean square; 0 if that is too small to divide by. */
+static float scale_of(const float *row, size_t width)
+{
+    double squares = 0;
+    for (size_t j = 0; j < width; j++)
+        squares += (double)row[j] * row[j];
+    const double scale = sqrt(squares / (double)width);
+    return scale >= FLT_MIN ? (float)scale : 0;
+}
+
+static double reciprocal(double x)
+{
+    return x > 0 ? 1 / x : 0;
+}
+
+static void choose_steps(const matrix *m, size_t column, size_t width)
+{
+    double largest[FFNN_STRIP_WIDTH] = {0}, squares[FFNN_STRIP_WIDTH] = {0};
+    for (size_t k = 0; k < m->inputs; k++) {
+        const double factor = reciprocal(m->input_scales[k]);
+        for (size_t j = 0; j < width; j++) {
+            const double size = fabs(m->plain[k * m->outputs + column + j] * factor);
+            largest[j] = size > largest[j] ? size : largest[j];
+            squares[j] += size * size;
+        }
+    }
+    for (size_t j = 0; j < width; j++) {
+        const double step =
+            m->packing == FFNN_IN_WHOLE_QUADS ? 1
+            : m->packing == FFNN_IN_QUADS
+                ? largest[j] / INT8_MAX
+                : fmax(largest[j] / INT16_MAX, sqrt(squares[j]) / FFNN_INT16_COLUMN_NORM);
+        m->column_steps[column + j] = step >= FLT_MIN ? (float)step : 0;
+        m->column_norms[column + j] =
+            (float)(sqrt(squares[j]) * reciprocal(m->column_steps[column + j]));
+    }
+}
+
+static void round_strip(const matrix *m, size_t column, size_t width)
+{
+    double factors[FFNN_STRIP_WIDTH];
+    for (size_t j = 0; j < width; j++)
+        factors[j] = reciprocal(m->column_steps[column + j]);
+    const size_t stride = ffnn_strip_stride(m->outputs, column), bits = 32 / m->per_word;
+    for (size_t k = 0; k < m->inputs; k++) {
+        const double factor = reciprocal(m->input_scales[k]);
+        uint32_t *words = (uint32_t *)m->strips + column * m->words + k / m->per_word * stride;
+        const size_t shift = k % m->per_word * bits;
+        for (size_t j = 0; j < width; j++) {
+            const double exact = m->plain[k * m->outputs + column + j] * factor * factors[j];
+            const int32_t whole = (int32_t)(exact + copysign(0.5, exact));
+            words[j] |= ((uint32_t)whole & ((1U << bits) - 1)) << shift;
+            m->column_sums[column + j] += whole;
+        }
+    }
+}
+
+const ffnn_short_weights *ffnn_round_weights(const float *plain, size_t inputs, size_t outputs,
+                                             ffnn_packing packing)
+{
+    const size_t per_word = packing == FFNN_IN_PAIRS ? 2 : 4;
+    const size_t words = ffnn_divide_up(inputs, per_word), columns = ffnn_padded(outputs);
+    _Static_assert(sizeof(ffnn_short_weights) <= FFNN_MAX_LANES * sizeof(float), "it comes first");
+    float *blob = ffnn_blob_zeroed(FFNN_MAX_LANES + ffnn_padded(inputs) + (3 + words) * columns,
+                                   sizeof *blob);
+    if (!blob)
+        return NULL;
+    float *input_scales = blob + FFNN_MAX_LANES, *by_column = input_scales + ffnn_padded(inputs);
+    const matrix m = {.plain = plain,
+                      .inputs = inputs,
+                      .outputs = outputs,
+                      .packing = packing,
+                      .per_word = per_word,
+                      .words = words,
+                      .input_scales = input_scales,
+                      .column_steps = by_column,
+                      .column_norms = by_column + columns,
+                      .column_sums = (int32_t *)(by_column + 2 * columns),
+                      .strips = (int32_t *)(by_column + 3 * columns)};
+    for (size_t k = 0; k < inputs; k++)
+        input_scales[k] =
+            packing == FFNN_IN_WHOLE_QUADS ? 1 : scale_of(plain + k * outputs, outputs);
+    for (size_t column = 0; column < outputs; column += FFNN_STRIP_WIDTH) {
+        const size_t width = ffnn_min(FFNN_STRIP_WIDTH, outputs - column);
+        choose_steps(&m, column, width);
+        round_strip(&m, column, width);
+    }
+    const ffnn_short_weights header = {m.strips, input_scales, m.column_steps, m.column_norms,
+                                       m.column_sums};
+    return memcpy(blob, &header, sizeof header);
+}
