@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "base/thread_local.h"
+#include "encodings/utf8.h"
 
 enum { MESSAGE_CAPACITY = 2048 };
 
@@ -36,11 +36,10 @@ __attribute__((destructor)) static void delete_key(void)
 /* Names come from files, and a long message is cut anywhere; callers are promised UTF-8. */
 static void replace_invalid_utf8(char *text)
 {
-    for (unsigned char *c = (unsigned char *)text; *c;) {
-        const size_t length = ffnn_utf8_length((const char *)c);
-        if (length == 0)
-            *c++ = '?';
-        c += length;
+    for (const char *end = text + strlen(text);; *text = '?') {
+        text += ffnn_utf8_span(text, (size_t)(end - text));
+        if (text == end)
+            return;
     }
 }
 

@@ -6,32 +6,11 @@
 #include <string.h>
 
 #include "base/error.h"
-
-size_t ffnn_utf8_length(const char *text)
-{
-    static const unsigned smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xC0 || bytes[0] >= 0xF8)
-        return 0;
-    const size_t length = 2U + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
-    unsigned code = bytes[0] & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3FU);
-    }
-    const bool is_surrogate = code >= 0xD800 && code < 0xE000;
-    return code >= smallest[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
-}
+#include "encodings/utf8.h"
 
 bool ffnn_is_utf8(const char *text)
 {
-    size_t length = 1;
-    while (*text && (length = ffnn_utf8_length(text)) != 0)
-        text += length;
-    return length != 0;
+    return text[ffnn_utf8_span(text, strlen(text))] == '\0';
 }
 
 ffnn_status ffnn_read_number(const char *text, double *number, const char **end)

@@ -7,8 +7,6 @@
 
 #include "ffnn.h"
 
-/* The length of the UTF-8 character at `text`, or 0 if there is none. */
-size_t ffnn_utf8_length(const char *text);
 bool ffnn_is_utf8(const char *text);
 
 /* strtod() in the C locale. */

@@ -7,7 +7,7 @@
 
 #include "base/blob.h"
 #include "base/sizes.h"
-#include "base/text.h"
+#include "encodings/utf8.h"
 #include "runtime/float_mode.h"
 #include "runtime/model.h"
 #include "table/bad_rows.h"
@@ -22,7 +22,7 @@ static void quote(ffnn_text text, char out[QUOTE_SIZE])
     memcpy(copy, text.start, ffnn_min(text.length, sizeof copy - 1));
     size_t end = 0;
     while (end < ffnn_min(text.length, MOST_QUOTED)) {
-        const size_t length = ffnn_utf8_length(copy + end);
+        const size_t length = ffnn_utf8_decode(copy + end, sizeof copy - end, NULL);
         if (!length || (unsigned char)copy[end] < ' ' || copy[end] == 0x7F)
             copy[end] = '?';
         end += ffnn_max(length, 1);

@@ -3,36 +3,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { EXCERPT_BYTES = 60 };
+#include "encodings/utf8.h"
 
-/* The length of the UTF-8 character that starts `text`, or 0 if there is none. */
-static size_t decode(span text, uint32_t *code)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text.begin;
-    *code = bytes[0];
-    if (*code < 0x80)
-        return 1;
-    const size_t length = *code >= 0xf0 ? 4 : *code >= 0xe0 ? 3 : 2;
-    if (*code < 0xc0 || *code > 0xf4 || length > span_length(text))
-        return 0;
-    *code &= 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3fU);
-    }
-    const bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
-    return *code < least[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
-}
+enum { EXCERPT_BYTES = 60 };
 
 bool is_utf8(span text)
 {
-    uint32_t code;
-    for (size_t length; text.begin < text.end; text.begin += length)
-        if (!(length = decode(text, &code)))
-            return false;
-    return true;
+    return ffnn_utf8_span(text.begin, span_length(text)) == span_length(text);
 }
 
 /* Includes those that break a line or reverse the text after them. */
@@ -69,8 +46,8 @@ static const char *replacement(uint32_t code, escape_style style)
 void append_escaped(buffer *out, span text, escape_style style)
 {
     while (text.begin < text.end) {
-        uint32_t code;
-        const size_t length = decode(text, &code);
+        uint32_t code = 0;
+        const size_t length = ffnn_utf8_decode(text.begin, span_length(text), &code);
         if (length == 0 && style == ESCAPE_JSON)
             buffer_append_text(out, "\\ufffd");
         else if (length == 0 || (length == 1 && is_control(code) && style != ESCAPE_JSON))
