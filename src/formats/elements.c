@@ -4,23 +4,7 @@
 #include <string.h>
 
 #include "base/blob.h"
-
-static float from_bits(uint32_t bits)
-{
-    float number = 0;
-    memcpy(&number, &bits, sizeof number);
-    return number;
-}
-
-/* Makes no denormal float, so the host's flush-to-zero mode changes nothing. */
-static float from_float16(uint16_t bits)
-{
-    const uint32_t rest = bits & 0x7FFFU;
-    const uint32_t exponent_shift = rest >= 0x7C00U ? 255 - 31 : 127 - 15;
-    const float magnitude =
-        rest < 0x400U ? (float)rest * 0x1p-24f : from_bits((rest << 13) + (exponent_shift << 23));
-    return copysignf(magnitude, from_bits((uint32_t)bits << 16));
-}
+#include "encodings/float16.h"
 
 static inline double element_at(ffnn_element type, const void *data, size_t index)
 {
@@ -30,9 +14,9 @@ static inline double element_at(ffnn_element type, const void *data, size_t inde
     case FFNN_FLOAT64:
         return ((const double *)data)[index];
     case FFNN_FLOAT16:
-        return from_float16(((const uint16_t *)data)[index]);
+        return ffnn_from_float16(((const uint16_t *)data)[index]);
     case FFNN_BFLOAT16:
-        return from_bits((uint32_t)((const uint16_t *)data)[index] << 16);
+        return ffnn_float_from_bits((uint32_t)((const uint16_t *)data)[index] << 16);
     case FFNN_INT8:
         return ((const int8_t *)data)[index];
     case FFNN_INT16:

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "encodings/float16.h"
 #include "input/formats.h"
 #include "input/npy_header.h"
 #include "util/files.h"
@@ -78,16 +79,6 @@ static status load_chunk(const reader *self, chunk *part)
     return result;
 }
 
-static double half_to_double(uint64_t bits)
-{
-    const int exponent = (int)(bits >> 10 & 31);
-    const double fraction = (double)(bits & 1023);
-    double magnitude = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
-    if (exponent == 31)
-        magnitude = fraction > 0 ? NAN : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
 /* With `keeps_bits`, the double is only a place for an integer's bits. */
 static inline double element_to_double(const char *from, const npy_header *header, size_t size,
                                        bool keeps_bits)
@@ -102,7 +93,9 @@ static inline double element_to_double(const char *from, const npy_header *heade
     if (header->is_big_endian)
         element.bits = __builtin_bswap64(element.bits) >> unused;
     if (header->kind == 'f' || keeps_bits)
-        return size == 8 ? element.full : size == 4 ? element.single : half_to_double(element.bits);
+        return size == 8   ? element.full
+               : size == 4 ? element.single
+                           : ffnn_from_float16((uint16_t)element.bits);
     if (header->kind == 'i')
         return (double)((int64_t)(element.bits << unused) >> unused);
     return (double)element.bits;
