@@ -1,15 +1,13 @@
 /* Questions about the library and about a model. */
 #include "base/error.h"
+#include "base/version.h"
 #include "runtime/float_mode.h"
 #include "runtime/model.h"
 #include "runtime/sized.h"
 
-#define TEXT(number) #number
-#define VERSION_TEXT(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
-
 const char *ffnn_version(void)
 {
-    return VERSION_TEXT(FFNN_VERSION_MAJOR, FFNN_VERSION_MINOR, FFNN_VERSION_PATCH);
+    return FFNN_VERSION_TEXT;
 }
 
 const char *ffnn_instruction_set(void)

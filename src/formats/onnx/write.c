@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/sizes.h"
+#include "base/version.h"
 #include "formats/onnx/metadata.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/writer.h"
@@ -102,7 +103,7 @@ ffnn_status ffnn_onnx_message(const ffnn_graph *graph, ffnn_memory_pool *pool,
     FFNN_TRY(onnx_write_metadata(pool, graph, model));
     model->graph = e->graph;
     model->graph->name = model->producer_name = "ffnn";
-    model->producer_version = (char *)ffnn_version();
+    model->producer_version = FFNN_VERSION_TEXT;
     model->has_ir_version = true;
     model->ir_version = w.opset >= RMS_NORM_OPSET                              ? 11
                         : w.opset >= GELU_OPSET || w.ml_opset >= FIND_ML_OPSET ? 9
