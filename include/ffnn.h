@@ -549,6 +549,28 @@ FFNN_API int32_t ffnn_model_category_code(const ffnn_model *model, size_t column
 FFNN_API ffnn_status ffnn_model_bind_columns(const ffnn_model *model, const char *const *header,
                                              size_t count, size_t *positions);
 
+/* ---- A file's own metadata ---------------------------------------------- */
+
+/*
+ * Models made from a model keep these, and so does saving. In the texts, U+FFFD
+ * stands for a NUL or for a byte that is not UTF-8.
+ */
+
+/** ONNX's model_version; 0 if the file has none. */
+FFNN_API int64_t ffnn_model_version(const ffnn_model *model);
+/** ONNX's doc_string; "" if the file has none. */
+FFNN_API const char *ffnn_model_description(const ffnn_model *model);
+
+/**
+ * The entries of ONNX's metadata_props or safetensors' __metadata__, in order.
+ * A repeated key has its last value. The key "ffnn" is reserved, and left out.
+ */
+FFNN_API size_t ffnn_model_metadata_count(const ffnn_model *model);
+FFNN_API const char *ffnn_model_metadata_key(const ffnn_model *model, size_t index);
+FFNN_API const char *ffnn_model_metadata_value(const ffnn_model *model, size_t index);
+/** The value under a key; NULL if there is none. */
+FFNN_API const char *ffnn_model_metadata(const ffnn_model *model, const char *key);
+
 /* ---- Looking inside ----------------------------------------------------- */
 
 /**

@@ -74,6 +74,40 @@ ffnn_precision ffnn_model_precision(const ffnn_model *model)
     return model ? model->graph.precision : FFNN_PRECISION_FLOAT32;
 }
 
+int64_t ffnn_model_version(const ffnn_model *model)
+{
+    return model ? model->graph.model_version : 0;
+}
+
+const char *ffnn_model_description(const ffnn_model *model)
+{
+    if (!model)
+        return NULL;
+    return model->graph.description ? model->graph.description : "";
+}
+
+size_t ffnn_model_metadata_count(const ffnn_model *model)
+{
+    return model ? model->graph.properties.count / 2 : 0;
+}
+
+const char *ffnn_model_metadata_key(const ffnn_model *model, size_t index)
+{
+    return index < ffnn_model_metadata_count(model) ? model->graph.properties.items[2 * index]
+                                                    : NULL;
+}
+
+const char *ffnn_model_metadata_value(const ffnn_model *model, size_t index)
+{
+    return index < ffnn_model_metadata_count(model) ? model->graph.properties.items[2 * index + 1]
+                                                    : NULL;
+}
+
+const char *ffnn_model_metadata(const ffnn_model *model, const char *key)
+{
+    return model && key ? ffnn_graph_property(&model->graph, key) : NULL;
+}
+
 static ffnn_status check_index(const ffnn_model *model, size_t index, size_t count,
                                const char *what)
 {

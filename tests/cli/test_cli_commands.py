@@ -69,6 +69,29 @@ def test_inspect_tells_the_memory_of_a_model_and_a_session(named):
     assert line in ffnn("inspect", named).text
 
 
+def test_inspect_shows_metadata_as_text(net, tmp_path):
+    entries = {"owner": "Zoë", 'k"\n': "\x1b[2J\nOutputs", "n": "007", "long": "é" * 500}
+    entries |= {f"key{i}": "" for i in range(30)}
+    model = onnx.load(net.path)
+    model.model_version, model.doc_string = 1 << 62, "One\nTwo"
+    onnx.helper.set_model_props(model, entries)
+    onnx.save(model, tmp_path / "m.onnx")
+    facts = json.loads(ffnn("inspect", tmp_path / "m.onnx", "--json").text)
+    assert (facts["version"], facts["description"]) == (1 << 62, "One\nTwo")
+    assert facts["metadata"] == entries
+    lines = ffnn("inspect", tmp_path / "m.onnx").text.splitlines()
+    assert lines[:6] == [
+        f"Version     {1 << 62}",
+        r"Description One\x0aTwo",
+        "Metadata    owner: Zoë",
+        r'            k"\x0a: \x1b[2J\x0aOutputs',
+        "            n: 007",
+        f"            long: {'é' * 100}...",
+    ]
+    assert lines[22] == "            and 14 more"
+    assert ffnn("inspect", net.path).text.startswith("Inputs")
+
+
 def test_inspect_dot_has_values_as_vertices_and_operations_as_edges(net):
     texts, edges = render(ffnn("inspect", net.path, "--dot").out)
     assert len(edges) == 6

@@ -63,6 +63,11 @@ static void test_null_handles_are_harmless(void **state)
                          ffnn_session_threads(NULL) + ffnn_session_layer_routes(NULL, 0),
                      0);
     assert_null(ffnn_model_label(NULL, 0, 0));
+    assert_int_equal(ffnn_model_version(NULL) + ffnn_model_metadata_count(NULL), 0);
+    assert_true(!ffnn_model_description(NULL) && !ffnn_model_metadata(model, NULL) &&
+                !ffnn_model_metadata_key(model, 0) && !ffnn_model_metadata_value(NULL, 0));
+    assert_refused(ffnn_model_bytes(model, NULL), FFNN_ERR_ARGUMENT, "NULL");
+    assert_refused(ffnn_session_bytes(NULL, &(size_t){0}), FFNN_ERR_ARGUMENT, "NULL");
     assert_null(ffnn_model_column_name(NULL, 0));
     assert_null(ffnn_model_step_name(model, 99));
     ffnn_model_free(NULL);

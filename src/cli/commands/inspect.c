@@ -9,7 +9,7 @@
 #include "util/escape.h"
 #include "util/numbers.h"
 
-enum { BATCH_ROWS = 1024, BATCH_FLOATS = 1 << 22, NAMES_SHOWN = 20 };
+enum { BATCH_ROWS = 1024, BATCH_FLOATS = 1 << 22, NAMES_SHOWN = 20, TEXT_BYTES_SHOWN = 200 };
 
 static const char *const rule_names[] = {"none", "largest", "threshold", "multilabel"};
 static const char *const label_types[] = {"integer", "string", "real", "boolean"};
@@ -214,10 +214,38 @@ static void describe_ports(inspection *self)
     }
 }
 
+/* A value may be a whole configuration file, so for people it is cut short. */
+static void append_shortened(inspection *self, const char *before, const char *text)
+{
+    buffer_append_text(&self->out, before);
+    append_start_of(&self->out, span_of(text), TEXT_BYTES_SHOWN);
+}
+
+static void describe_metadata(inspection *self)
+{
+    const ffnn_model *model = self->model;
+    const size_t count = ffnn_model_metadata_count(model);
+    if (ffnn_model_version(model))
+        buffer_printf(&self->out, "Version     %" PRId64 "\n", ffnn_model_version(model));
+    if (*ffnn_model_description(model)) {
+        append_shortened(self, "Description ", ffnn_model_description(model));
+        buffer_append_byte(&self->out, '\n');
+    }
+    for (size_t i = 0; i < smaller(count, NAMES_SHOWN); i++) {
+        append_shortened(self, i ? "            " : "Metadata    ",
+                         ffnn_model_metadata_key(model, i));
+        append_shortened(self, ": ", ffnn_model_metadata_value(model, i));
+        buffer_append_byte(&self->out, '\n');
+    }
+    if (count > NAMES_SHOWN)
+        buffer_printf(&self->out, "            and %zu more\n", count - NAMES_SHOWN);
+}
+
 static void describe(inspection *self)
 {
     const ffnn_model *model = self->model;
     buffer *out = &self->out;
+    describe_metadata(self);
     describe_ports(self);
     buffer_printf(out, "Parameters  %s\n", with_commas(ffnn_model_parameter_count(model)).text);
     buffer_printf(out, "Memory      %s bytes, and %s for each thread\nSteps       ",
@@ -314,6 +342,19 @@ static void append_json_layers(inspection *self)
     buffer_append_text(out, "\n  ],\n");
 }
 
+static void append_json_metadata(inspection *self)
+{
+    const ffnn_model *model = self->model;
+    buffer_printf(&self->out, "  \"version\": %" PRId64, ffnn_model_version(model));
+    append_name(self, ",\n  \"description\": ", ffnn_model_description(model));
+    buffer_append_text(&self->out, ",\n  \"metadata\": {");
+    for (size_t i = 0; i < ffnn_model_metadata_count(model); i++) {
+        append_name(self, i ? ", " : "", ffnn_model_metadata_key(model, i));
+        append_name(self, ": ", ffnn_model_metadata_value(model, i));
+    }
+    buffer_append_text(&self->out, "},\n");
+}
+
 static void append_json(inspection *self)
 {
     const ffnn_model *model = self->model;
@@ -325,6 +366,7 @@ static void append_json(inspection *self)
                   ffnn_model_parameter_count(model), ffnn_instruction_set());
     buffer_printf(out, "  \"model_bytes\": %zu,\n  \"session_bytes\": %zu,\n", self->model_bytes,
                   self->session_bytes);
+    append_json_metadata(self);
     append_json_ports(self);
     append_json_layers(self);
     buffer_append_text(out, "  \"steps\": [");

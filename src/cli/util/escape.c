@@ -62,17 +62,23 @@ void append_escaped(buffer *out, span text, escape_style style)
     }
 }
 
-void append_excerpt(buffer *out, span text)
+void append_start_of(buffer *out, span text, size_t bytes)
 {
-    const bool is_long = span_length(text) > EXCERPT_BYTES;
+    const bool is_long = span_length(text) > bytes;
     if (is_long) {
-        text.end = text.begin + EXCERPT_BYTES;
+        text.end = text.begin + bytes;
         for (int i = 0; i < 3 && (*text.end & 0xc0) == 0x80; i++)
             text.end--;
     }
-    buffer_append_byte(out, '\'');
     append_escaped(out, text, ESCAPE_TERMINAL);
-    buffer_append_text(out, is_long ? "...'" : "'");
+    buffer_append_text(out, is_long ? "..." : "");
+}
+
+void append_excerpt(buffer *out, span text)
+{
+    buffer_append_byte(out, '\'');
+    append_start_of(out, text, EXCERPT_BYTES);
+    buffer_append_byte(out, '\'');
 }
 
 grouped with_commas(uint64_t count)

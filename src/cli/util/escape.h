@@ -17,6 +17,8 @@ void append_escaped(buffer *out, span text, escape_style style);
 
 /* The start of `text`, escaped for a terminal, between quotes. */
 void append_excerpt(buffer *out, span text);
+/* At most so many bytes for a terminal, and "..." if there are more. */
+void append_start_of(buffer *out, span text, size_t bytes);
 
 /* A count with commas between the thousands. */
 typedef struct {

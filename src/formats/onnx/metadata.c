@@ -7,8 +7,7 @@
 #include "base/blob.h"
 #include "base/sizes.h"
 #include "formats/json.h"
-
-#define KEY "ffnn"
+#include "formats/properties.h"
 
 /* Version 1 states none. */
 enum { VERSION = 2 };
@@ -92,13 +91,16 @@ static ffnn_status read_description(ffnn_memory_pool *pool, const json_t *root, 
 /* *root is NULL if the model has no such entry. */
 static ffnn_status parse_description(ffnn_memory_pool *pool, const pb_model *model, json_t **root)
 {
-    const char *text = NULL;
+    const pb_property *own = NULL;
     *root = NULL;
-    for (size_t i = 0; i < model->n_metadata_props; i++)
-        if (strcmp(pb_text(model->metadata_props[i]->key), KEY) == 0)
-            text = pb_text(model->metadata_props[i]->value);
-    return text ? ffnn_json_parse(pool, text, strlen(text), "the metadata entry '" KEY "'", root)
-                : FFNN_OK;
+    for (size_t i = 0; i < model->n_metadata_props; i++) {
+        const ProtobufCBinaryData key = model->metadata_props[i]->key;
+        if (key.len == strlen(FFNN_OWN_KEY) && memcmp(key.data, FFNN_OWN_KEY, key.len) == 0)
+            own = model->metadata_props[i];
+    }
+    return own ? ffnn_json_parse(pool, pb_text((const char *)own->value.data), own->value.len,
+                                 "the metadata entry '" FFNN_OWN_KEY "'", root)
+               : FFNN_OK;
 }
 
 ffnn_status onnx_saved_version(ffnn_memory_pool *pool, const pb_model *model, int *version)
@@ -120,20 +122,18 @@ ffnn_status onnx_saved_version(ffnn_memory_pool *pool, const pb_model *model, in
 ffnn_status onnx_read_properties(ffnn_memory_pool *pool, const pb_model *model, ffnn_graph *graph)
 {
     const char **texts = ffnn_memory_new(pool, model->n_metadata_props, 2 * sizeof *texts);
-    size_t count = 0;
-    if (!texts)
+    const char *description = ffnn_as_text(pool, model->doc_string.data, model->doc_string.len);
+    if (!texts || !description)
         return ffnn_memory_failure(pool);
     for (size_t i = 0; i < model->n_metadata_props; i++) {
-        const pb_pair *entry = model->metadata_props[i];
-        if (strcmp(pb_text(entry->key), KEY) == 0)
-            continue;
-        texts[count++] = pb_text(entry->key);
-        texts[count++] = pb_text(entry->value);
+        const pb_property *entry = model->metadata_props[i];
+        texts[2 * i] = ffnn_as_text(pool, entry->key.data, entry->key.len);
+        texts[2 * i + 1] = ffnn_as_text(pool, entry->value.data, entry->value.len);
     }
     graph->model_version = model->model_version;
-    if (*pb_text(model->doc_string) && !(graph->description = ffnn_blob_string(model->doc_string)))
+    if (*description && !(graph->description = ffnn_blob_string(description)))
         return ffnn_no_memory("the model's metadata");
-    return count ? ffnn_strings_replace(&graph->properties, texts, count) : FFNN_OK;
+    return ffnn_keep_properties(pool, texts, model->n_metadata_props, graph);
 }
 
 ffnn_status onnx_read_metadata(ffnn_memory_pool *pool, const pb_model *model, ffnn_graph *graph)
@@ -147,7 +147,7 @@ ffnn_status onnx_read_metadata(ffnn_memory_pool *pool, const pb_model *model, ff
     if (status == FFNN_OK)
         return FFNN_OK;
     return ffnn_fail(status == FFNN_ERR_ARGUMENT ? FFNN_ERR_FORMAT : status,
-                     "the metadata entry '" KEY "': %s", ffnn_last_error());
+                     "the metadata entry '" FFNN_OWN_KEY "': %s", ffnn_last_error());
 }
 
 /* Takes over both; NULL if either is, or on failure. */
@@ -193,6 +193,11 @@ static json_t *describe(const ffnn_graph *graph)
     return with(with(root, "columns", from_strings(&graph->column_names)), "outputs", outputs);
 }
 
+static ProtobufCBinaryData bytes_of(const char *text)
+{
+    return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
+}
+
 ffnn_status onnx_write_metadata(ffnn_memory_pool *pool, const ffnn_graph *graph, pb_model *model)
 {
     json_t *root = describe(graph);
@@ -201,18 +206,20 @@ ffnn_status onnx_write_metadata(ffnn_memory_pool *pool, const ffnn_graph *graph,
     const bool is_written = length && text && json_dumpb(root, text, length, 0) == length;
     json_decref(root);
     const size_t count = graph->properties.count / 2 + 1;
-    pb_pair *entries = ffnn_memory_new(pool, count, sizeof *entries);
+    pb_property *entries = ffnn_memory_new(pool, count, sizeof *entries);
     model->metadata_props = ffnn_memory_new(pool, count, sizeof(void *));
     if (!is_written || !entries || !model->metadata_props)
         return ffnn_no_memory("the model's metadata");
     for (size_t i = 0; i < count; i++) {
-        ffnn_pb__pair__init(&entries[i]);
-        entries[i].key = i ? (char *)graph->properties.items[2 * i - 2] : KEY;
-        entries[i].value = i ? (char *)graph->properties.items[2 * i - 1] : text;
+        ffnn_pb__property__init(&entries[i]);
+        entries[i].has_key = entries[i].has_value = true;
+        entries[i].key = bytes_of(i ? graph->properties.items[2 * i - 2] : FFNN_OWN_KEY);
+        entries[i].value = bytes_of(i ? graph->properties.items[2 * i - 1] : text);
         model->metadata_props[model->n_metadata_props++] = &entries[i];
     }
     model->has_model_version = graph->model_version != 0;
     model->model_version = graph->model_version;
-    model->doc_string = (char *)graph->description;
+    model->has_doc_string = graph->description != NULL;
+    model->doc_string = bytes_of(pb_text(graph->description));
     return FFNN_OK;
 }

@@ -16,6 +16,7 @@ typedef FfnnPb__Model pb_model;
 typedef FfnnPb__Node pb_node;
 typedef FfnnPb__Opset pb_opset;
 typedef FfnnPb__Pair pb_pair;
+typedef FfnnPb__Property pb_property;
 typedef FfnnPb__Shape pb_shape;
 typedef FfnnPb__Tensor pb_tensor;
 typedef FfnnPb__TensorType pb_tensor_type;

@@ -5,9 +5,11 @@
 
 #include "base/sizes.h"
 #include "formats/json.h"
+#include "formats/properties.h"
 
 enum { MAX_HEADER_BYTES = 100000000 };
 
+#define METADATA_KEY "__metadata__"
 #define invalid(...) ffnn_fail(FFNN_ERR_FORMAT, __VA_ARGS__)
 
 static ffnn_element element_type(const char *dtype)
@@ -108,7 +110,7 @@ static ffnn_status list_tensors(tensor_file *file, json_t *root, size_t data_sta
     if (!file->tensors)
         return ffnn_memory_failure(&file->pool);
     for (void *item = json_object_iter(root); item; item = json_object_iter_next(root, item)) {
-        if (strcmp(json_object_iter_key(item), "__metadata__") == 0)
+        if (strcmp(json_object_iter_key(item), METADATA_KEY) == 0)
             continue;
         stored_tensor *tensor = &file->tensors[file->count++];
         tensor->name = ffnn_memory_print(&file->pool, "%s", json_object_iter_key(item));
@@ -130,6 +132,33 @@ static ffnn_status list_tensors(tensor_file *file, json_t *root, size_t data_sta
     return FFNN_OK;
 }
 
+/* The format allows only strings. Anything else is kept as its JSON. */
+static const char *text_of(ffnn_memory_pool *pool, const json_t *value)
+{
+    if (json_is_string(value))
+        return json_string_value(value);
+    const size_t length = json_dumpb(value, NULL, 0, JSON_ENCODE_ANY);
+    char *text = ffnn_memory_zeroed(pool, length + 1, 1);
+    if (!text || (length && json_dumpb(value, text, length, JSON_ENCODE_ANY) == length))
+        return text;
+    (void)ffnn_no_memory("the model's metadata");
+    return NULL;
+}
+
+static ffnn_status read_metadata(ffnn_memory_pool *pool, json_t *metadata, ffnn_graph *graph)
+{
+    const char **texts = ffnn_memory_new(pool, json_object_size(metadata), 2 * sizeof *texts);
+    if (!texts)
+        return ffnn_memory_failure(pool);
+    size_t count = 0;
+    for (void *item = json_object_iter(metadata); item;
+         item = json_object_iter_next(metadata, item), count++) {
+        texts[2 * count] = json_object_iter_key(item);
+        texts[2 * count + 1] = text_of(pool, json_object_iter_value(item));
+    }
+    return ffnn_keep_properties(pool, texts, count, graph);
+}
+
 /* Metadata may hold any character, and Jansson takes no NUL in a key. U+FFFD stands in for it. */
 static void replace_escaped_nuls(char *text, size_t length)
 {
@@ -139,7 +168,7 @@ static void replace_escaped_nuls(char *text, size_t length)
             memcpy(text + i + 1, stand_in, sizeof stand_in);
 }
 
-ffnn_status tensor_file_open(tensor_file *file)
+ffnn_status tensor_file_open(tensor_file *file, ffnn_graph *graph)
 {
     uint64_t length = 0;
     FFNN_TRY(ffnn_source_read(file->source, 0, sizeof length, &length));
@@ -157,7 +186,9 @@ ffnn_status tensor_file_open(tensor_file *file)
     replace_escaped_nuls(text, length);
     json_t *root = NULL;
     FFNN_TRY(ffnn_json_parse(&file->pool, text, length, "the safetensors header", &root));
-    const ffnn_status status = list_tensors(file, root, sizeof length + length);
+    ffnn_status status = list_tensors(file, root, sizeof length + length);
+    if (status == FFNN_OK)
+        status = read_metadata(&file->pool, json_object_get(root, METADATA_KEY), graph);
     ffnn_json_release(root);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "base/name_map.h"
 #include "formats/elements.h"
 #include "formats/source.h"
+#include "graph/graph.h"
 
 typedef struct {
     const char *name;
@@ -25,8 +26,8 @@ typedef struct {
     ffnn_name_map by_name;
 } tensor_file;
 
-/* `file` starts zeroed but for its source; close it, on failure too. */
-ffnn_status tensor_file_open(tensor_file *file);
+/* `file` starts zeroed but for its source; close it, on failure too. `graph` gets its metadata. */
+ffnn_status tensor_file_open(tensor_file *file, ffnn_graph *graph);
 void tensor_file_close(tensor_file *file);
 /* Read a tensor's elements into the pool, and mark it used. */
 ffnn_status tensor_file_read(tensor_file *file, stored_tensor *tensor, const void **data);

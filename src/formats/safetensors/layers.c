@@ -358,7 +358,7 @@ static ffnn_status read_layers(tensor_file *file, const char *list, ffnn_graph *
 ffnn_status ffnn_read_safetensors(const ffnn_source *source, const char *layers, ffnn_graph *graph)
 {
     tensor_file file = {.source = source};
-    ffnn_status status = tensor_file_open(&file);
+    ffnn_status status = tensor_file_open(&file, graph);
     if (status == FFNN_OK)
         status = read_layers(&file, layers, graph);
     tensor_file_close(&file);

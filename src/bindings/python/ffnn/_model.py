@@ -302,6 +302,23 @@ class Model:
         return int(lib.ffnn_model_parameter_count(self._handle))
 
     @property
+    def version(self) -> int:
+        """The ONNX file's model_version; 0 if it has none."""
+        return int(lib.ffnn_model_version(self._handle))
+
+    @property
+    def description(self) -> str:
+        """The ONNX file's doc_string."""
+        return text(lib.ffnn_model_description(self._handle))
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """A copy of the file's own keys and values."""
+        key, value = lib.ffnn_model_metadata_key, lib.ffnn_model_metadata_value
+        indices = range(lib.ffnn_model_metadata_count(self._handle))
+        return {text(key(self._handle, i)): text(value(self._handle, i)) for i in indices}
+
+    @property
     def classes_(self) -> Array | None:
         """The labels in the order of `predict_proba`'s columns; None if there are no classes."""
         return None if self._classifier is None else self._classifier.labels

@@ -1,5 +1,6 @@
 //! What a model says about itself.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::error::check;
@@ -103,6 +104,30 @@ impl Model {
         // SAFETY: the handle is valid.
         check(unsafe { sys::ffnn_model_bytes(self.as_ptr(), &mut bytes) })?;
         Ok(bytes)
+    }
+
+    /// The ONNX file's `model_version`; 0 if it has none.
+    pub fn version(&self) -> i64 {
+        // SAFETY: the handle is valid.
+        unsafe { sys::ffnn_model_version(self.as_ptr()) }
+    }
+
+    /// The ONNX file's `doc_string`.
+    pub fn description(&self) -> String {
+        // SAFETY: the handle is valid, and the text lasts as long as the model.
+        unsafe { text(sys::ffnn_model_description(self.as_ptr())) }
+    }
+
+    /// The file's own keys and values.
+    pub fn metadata(&self) -> BTreeMap<String, String> {
+        let model = self.as_ptr();
+        // SAFETY: the handle is valid, and an entry below the count lasts as long as the model.
+        unsafe {
+            let key = |i| text(sys::ffnn_model_metadata_key(model, i));
+            let value = |i| text(sys::ffnn_model_metadata_value(model, i));
+            let indices = 0..sys::ffnn_model_metadata_count(model);
+            indices.map(|i| (key(i), value(i))).collect()
+        }
     }
 
     /// The name of each input column, if the model has names.

@@ -385,6 +385,13 @@ extern "C" {
         count: usize,
         positions: *mut usize,
     ) -> ffnn_status;
+    pub fn ffnn_model_version(model: *const ffnn_model) -> i64;
+    pub fn ffnn_model_description(model: *const ffnn_model) -> *const c_char;
+    pub fn ffnn_model_metadata_count(model: *const ffnn_model) -> usize;
+    pub fn ffnn_model_metadata_key(model: *const ffnn_model, index: usize) -> *const c_char;
+    pub fn ffnn_model_metadata_value(model: *const ffnn_model, index: usize) -> *const c_char;
+    pub fn ffnn_model_metadata(model: *const ffnn_model, key: *const c_char) -> *const c_char;
+
     pub fn ffnn_model_parameter_count(model: *const ffnn_model) -> u64;
     pub fn ffnn_model_bytes(model: *const ffnn_model, bytes: *mut usize) -> ffnn_status;
     pub fn ffnn_model_value_count(model: *const ffnn_model) -> usize;

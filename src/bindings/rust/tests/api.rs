@@ -214,6 +214,20 @@ fn the_builder_checks_lengths_and_a_failed_step_adds_nothing() -> Result<()> {
 }
 
 #[test]
+fn a_files_own_metadata_is_read() -> Result<()> {
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../../tests/cases/metadata.onnx"
+    );
+    let model = Model::load(path)?;
+    assert_eq!((model.version(), &*model.description()), (1 << 40, "Churn"));
+    let metadata = model.metadata();
+    assert_eq!((metadata.len(), &*metadata["owner"]), (2, "Zoë"));
+    assert!(small()?.metadata().is_empty());
+    Ok(())
+}
+
+#[test]
 fn a_lean_session_is_small_and_scores_many_rows() -> Result<()> {
     let case = "sklearn-dataframe-columns";
     let model = Model::load(corpus(case).join("model.onnx"))?;
