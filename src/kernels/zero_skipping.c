@@ -95,7 +95,7 @@ INLINE void add_term(vec *sums, int rows, int vecs, size_t k, const cursor *c, i
     KEEP_POINTER(weights);
     if (vecs == 2 * STRIP_VECS)
         more = weights + (c->more - c->weights); /* one index for both */
-    else if (vecs > STRIP_VECS)
+    if (vecs > STRIP_VECS)
         KEEP_POINTER(more);
     add_input(sums, rows, vecs, c->x + row * c->x_stride + k, c->x_stride, weights, more);
 }
