@@ -28,7 +28,7 @@ typedef struct {
     bool rows_are_whole; /* x holds whole numbers, so the step is 1 */
 } ffnn_short_layer;
 
-typedef struct {
+typedef struct ffnn_dense {
     size_t inputs, outputs;
     size_t room; /* floats that may be written in a row: `outputs`, or that with padding */
     /* NULL for those that the plan did not ask for. An integer one is an ffnn_short_layer. */
@@ -38,6 +38,9 @@ typedef struct {
     ffnn_distance weights_are;
     size_t first_column; /* the direct kernel leaves those before it alone */
     ffnn_epilogue epilogue;
+    /* See plan/chains.c. `across_rows` goes on through `next`, and writes the last one's output. */
+    bool starts_chain;
+    const struct ffnn_dense *next;
 } ffnn_dense;
 
 typedef struct ffnn_dense_context ffnn_dense_context;
@@ -100,9 +103,8 @@ size_t ffnn_sgemm_gathered_scratch(const ffnn_dense *layer, size_t rows);
 /* ---- Our own ---- */
 
 /* The layers and instruction sets that `across_rows` is compiled for. */
-#define FFNN_MIN_HEAD_OUTPUTS 2
-#define FFNN_MAX_HEAD_OUTPUTS 12
-#define FFNN_MIN_HEAD_LANES 8
+#define FFNN_MAX_NARROW FFNN_STRIP_WIDTH
+#define FFNN_MIN_ACROSS_LANES 8
 
 /* The direct kernel keeps a sum of up to this many inputs in registers throughout. */
 #define FFNN_SHORTEST_SECTION 256

@@ -23,6 +23,15 @@ INLINE void multiply_rows(vec *results, int rows, const float *x, size_t x_strid
         results[r] = sums[r];
 }
 
+/* For the sums of one column, with a row in each lane. */
+INLINE vec finish_column(const ffnn_epilogue *epilogue, size_t column, vec sums)
+{
+    const vec bias = vec_splat(epilogue->bias ? epilogue->bias[column] : 0);
+    return vec_max(floor_of(epilogue), epilogue->scale
+                                           ? vec_fma(sums, vec_splat(epilogue->scale[column]), bias)
+                                           : sums + bias);
+}
+
 INLINE void dot_block(size_t first, size_t count, const ffnn_tile *tile, const ffnn_dense *layer)
 {
     const size_t inputs = layer->inputs, outputs = layer->outputs;

@@ -117,15 +117,6 @@ INLINE vec floor_of(const ffnn_epilogue *epilogue)
     return vec_splat(epilogue->is_relu ? 0.0f : -INFINITY);
 }
 
-/* For the sums of one column, with a row in each lane. */
-INLINE vec finish_column(const ffnn_epilogue *epilogue, size_t column, vec sums)
-{
-    const vec bias = vec_splat(epilogue->bias ? epilogue->bias[column] : 0);
-    return vec_max(floor_of(epilogue), epilogue->scale
-                                           ? vec_fma(sums, vec_splat(epilogue->scale[column]), bias)
-                                           : sums + bias);
-}
-
 /* Scale, add the bias, apply ReLU and store `rows` x `vecs` sums that start at `column`. A row of
  * the layer's output has `room` for that many floats; whole vectors are quicker to read back. */
 INLINE void finish_sums(const ffnn_dense *layer, size_t column, vec *sums, int rows, int vecs,

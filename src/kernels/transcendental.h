@@ -10,6 +10,8 @@
 #define LOG2_E 1.44269504f
 #define LN2_HIGH 0.693359375f /* so few bits that a small whole multiple is exact */
 #define LN2_LOW (-2.12194440e-4f)
+/* Added to a number, it leaves the exponent of 2^round(number) in the sum's last bits. */
+#define EXPONENT_MAGIC (0x1.8p23f + 127)
 
 /* c[0] + c[1] x + c[2] x^2 ... */
 #define POLYNOMIAL(x, c) polynomial(x, c, (int)(sizeof(c) / sizeof *(c)))
@@ -38,8 +40,7 @@ typedef struct {
 /* For an x whose power is in [2^-127, 2^127]; 2^-127 comes out as 0. */
 INLINE exp_parts split_exp(vec x, float exponent_offset)
 {
-    /* The sum's last bits are n's biased exponent, ready to shift into place. */
-    const vec magic = vec_splat(0x1.8p23f + 127 + exponent_offset);
+    const vec magic = vec_splat(EXPONENT_MAGIC + exponent_offset);
     const vec biased = vec_fma(x, vec_splat(LOG2_E), magic);
     const vec n = biased - magic;
     const vec r = vec_fma(n, vec_splat(-LN2_LOW), vec_fma(n, vec_splat(-LN2_HIGH), x));

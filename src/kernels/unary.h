@@ -123,11 +123,18 @@ UNARY(softsign)
     return bounded / (vec_abs(bounded) + 1.0f);
 }
 
+/* With |x| = n ln(2) / 2 + r and c = r coth(r), e^2|x| is 2^n (c + r) / (c - r). That fraction and
+ * tanh's own share one division. An error in r fades as tanh flattens, so one part of ln(2) does.
+ */
 UNARY(tanh)
 {
-    const vec size = vec_min(vec_splat(10.0f), vec_abs(x));
-    const vec e = expm1_bounded(size + size);
-    return vec_with_sign(e / (e + 2.0f), x);
+    static const float coth[] = {1, 0.333332512f, -0.022133867f};
+    const vec size = vec_min(vec_splat(10.0f), vec_abs(x)), magic = vec_splat(EXPONENT_MAGIC);
+    const vec biased = vec_fma(size, vec_splat(2 * LOG2_E), magic);
+    const vec r = vec_fma(biased - magic, vec_splat(-0.346573590f), size);
+    const vec c = POLYNOMIAL(r * r, coth), power = (vec)((uvec)biased << 23);
+    const vec half_above = vec_fma(vec_fma(power, vec_splat(0.5f), vec_splat(-0.5f)), c + r, r);
+    return vec_with_sign(half_above / (half_above + (c - r)), x);
 }
 
 UNARY(neg)

@@ -133,20 +133,26 @@ static void place_views_and_find_last_uses(layout *l)
 }
 
 /* The slot freed last is the likeliest to be in cache; it grows to fit. */
+static void take_slot(layout *l, ffnn_value value)
+{
+    home *owner = &l->homes[l->homes[value].owner];
+    if (owner->space != FFNN_IN_SCRATCH || owner->has_slot || !is_written(l, value))
+        return;
+    owner->has_slot = true;
+    owner->slot = l->free_count ? l->free_slots[--l->free_count] : (uint32_t)l->slot_count++;
+    l->slots[owner->slot] =
+        ffnn_max(l->slots[owner->slot], stride_for(floats_of(l, l->homes[value].owner)));
+}
+
 static size_t assign_slots(layout *l)
 {
     const ffnn_graph *graph = &l->planner->graph;
     for (ffnn_value v = 0; v < graph->node_count; v++) {
         if (!l->planner->values[v].uses)
             continue;
-        home *owner = &l->homes[l->homes[v].owner];
-        if (owner->space == FFNN_IN_SCRATCH && !owner->has_slot && is_written(l, v)) {
-            owner->has_slot = true;
-            owner->slot =
-                l->free_count ? l->free_slots[--l->free_count] : (uint32_t)l->slot_count++;
-            l->slots[owner->slot] =
-                ffnn_max(l->slots[owner->slot], stride_for(floats_of(l, l->homes[v].owner)));
-        }
+        take_slot(l, v);
+        if (l->planner->values[v].chain_end) /* written while this step's input is still read */
+            take_slot(l, l->planner->values[v].chain_end);
         const ffnn_operands reads = ffnn_operands_of(l->planner, v);
         for (size_t i = 0; i < reads.count; i++) {
             home *used = &l->homes[l->homes[reads.values[i]].owner];
@@ -245,6 +251,10 @@ static ffnn_status emit_steps(const layout *l)
     ffnn_view output = {.space = FFNN_IN_OUTPUT};
     for (size_t i = 0; i < graph->output_count; i++)
         FFNN_TRY(emit_copy(l, graph->outputs[i].value, &output));
+    ffnn_step *steps = l->planner->plan->steps; /* which move no more */
+    for (size_t i = 0; i < l->planner->plan->step_count; i++)
+        if (steps[i].kind == FFNN_STEP_DENSE && steps[i].dense.next)
+            steps[i].dense.next = &steps[i + 1].dense;
     return FFNN_OK;
 }
 

@@ -24,7 +24,8 @@ typedef struct {
     uint8_t operand_count;
     ffnn_value operands[FFNN_MAX_OPERANDS];
     uint32_t input_start;
-    bool works_in_place; /* its step may write over an operand of the same size */
+    bool works_in_place;  /* its step may write over an operand of the same size */
+    ffnn_value chain_end; /* a later value that its step may compute too, or 0 */
 } ffnn_value_state;
 
 typedef struct {
@@ -46,6 +47,7 @@ ffnn_status ffnn_describe_columns(ffnn_planner *planner);   /* schema.c */
 ffnn_status ffnn_assign_holdings(ffnn_planner *planner);    /* see typing.h */
 ffnn_status ffnn_fuse_preprocessing(ffnn_planner *planner); /* preprocessing.c */
 ffnn_status ffnn_make_steps(ffnn_planner *planner);         /* steps.c */
+void ffnn_chain_layers(ffnn_planner *planner);              /* chains.c */
 ffnn_status ffnn_assign_buffers(ffnn_planner *planner);     /* buffers.c */
 
 /* ---- schema.c ---- */
@@ -72,6 +74,7 @@ ffnn_status ffnn_use_whole_weights(ffnn_planner *planner, const ffnn_node *node,
 
 /* ---- routes.c ---- */
 
+bool ffnn_is_narrow(const ffnn_plan *plan, const ffnn_dense *layer);
 /* How many of the layer's weights share 32 bits, in the packing that batches use. */
 size_t ffnn_weights_a_word(const ffnn_plan *plan, const ffnn_dense *layer);
 

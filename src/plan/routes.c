@@ -57,14 +57,16 @@ static void offer_zero_skipping(const subject *s, ffnn_dense_choice *c)
 static void offer_short(const ffnn_short_kernel *kernel, const subject *s, ffnn_dense_choice *c)
 {
     c->run = kernel->run;
-    c->scratch_bytes = kernel->scratch(s->layer, s->plan->tile_rows);
+    c->scratch_bytes = kernel->scratch(s->layer, s->tile_rows);
 }
 
 static void offer_across_rows(const subject *s, ffnn_dense_choice *c)
 {
-    const bool is_head =
-        s->layer->outputs >= FFNN_MIN_HEAD_OUTPUTS && s->layer->outputs <= FFNN_MAX_HEAD_OUTPUTS;
-    c->run = is_head && s->lanes >= FFNN_MIN_HEAD_LANES ? s->own->across_rows : NULL;
+    const bool fits = s->layer->outputs <= FFNN_MAX_NARROW && s->lanes >= FFNN_MIN_ACROSS_LANES;
+    c->run = fits ? s->own->across_rows : NULL;
+    c->scratch_bytes = 4 * FFNN_MAX_NARROW * s->lanes * sizeof(float); /* two blocks */
+    for (const ffnn_dense *layer = s->layer; layer->next; layer = layer->next)
+        c->more_steps++;
     c->least_rows = (uint32_t)s->lanes;
 }
 
@@ -143,14 +145,18 @@ static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
     return s->layer->inputs > 32 && s->option == FFNN_ROUTE_AUTOMATIC;
 }
 
-/* Giving each row a lane saves the lanes that a narrow strip leaves idle, and most of a softmax.
- * Transposing costs about four lanes an input, and five vectors for the output. */
 static bool across_rows_pays(const subject *s, ffnn_dense_choice *c)
 {
     (void)c;
-    const size_t inputs = s->layer->inputs, idle = s->vectors * s->lanes - s->layer->outputs;
-    const size_t saved = inputs * idle + (s->layer->epilogue.is_softmax ? 10 * s->lanes : 0);
-    return saved > 4 * inputs + 5 * s->lanes;
+    return s->layer->starts_chain;
+}
+
+bool ffnn_is_narrow(const ffnn_plan *plan, const ffnn_dense *layer)
+{
+    const bool is_for_sgemm =
+        layer->inputs >= ON_STRIPS.inputs && layer->outputs >= ON_STRIPS.outputs;
+    return plan->kernels->lanes >= FFNN_MIN_ACROSS_LANES && layer->outputs <= FFNN_MAX_NARROW &&
+           !is_for_sgemm && !layer->packed[FFNN_IN_DOUBLE] && ffnn_weights_a_word(plan, layer) == 1;
 }
 
 static bool reaches(const ffnn_dense *layer, least_size least, ffnn_dense_choice *c)

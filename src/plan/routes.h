@@ -24,6 +24,7 @@ typedef struct {
     uint8_t sparse_below[FFNN_HEIGHT_COUNT];
     uint8_t route; /* an ffnn_dense_route */
     bool needs_blas_buffer;
+    uint8_t more_steps; /* those after this one, which it computes too */
     size_t scratch_bytes;
     const char *name;
 } ffnn_dense_choice;

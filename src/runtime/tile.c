@@ -64,12 +64,24 @@ run_row_by_row(ffnn_row_kernel *kernel, const ffnn_dense *layer, ffnn_operand x,
     ffnn_activate(tile, epilogue);
 }
 
-static __attribute__((noinline)) void run_dense(ffnn_session *session, ffnn_scratch *scratch,
-                                                const ffnn_step *step, const ffnn_menu *menu,
-                                                ffnn_tile *tile, ffnn_sharing sharing)
+static void aim_at(ffnn_tile *tile, ffnn_operand out)
+{
+    tile->out = (float *)out.data;
+    tile->out_stride = out.stride;
+    tile->width = out.width;
+}
+
+/* Returns how many more steps it has computed. */
+static __attribute__((noinline)) size_t run_dense(ffnn_session *session, ffnn_scratch *scratch,
+                                                  const ffnn_step *step, const ffnn_menu *menu,
+                                                  ffnn_tile *tile, ffnn_sharing sharing)
 {
     const ffnn_dense_choice *choice = ffnn_pick_dense_kernel(session->plan, menu->choices, tile);
     scratch->routes[step->layer] |= choice->route;
+    for (const ffnn_step *more = step + 1; more <= step + choice->more_steps; more++) {
+        scratch->routes[more->layer] |= choice->route;
+        aim_at(tile, locate(scratch->origins, &more->out));
+    }
     if (choice->run_row)
         run_row_by_row(choice->run_row, &step->dense, tile->in[0], tile);
     else if (sharing.way == FFNN_BY_COLUMNS && menu->columns_a_thread)
@@ -78,6 +90,7 @@ static __attribute__((noinline)) void run_dense(ffnn_session *session, ffnn_scra
             sharing.is_brief);
     else
         choice->run(tile, &step->dense, &scratch->dense);
+    return choice->more_steps;
 }
 
 static void preprocess(const ffnn_plan *plan, const ffnn_step *step, const ffnn_input *input,
@@ -116,10 +129,7 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
     for (const ffnn_step *step = plan->steps; step < end; step++) {
         if (step == first_flushing)
             ffnn_flush_denormals(true);
-        const ffnn_operand out = locate(origins, &step->out);
-        tile.out = (float *)out.data;
-        tile.out_stride = out.stride;
-        tile.width = out.width;
+        aim_at(&tile, locate(origins, &step->out));
         if (step->kind == FFNN_STEP_DENSE && tile.rows <= menu->rows_one_by_one) {
             scratch->routes[step->layer] |= FFNN_DENSE_DIRECT;
             run_row_by_row(menu++->run_row, &step->dense, locate(origins, &step->in[0]), &tile);
@@ -127,7 +137,9 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
         }
         tile.in[0] = locate(origins, &step->in[0]);
         if (step->kind == FFNN_STEP_DENSE) {
-            run_dense(session, scratch, step, menu++, &tile, sharing);
+            const size_t more = run_dense(session, scratch, step, menu, &tile, sharing);
+            step += more;
+            menu += 1 + more;
             continue;
         }
         for (size_t i = 1; i < step->operand_count; i++)

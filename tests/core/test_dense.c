@@ -103,6 +103,18 @@ static void test_classifier_heads(void **state)
     }
 }
 
+static void test_chains_of_narrow_layers(void **state)
+{
+    (void)state;
+    static const size_t rows[] = {8, 15, 16, 17, 24, 25, 32, 33, 47, 48, 57, 300};
+    static const char *const shapes[] = {"16-32-32-10", "3-7-60-9-50", "200-20-25-1",
+                                         "5-64-13-2-20", "9-20-20-300-11-3"};
+    static const char *const activations[] = {"relu", "tanh", "softmax", "log_softmax"};
+    for (size_t i = 0; i < COUNT(shapes) * COUNT(activations); i++)
+        assert_network(network_random(i, shapes[i / 4], activations[i % 4], activations[i % 3 + 1]),
+                       rows, COUNT(rows), 20, 1);
+}
+
 static void test_tile_edges(void **state)
 {
     (void)state;
@@ -193,7 +205,7 @@ static void test_every_kernel_can_be_forced(void **state)
             if (strncmp(kernel, "int", 3) == 0)
                 continue; /* test_short.c runs those */
             const bool is_compiled = strcmp(kernel, "across_rows") != 0 ||
-                                     ffnn_choose_kernels()->lanes >= FFNN_MIN_HEAD_LANES;
+                                     ffnn_choose_kernels()->lanes >= FFNN_MIN_ACROSS_LANES;
             assert_int_equal(runs_forced(kernel, "70-11", false) ||
                                  runs_forced(kernel, "70-1", false) ||
                                  runs_forced(kernel, "70-21", true),
@@ -376,6 +388,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_block_shape),
         cmocka_unit_test(test_classifier_heads),
+        cmocka_unit_test(test_chains_of_narrow_layers),
         cmocka_unit_test(test_tile_edges),
         cmocka_unit_test(test_large_layers),
         cmocka_unit_test(test_threads_share_the_columns_of_large_layers),
