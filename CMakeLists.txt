@@ -48,7 +48,7 @@ add_library(ffnn_objects OBJECT
     src/base/blob.c src/base/error.c src/base/functions.c src/base/name_map.c src/base/text.c
     src/base/short_weights.c src/base/vocabulary.c src/base/weights.c
     src/graph/activation.c src/graph/discontinuities.c
-    src/graph/graph.c src/graph/operations.c src/graph/ports.c
+    src/graph/graph.c src/graph/operations.c src/graph/ports.c src/graph/prune.c
     src/graph/patterns.c src/graph/simplify.c src/graph/terms.c
     src/plan/conversions.c src/plan/holdings.c src/plan/ranges.c src/plan/schema.c src/plan/tables.c
     src/plan/buffers.c src/plan/layers.c src/plan/planner.c

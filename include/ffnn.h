@@ -102,9 +102,15 @@ typedef struct ffnn_load_options {
      * in order, such as "fc1,bn1,relu,out,softmax".
      */
     const char *layers;
+    /**
+     * Values to output in place of the file's own, named as for ffnn_model_select().
+     * Only what they need must be supported.
+     */
+    const char *const *select;
+    uint64_t select_count;
 } ffnn_load_options;
 /* clang-format off */
-#define FFNN_LOAD_OPTIONS_INIT {sizeof(ffnn_load_options), 0, NULL, NULL}
+#define FFNN_LOAD_OPTIONS_INIT {sizeof(ffnn_load_options), 0, NULL, NULL, NULL, 0}
 /* clang-format on */
 
 /**

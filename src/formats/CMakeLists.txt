@@ -52,7 +52,7 @@ add_library(ffnn_formats OBJECT
     onnx/arithmetic.c onnx/attributes.c onnx/decode.c onnx/external.c onnx/finish.c onnx/fold.c
     onnx/functions.c
     onnx/inputs.c onnx/metadata.c onnx/operators.c onnx/outputs.c onnx/read.c onnx/rearrange.c
-    onnx/reduce.c onnx/tails.c onnx/tensor.c onnx/texts.c onnx/walk.c
+    onnx/reduce.c onnx/refusals.c onnx/tails.c onnx/tensor.c onnx/texts.c onnx/walk.c
     onnx/operators/constants.c onnx/operators/elementwise.c onnx/operators/encoders.c
     onnx/operators/indexing.c
     onnx/operators/linear.c onnx/operators/ml.c onnx/operators/ordered.c

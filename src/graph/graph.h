@@ -193,6 +193,15 @@ ffnn_status ffnn_graph_find_keys(ffnn_graph *graph, ffnn_value x, const ffnn_num
 ffnn_status ffnn_graph_one_hot(ffnn_graph *graph, ffnn_value x, const double *categories,
                                size_t count, bool unknown_is_nan, ffnn_value *out);
 
+/* ---- Dead nodes (prune.c) ---- */
+
+/* Append the nodes that `is_needed` marks, and those that they read, noting in `places` where each
+ * goes. The caller has copied the inputs, and set their places. If `roundings` is not NULL, a value
+ * with a type there is cast to it. */
+ffnn_status ffnn_graph_copy_needed(const ffnn_graph *source, bool *is_needed,
+                                   const ffnn_element *roundings, ffnn_value *places,
+                                   ffnn_graph *graph);
+
 /* ---- Where the last digit matters (discontinuities.c) ---- */
 
 typedef struct {

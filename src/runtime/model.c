@@ -119,7 +119,23 @@ static ffnn_status read_load_options(const ffnn_load_options *given, ffnn_load_o
         if (!file || !file->name || (!file->data && file->length))
             return ffnn_fail(FFNN_ERR_ARGUMENT, "external file %zu has a NULL name or data", i);
     }
+    for (size_t i = 0; i < options->select_count; i++)
+        if (!options->select || !options->select[i])
+            return ffnn_fail(FFNN_ERR_ARGUMENT, "a name to select is NULL");
     return FFNN_OK;
+}
+
+/* Names such as z1 come from the plan, so the whole model is made first. */
+static ffnn_status finish_loading(ffnn_status status, ffnn_graph *graph,
+                                  const ffnn_load_options *options, ffnn_model **model)
+{
+    if (!options->select_count)
+        return ffnn_model_from_graph(status, graph, NULL, model);
+    ffnn_model *whole = NULL;
+    FFNN_TRY(ffnn_model_from_graph(status, graph, NULL, &whole));
+    status = ffnn_model_select(whole, options->select, options->select_count, model);
+    ffnn_model_free(whole);
+    return status;
 }
 
 ffnn_status ffnn_model_load(const char *path, const ffnn_load_options *options, ffnn_model **model)
@@ -129,7 +145,7 @@ ffnn_status ffnn_model_load(const char *path, const ffnn_load_options *options, 
     ffnn_graph graph = {0};
     FFNN_TRY(begin(path, "path", model));
     FFNN_TRY(read_load_options(options, &whole));
-    return ffnn_model_from_graph(ffnn_read_file(path, &whole, &graph), &graph, NULL, model);
+    return finish_loading(ffnn_read_file(path, &whole, &graph), &graph, &whole, model);
 }
 
 ffnn_status ffnn_model_load_memory(const void *data, size_t length,
@@ -140,8 +156,7 @@ ffnn_status ffnn_model_load_memory(const void *data, size_t length,
     ffnn_graph graph = {0};
     FFNN_TRY(begin(data, "data", model));
     FFNN_TRY(read_load_options(options, &whole));
-    return ffnn_model_from_graph(ffnn_read_memory(data, length, &whole, &graph), &graph, NULL,
-                                 model);
+    return finish_loading(ffnn_read_memory(data, length, &whole, &graph), &graph, &whole, model);
 }
 
 ffnn_status ffnn_model_save(const ffnn_model *model, const char *path)

@@ -56,6 +56,9 @@ static void test_a_model_refuses_bad_arguments(void **state)
     ffnn_load_options options = FFNN_LOAD_OPTIONS_INIT;
     options.external_file_count = 1;
     assert_bad(ffnn_model_load_memory(scores, sizeof scores, &options, &made), "external file 0");
+    options.external_file_count = 0;
+    options.select_count = 1;
+    assert_bad(ffnn_model_load_memory(scores, sizeof scores, &options, &made), "select is NULL");
 
     assert_ok(ffnn_model_with_columns(model, names, 2, &made));
     assert_bad(ffnn_model_bind_columns(made, names, 2, NULL), "NULL");

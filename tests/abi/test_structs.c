@@ -88,7 +88,7 @@ static void test_longer_options_work_only_if_the_unknown_fields_are_zero(void **
     struct {
         ffnn_load_options known;
         uint64_t future;
-    } loading = {{sizeof loading, 0, NULL, NULL}, 0};
+    } loading = {{.size = sizeof loading}, 0};
     assert_ok(load(&loading.known));
     loading.future = 1;
     assert_int_equal(load(&loading.known), FFNN_ERR_ARGUMENT);

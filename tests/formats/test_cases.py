@@ -18,11 +18,14 @@ assert CASES
 def test_a_case_gives_its_frameworks_answer(case, is_saved, tmp_path):
     folder, settings = case.parent, json.loads(case.read_text())
     model, (rows,) = folder / "model.onnx", folder.glob("input.*")
+    select = ["--select", settings["select"]] if "select" in settings else []
     if is_saved:
-        subprocess.run([COMMAND, "convert", model, "-o", tmp_path / "saved.onnx"], check=True)
-        model = tmp_path / "saved.onnx"
+        subprocess.run(
+            [COMMAND, "convert", model, *select, "-o", tmp_path / "saved.onnx"], check=True
+        )
+        model, select = tmp_path / "saved.onnx", []
     for name in "scores.npy", "scores.csv":
-        subprocess.run([COMMAND, "score", model, rows, "-o", tmp_path / name], check=True)
+        subprocess.run([COMMAND, "score", model, rows, *select, "-o", tmp_path / name], check=True)
 
     (answer,) = folder.glob("expected*")
     if answer.suffix == ".npy":

@@ -188,23 +188,40 @@ static status set_classes(const options *given, ffnn_model **model)
     return result;
 }
 
-status load_model(const options *given, ffnn_model **model)
+/* The library's advice ends in its own name for --select. */
+static void reword_advice(void)
 {
+    static const char option[] = "ffnn_load_options.select";
+    const char *message = failure_message();
+    const size_t length = strlen(message), tail = strlen(option);
+    if (length >= tail && strcmp(message + length - tail, option) == 0)
+        set_failure_message("%.*s--select", (int)(length - tail), message);
+}
+
+static status load_file(const options *given, ffnn_model **model)
+{
+    static const char unknown_name[] = "no value is named";
     ffnn_load_options settings = FFNN_LOAD_OPTIONS_INIT;
     settings.layers = given->layers;
-    status result =
+    settings.select = given->select.items;
+    settings.select_count = given->select.count;
+    const status result =
         check_library(ffnn_model_load(given->model_path, &settings, model), STATUS_MODEL);
-    if (result == STATUS_IO)
-        result = STATUS_MODEL;
-    if (result && !strstr(failure_message(), given->model_path))
-        return FAIL(result, "%s: %s", given->model_path, failure_message());
+    if (!result)
+        return STATUS_OK;
+    if (strncmp(failure_message(), unknown_name, strlen(unknown_name)) == 0)
+        return FAIL(STATUS_USAGE, "--select: %s", failure_message());
+    reword_advice();
+    if (!strstr(failure_message(), given->model_path))
+        set_failure_message("%s: %s", given->model_path, failure_message());
+    return result == STATUS_IO ? STATUS_MODEL : result;
+}
 
-    ffnn_model *made = NULL;
+status load_model(const options *given, ffnn_model **model)
+{
+    status result = load_file(given, model);
     if (!result && given->columns.count > 0)
         result = set_columns(&given->columns, model);
-    if (!result && given->select.count > 0)
-        result = adopt(ffnn_model_select(*model, given->select.items, given->select.count, &made),
-                       "--select", &made, model);
     if (!result && (given->rule || given->label_type || given->labels.count > 0))
         result = set_classes(given, model);
     if (!result && given->threshold)

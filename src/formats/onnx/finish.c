@@ -63,34 +63,13 @@ static ffnn_status find_roundings(onnx_reader *reader, const onnx_output_list *l
     return FFNN_OK;
 }
 
-/* Copy the nodes that `places` marks, and those that they need, noting where each one goes. */
-static ffnn_status copy_nodes(onnx_reader *reader, const ffnn_element *roundings,
-                              ffnn_value *places, ffnn_graph *graph)
+static ffnn_status copy_inputs(const onnx_reader *reader, ffnn_value *places, ffnn_graph *graph)
 {
-    const ffnn_graph *lowered = &reader->context.graph;
-    size_t most_operands = 0;
-    for (size_t v = lowered->node_count; v-- > 0;) {
-        most_operands = ffnn_max(most_operands, lowered->nodes[v].operand_count);
-        for (size_t i = 0; places[v] && i < lowered->nodes[v].operand_count; i++)
-            places[lowered->nodes[v].operands[i]] = true;
-    }
-    ffnn_value *operands = ffnn_memory_new(&reader->context.pool, most_operands, sizeof *operands);
-    if (!operands)
-        return ffnn_memory_failure(&reader->context.pool);
-    for (size_t v = 0; v < lowered->node_count; v++) {
-        ffnn_node node = lowered->nodes[v];
-        if (node.op == FFNN_OP_INPUT) {
-            const char *name = reader->slots[reader->initializer_count + v].name;
-            FFNN_TRY(ffnn_graph_input(graph, name, node.type, node.width, &places[v]));
-        } else if (places[v]) {
-            for (size_t i = 0; i < node.operand_count; i++)
-                operands[i] = places[node.operands[i]];
-            node.operands = operands;
-            FFNN_TRY(ffnn_graph_append(graph, &node, &places[v]));
-            if (roundings[v])
-                FFNN_TRY(ffnn_graph_cast(graph, places[v], roundings[v], &places[v]));
-        }
-    }
+    const onnx_slot *inputs = reader->slots + reader->initializer_count;
+    for (const onnx_slot *slot = inputs; slot < inputs + reader->input_count; slot++)
+        if (slot->tensor->kind == ONNX_ROWS)
+            FFNN_TRY(ffnn_graph_input(graph, slot->name, slot->tensor->type,
+                                      onnx_count(slot->tensor), &places[slot->tensor->value]));
     return FFNN_OK;
 }
 
@@ -100,19 +79,22 @@ ffnn_status onnx_finish(onnx_reader *reader, ffnn_graph *graph)
     onnx_output_list outputs = {.context = &reader->context};
     FFNN_TRY(onnx_list_outputs(reader, &outputs));
 
-    ffnn_value *places = ffnn_memory_zeroed(pool, reader->context.graph.node_count, sizeof *places);
-    if (!places)
+    const ffnn_graph *lowered = &reader->context.graph;
+    ffnn_value *places = ffnn_memory_zeroed(pool, lowered->node_count, sizeof *places);
+    bool *is_needed = ffnn_memory_zeroed(pool, lowered->node_count, sizeof *is_needed);
+    if (!places || !is_needed)
         return ffnn_memory_failure(pool);
     const onnx_slot *first = reader->slots + reader->initializer_count + reader->input_count;
     const onnx_slot *end = reader->slots + reader->slot_count;
     for (const onnx_slot *slot = first; slot < end; slot++)
         if (gives_name(slot))
-            places[slot->tensor->value] = true;
+            is_needed[slot->tensor->value] = true;
     for (size_t i = 0; i < outputs.count; i++)
-        places[outputs.items[i].value] = places[outputs.items[i].decision] = true;
+        is_needed[outputs.items[i].value] = is_needed[outputs.items[i].decision] = true;
     ffnn_element *roundings = NULL;
     FFNN_TRY(find_roundings(reader, &outputs, &roundings));
-    FFNN_TRY(copy_nodes(reader, roundings, places, graph));
+    FFNN_TRY(copy_inputs(reader, places, graph));
+    FFNN_TRY(ffnn_graph_copy_needed(lowered, is_needed, roundings, places, graph));
 
     for (const onnx_slot *slot = first; slot < end; slot++)
         if (gives_name(slot))
@@ -127,5 +109,6 @@ ffnn_status onnx_finish(onnx_reader *reader, ffnn_graph *graph)
             FFNN_TRY(
                 ffnn_graph_set_decision(graph, graph->output_count - 1, places[item->decision]));
     }
+    FFNN_TRY(onnx_check_refusals(reader, &outputs, graph));
     return onnx_settle_codes(&reader->context, graph);
 }

@@ -30,23 +30,23 @@ static bool has_free_width(const pb_shape *shape)
     return shape && shape->n_dim == 2 && !fixed_length(shape, 1);
 }
 
-static const pb_value *find_input(const onnx_reader *reader, bool (*matches)(const pb_shape *))
+static bool has_input(const onnx_reader *reader, bool (*matches)(const pb_shape *))
 {
     const pb_graph *graph = reader->model->graph;
     for (size_t i = 0; i < graph->n_input; i++)
         if (!is_initializer(reader, graph->input[i]) && matches(declared_shape(graph->input[i])))
-            return graph->input[i];
-    return NULL;
+            return true;
+    return false;
 }
 
 bool onnx_has_vector_input(const onnx_reader *reader)
 {
-    return find_input(reader, is_vector) != NULL;
+    return has_input(reader, is_vector);
 }
 
-const pb_value *onnx_input_of_free_width(const onnx_reader *reader)
+bool onnx_has_input_of_free_width(const onnx_reader *reader)
 {
-    return find_input(reader, has_free_width);
+    return has_input(reader, has_free_width);
 }
 
 static ffnn_status lower_input(onnx_context *context, const pb_value *input, bool vectors_are_rows,
@@ -75,6 +75,8 @@ static ffnn_status lower_input(onnx_context *context, const pb_value *input, boo
     for (size_t axis = shape.rank; axis < declared->n_dim; axis++) {
         const size_t length = has_free_width(declared) && axis == 1 ? context->free_width
                                                                     : fixed_length(declared, axis);
+        if (!length && has_free_width(declared))
+            return onnx_refuse("axis 1 has no fixed length, and no layer gives it one");
         if (!length)
             return onnx_refuse("axis %zu has no fixed length; only the first, the batch, may vary",
                                axis);
@@ -104,9 +106,15 @@ ffnn_status onnx_define_inputs(onnx_reader *reader, bool vectors_are_rows)
         const ffnn_status status =
             lower_input(context, graph->input[i], vectors_are_rows, &tensors[i]);
         if (status != FFNN_OK)
-            return ffnn_fail(status, "input '%s': %s", name, ffnn_last_error());
+            ffnn_set_error("input '%s': %s", name, ffnn_last_error());
+        FFNN_TRY(status == FFNN_ERR_UNSUPPORTED ? onnx_mark_refused(reader, &tensors[i]) : status);
         FFNN_TRY(onnx_define(reader, name, &tensors[i]));
         reader->input_count++;
     }
-    return reader->input_count ? FFNN_OK : onnx_refuse("the model has no input");
+    if (!reader->input_count)
+        return onnx_refuse("the model has no input");
+    /* Without one input there are no rows. */
+    const char *first = reader->slots[reader->initializer_count].name;
+    return context->graph.node_count ? FFNN_OK
+                                     : onnx_result(reader, first, &(const onnx_tensor *){NULL});
 }

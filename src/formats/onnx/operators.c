@@ -37,8 +37,7 @@ static ffnn_status find_operator(const onnx_call *call, onnx_operator *row)
             return FFNN_OK;
     }
     if (pb_begins(name, "Random") || !strcmp(name, "Multinomial") || !strcmp(name, "Bernoulli"))
-        return onnx_refuse("it draws random numbers; export the deterministic outputs alone, or "
-                           "cut them out with onnx.utils.extract_model");
+        return onnx_refuse("it draws random numbers");
     if (!found)
         return onnx_refuse("this operator is not supported; ffnn runs fully connected networks");
     *row = *found;

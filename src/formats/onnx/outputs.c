@@ -167,23 +167,35 @@ static bool repeats_text_input(const ffnn_graph *graph, const onnx_tensor *tenso
            ffnn_graph_type(graph, tensor->value) == FFNN_STRING;
 }
 
+static ffnn_status add_named(onnx_reader *reader, onnx_output_list *list, const char *name,
+                             bool takes_labels)
+{
+    const onnx_tensor *tensor = NULL;
+    FFNN_TRY(onnx_result(reader, name, &tensor));
+    /* What ffnn saved has its rules in its metadata, and only columns as outputs. */
+    const ffnn_graph *graph = &list->context->graph;
+    const bool is_own = reader->saved_version != 0;
+    if ((!is_own && is_label(graph, tensor)) != takes_labels ||
+        (!is_own && lists_classes(name, tensor)) || repeats_text_input(graph, tensor))
+        return FFNN_OK;
+    const ffnn_status status =
+        takes_labels ? add_label(list, name, tensor) : add_scores(list, name, tensor);
+    return status == FFNN_OK ? status
+                             : ffnn_fail(status, "output '%s': %s", name, ffnn_last_error());
+}
+
 static ffnn_status add_each(onnx_reader *reader, onnx_output_list *list, bool takes_labels)
 {
     const pb_graph *file = reader->model->graph;
     for (list->position = 0; list->position < file->n_output; list->position++) {
-        const char *name = pb_text(file->output[list->position]->name);
-        const onnx_tensor *tensor = NULL;
-        FFNN_TRY(onnx_result(reader, name, &tensor));
-        /* What ffnn saved has its rules in its metadata, and only columns as outputs. */
-        const ffnn_graph *graph = &list->context->graph;
-        const bool is_own = reader->saved_version != 0;
-        if ((!is_own && is_label(graph, tensor)) != takes_labels ||
-            (!is_own && lists_classes(name, tensor)) || repeats_text_input(graph, tensor))
-            continue;
         const ffnn_status status =
-            takes_labels ? add_label(list, name, tensor) : add_scores(list, name, tensor);
-        if (status != FFNN_OK)
-            return ffnn_fail(status, "output '%s': %s", name, ffnn_last_error());
+            add_named(reader, list, pb_text(file->output[list->position]->name), takes_labels);
+        /* The metadata of a saved model describes every output, so none may be left out. */
+        if (status != FFNN_ERR_UNSUPPORTED || reader->saved_version)
+            FFNN_TRY(status);
+        else if (!list->refusal && !(list->refusal = ffnn_memory_print(&list->context->pool, "%s",
+                                                                       ffnn_last_error())))
+            return ffnn_memory_failure(&list->context->pool);
     }
     return FFNN_OK;
 }
@@ -250,7 +262,7 @@ ffnn_status onnx_list_outputs(onnx_reader *reader, onnx_output_list *list)
     ffnn_mark_discontinuities(&list->context->graph, list->marks);
     FFNN_TRY(add_each(reader, list, true));
     FFNN_TRY(find_saved_decisions(reader, list));
-    if (!list->count)
+    if (!list->count && !list->refusal)
         return onnx_invalid("the model has no output");
     if (!reader->saved_version)
         adopt_threshold(list);

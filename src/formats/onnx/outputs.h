@@ -21,12 +21,17 @@ typedef struct {
     onnx_context *context;
     onnx_output *items;
     size_t count;
-    size_t position; /* of the file's output that is being added */
+    size_t position;     /* of the file's output that is being added */
+    const char *refusal; /* why the first output that is left out cannot be computed, or NULL */
     onnx_sign *signs;
     ffnn_marks *marks;
 } onnx_output_list;
 
 /* `list` starts with its context alone. */
 ffnn_status onnx_list_outputs(onnx_reader *reader, onnx_output_list *list);
+
+/* refusals.c. Fails if an output was left out, unless the caller chose values that were not. */
+ffnn_status onnx_check_refusals(onnx_reader *reader, const onnx_output_list *list,
+                                ffnn_graph *graph);
 
 #endif

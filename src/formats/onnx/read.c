@@ -78,12 +78,18 @@ static ffnn_status lower(onnx_reader *reader, bool vectors_are_rows)
 {
     const pb_graph *graph = reader->model->graph;
     FFNN_TRY(onnx_define_inputs(reader, vectors_are_rows));
-    FFNN_TRY(onnx_lower_nodes(reader, graph->node, graph->n_node));
+    return onnx_lower_nodes(reader, graph->node, graph->n_node);
+}
+
+static size_t count_refused_outputs(const onnx_reader *reader)
+{
+    const pb_graph *graph = reader->model->graph;
+    size_t count = 0;
     for (size_t i = 0; i < graph->n_output; i++) {
-        const onnx_tensor *output = NULL;
-        FFNN_TRY(onnx_result(reader, pb_text(graph->output[i]->name), &output));
+        const onnx_slot *slot = onnx_find(reader, pb_text(graph->output[i]->name));
+        count += slot && slot->tensor->kind == ONNX_REFUSED;
     }
-    return FFNN_OK;
+    return count;
 }
 
 static ffnn_status forget_all_but_initializers(onnx_reader *reader)
@@ -113,20 +119,22 @@ static bool multiplies_a_vector(const onnx_context *context)
 static ffnn_status lower_either_way(onnx_reader *reader)
 {
     const ffnn_status first = lower(reader, false);
-    if ((first != FFNN_ERR_UNSUPPORTED && first != FFNN_ERR_FORMAT) ||
-        !onnx_has_vector_input(reader))
+    const bool has_failed = first == FFNN_OK
+                                ? count_refused_outputs(reader) > 0
+                                : first == FFNN_ERR_UNSUPPORTED || first == FFNN_ERR_FORMAT;
+    if (!has_failed || !onnx_has_vector_input(reader))
         return first;
-    const char *first_reason = ffnn_memory_print(&reader->context.pool, "%s", ffnn_last_error());
-    if (!first_reason)
-        return ffnn_memory_failure(&reader->context.pool);
     const size_t first_progress = reader->nodes_lowered;
     FFNN_TRY(forget_all_but_initializers(reader));
     const ffnn_status second = lower(reader, true);
-    const bool is_better = second == FFNN_OK ? multiplies_a_vector(&reader->context)
+    const bool is_better = second == FFNN_OK ? multiplies_a_vector(&reader->context) &&
+                                                   (!count_refused_outputs(reader) ||
+                                                    reader->nodes_lowered > first_progress)
                                              : reader->nodes_lowered >= first_progress;
-    return is_better || second == FFNN_ERR_MEMORY || second == FFNN_ERR_LIMIT
-               ? second
-               : ffnn_fail(first, "%s", first_reason);
+    if (is_better || second == FFNN_ERR_MEMORY || second == FFNN_ERR_LIMIT)
+        return second;
+    FFNN_TRY(forget_all_but_initializers(reader));
+    return lower(reader, false);
 }
 
 /* For an input such as [None, None], try an unlikely width, and see which a layer asks for. */
@@ -134,16 +142,17 @@ static ffnn_status settle_free_width(onnx_reader *reader)
 {
     enum { UNLIKELY_WIDTH = 4099 };
     onnx_context *context = &reader->context;
-    const pb_value *input = onnx_input_of_free_width(reader);
-    if (!input)
+    if (!onnx_has_input_of_free_width(reader))
         return FFNN_OK;
     context->free_width = UNLIKELY_WIDTH;
     const ffnn_status status = lower(reader, false);
-    if (status == FFNN_ERR_MEMORY || (status == FFNN_ERR_UNSUPPORTED && !context->needed_width))
+    if (status == FFNN_ERR_MEMORY)
         return status;
-    if (!context->needed_width)
-        return onnx_refuse("input '%s': axis 1 has no fixed length, and no layer gives it one",
-                           pb_text(input->name));
+    /* What no width could mend is the better reason. */
+    const pb_graph *graph = reader->model->graph;
+    if (status == FFNN_OK && !context->needed_width && !reader->options->select_count &&
+        graph->n_output && count_refused_outputs(reader) == graph->n_output)
+        return onnx_result(reader, pb_text(graph->output[0]->name), &(const onnx_tensor *){NULL});
     context->free_width = context->needed_width;
     return forget_all_but_initializers(reader);
 }

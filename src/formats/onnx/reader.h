@@ -61,6 +61,8 @@ void onnx_leave_scope(onnx_reader *reader, const onnx_scope *outer);
 ffnn_status onnx_define(onnx_reader *reader, const char *name, const onnx_tensor *tensor);
 /* NULL if nothing has that name. */
 const onnx_slot *onnx_find(const onnx_reader *reader, const char *name);
+/* Keep the latest error for later: it matters only if an output needs this tensor. */
+ffnn_status onnx_mark_refused(onnx_reader *reader, onnx_tensor *tensor);
 ffnn_status onnx_define_initializers(onnx_reader *reader, const pb_graph *graph);
 ffnn_status onnx_lower_nodes(onnx_reader *reader, pb_node *const *nodes, size_t count);
 /* One of a graph's outputs. Fails with the reason if it was refused. */
@@ -75,8 +77,8 @@ ffnn_status onnx_bind_attributes(onnx_reader *reader, const pb_node **node);
 
 /* inputs.c. A vector is an input with the fixed shape [n] or [n, 1]: n rows, or else one. */
 bool onnx_has_vector_input(const onnx_reader *reader);
-/* The first matrix whose second axis has no fixed length, or NULL. */
-const pb_value *onnx_input_of_free_width(const onnx_reader *reader);
+/* A matrix whose second axis has no fixed length. */
+bool onnx_has_input_of_free_width(const onnx_reader *reader);
 ffnn_status onnx_define_inputs(onnx_reader *reader, bool vectors_are_rows);
 
 /* finish.c. Moves what is needed or named into `graph`, with its ports and classes. */

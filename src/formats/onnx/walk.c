@@ -49,8 +49,7 @@ const onnx_slot *onnx_find(const onnx_reader *reader, const char *name)
     return found;
 }
 
-/* Keep the latest error for later: it matters only if an output needs this tensor. */
-static ffnn_status mark_refused(onnx_reader *reader, onnx_tensor *tensor)
+ffnn_status onnx_mark_refused(onnx_reader *reader, onnx_tensor *tensor)
 {
     ffnn_memory_pool *pool = &reader->context.pool;
     *tensor = (onnx_tensor){.kind = ONNX_REFUSED,
@@ -76,7 +75,7 @@ ffnn_status onnx_define_initializers(onnx_reader *reader, const pb_graph *graph)
         if (status != FFNN_OK)
             ffnn_set_error("tensor '%s': %s", name, ffnn_last_error());
         if (status == FFNN_ERR_UNSUPPORTED)
-            status = mark_refused(reader, &tensors[i]);
+            status = onnx_mark_refused(reader, &tensors[i]);
         FFNN_TRY(status);
         FFNN_TRY(onnx_define(reader, name, &tensors[i]));
     }
@@ -116,7 +115,7 @@ static ffnn_status lower_node(onnx_call *call)
             blame(node);
         if (status != FFNN_ERR_UNSUPPORTED && status != FFNN_ERR_ARGUMENT)
             return status;
-        FFNN_TRY(mark_refused(call->reader, call->out));
+        FFNN_TRY(onnx_mark_refused(call->reader, call->out));
         refused = call->out;
     }
     call->reader->nodes_lowered += !refused;
@@ -126,7 +125,7 @@ static ffnn_status lower_node(onnx_call *call)
         } else if (call->out[i].kind == ONNX_PENDING) {
             ffnn_set_error("its output %zu, '%s', is not supported", i + 1, node->output[i]);
             blame(node);
-            FFNN_TRY(mark_refused(call->reader, &call->out[i]));
+            FFNN_TRY(onnx_mark_refused(call->reader, &call->out[i]));
         }
     }
     return FFNN_OK;

@@ -9,7 +9,7 @@ import numpy as np
 
 from ._arrow import Slabs
 from ._classes import RULES, Classifier, Rule, c_labels, operation_of
-from ._errors import ArgumentError
+from ._errors import ArgumentError, UnsupportedError
 from ._inputs import Inputs
 from ._library import (
     Array,
@@ -40,6 +40,7 @@ Path = str | os.PathLike[str]
 
 _ndarray = np.ndarray
 _LAYERS_IN_REPR = 12
+_SELECT_IN_C = "ffnn_load_options.select"
 
 
 class Model:
@@ -176,7 +177,7 @@ class Model:
 
         A name is one from the file or builder, or one that `trace` gives.
         """
-        flat = [name for item in names for name in ([item] if isinstance(item, str) else item)]
+        flat = _flatten(names)
         return self._derive(lib.ffnn_model_select, c_strings(flat), len(flat))
 
     def with_columns(self, names: Iterable[object]) -> "Model":
@@ -359,6 +360,7 @@ def load(
     max_tile_rows: int | None = None,
     layers: str | None = None,
     external_files: Mapping[str, Bytes] | None = None,
+    select: str | Iterable[str] | None = None,
 ) -> Model:
     """Load an ONNX or safetensors model from a path, or from the file's bytes.
 
@@ -367,6 +369,7 @@ def load(
     max_tile_rows: the most rows that a thread works on at once; 1 takes the least memory.
     layers: for safetensors, tensor prefixes and activations in order: "fc1,relu,fc2,softmax".
     external_files: the contents of an ONNX model's external data files, by name.
+    select: as for `Model.select`, but only what these values need must be supported.
     """
     # The structs do not keep what they point at alive; these variables do.
     layer_list = c_string(layers)
@@ -376,15 +379,30 @@ def load(
     options.layers = layer_list
     options.external_files = file_array
     options.external_file_count = len(files)
+    chosen = c_strings([] if select is None else _flatten([select]))
+    options.select = chosen_array = ffi.new("const char *[]", chosen)
+    options.select_count = len(chosen_array)
 
+    try:
+        return Model(_load_handle(source, options), SessionOptions(threads, route, max_tile_rows))
+    except UnsupportedError as error:
+        message = str(error)
+        if message.endswith(_SELECT_IN_C):
+            error.args = (message.removesuffix(_SELECT_IN_C) + "ffnn.load(..., select=[...])",)
+        raise
+
+
+def _load_handle(source: Path | Bytes, options: CData) -> CData:
     if isinstance(source, Bytes):
         data = ffi.from_buffer(source)
-        handle = new_model(lib.ffnn_model_load_memory, data, len(data), options)
-    else:
-        path = _c_path(source)
-        os.stat(source)  # For the FileNotFoundError that callers expect.
-        handle = new_model(lib.ffnn_model_load, path, options)
-    return Model(handle, SessionOptions(threads, route, max_tile_rows))
+        return new_model(lib.ffnn_model_load_memory, data, len(data), options)
+    path = _c_path(source)
+    os.stat(source)  # For the FileNotFoundError that callers expect.
+    return new_model(lib.ffnn_model_load, path, options)
+
+
+def _flatten(names: Iterable[str | Iterable[str]]) -> list[str]:
+    return [name for item in names for name in ([item] if isinstance(item, str) else item)]
 
 
 def _c_path(path: Path) -> bytes:

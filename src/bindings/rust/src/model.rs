@@ -53,6 +53,9 @@ pub struct LoadOptions<'a> {
     pub layers: Option<&'a str>,
     /// The names and contents of an ONNX model's external data files, in place of those on disk.
     pub external_files: &'a [(&'a str, &'a [u8])],
+    /// Values to output in place of the file's own, named as for [`Model::select`]. Only what they
+    /// need must be supported.
+    pub select: &'a [&'a str],
     #[doc(hidden)]
     pub _more: MoreOptions,
 }
@@ -69,12 +72,16 @@ impl LoadOptions<'_> {
                 length: data.len() as u64,
             })
             .collect();
+        let select = Strings::new(self.select)?;
         call(&sys::ffnn_load_options {
             external_file_count: files.len() as u32,
             external_files: files.as_ptr(),
             layers: layers.as_ptr(),
+            select: select.as_ptr(),
+            select_count: self.select.len() as u64,
             ..Default::default()
         })
+        .map_err(|error| error.reword_end("ffnn_load_options.select", "LoadOptions::select"))
     }
 }
 

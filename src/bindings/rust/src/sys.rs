@@ -140,6 +140,8 @@ pub struct ffnn_load_options {
     pub external_file_count: u32,
     pub external_files: *const ffnn_external_file,
     pub layers: *const c_char,
+    pub select: *const *const c_char,
+    pub select_count: u64,
 }
 
 #[repr(C)]

@@ -106,6 +106,19 @@ fn load_options_reach_the_library() -> Result<()> {
 }
 
 #[test]
+fn a_selection_at_load_opens_a_file_with_a_sampled_output() -> Result<()> {
+    let case = "../cases/wider/sampled-and-deterministic";
+    let path = corpus(case).join("model.onnx");
+    let refusal = Model::load(&path).unwrap_err().to_string();
+    assert!(refusal.ends_with("are 'deterministic'; choose with LoadOptions::select"));
+    let options = LoadOptions {
+        select: &["deterministic"],
+        ..Default::default()
+    };
+    assert_scores_case(&Model::load_with(&path, options)?, case)
+}
+
+#[test]
 fn failures_have_their_kind() {
     let kind = |result: Result<Model>| result.unwrap_err().kind();
     assert_eq!(kind(Model::from_bytes(b"not a model")), ErrorKind::Format);
