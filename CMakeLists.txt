@@ -54,7 +54,8 @@ add_library(ffnn_objects OBJECT
     src/plan/buffers.c src/plan/layers.c src/plan/planner.c
     src/plan/chains.c src/plan/precision.c src/plan/preprocessing.c src/plan/routes.c src/plan/steps.c
     src/kernels/dispatch.c src/kernels/sgemm.c
-    src/runtime/builder.c src/runtime/classify.c src/runtime/columns.c src/runtime/cpus.c
+    src/runtime/builder.c src/runtime/classify.c src/runtime/columns.c src/runtime/compare.c
+    src/runtime/cpus.c
     src/runtime/footprint.c
     src/runtime/introspection.c src/runtime/model.c src/runtime/pool.c src/runtime/run.c
     src/runtime/session.c src/runtime/sharing.c src/runtime/sized.c src/runtime/tile.c

@@ -475,6 +475,29 @@ FFNN_API ffnn_status ffnn_model_with_precision(const ffnn_model *model, ffnn_pre
 
 FFNN_API ffnn_precision ffnn_model_precision(const ffnn_model *model);
 
+/** How far scores are from reference scores, over all the rows so far. */
+typedef struct ffnn_changes {
+    uint32_t size;
+    uint64_t rows;
+    uint64_t changed_labels; /**< Rows in which any output's classes differ. */
+    double largest_change;   /**< In any column. Infinite if just one of the two is NaN. */
+    double largest_output;   /**< The reference's largest finite magnitude, for scale. */
+} ffnn_changes;
+/* clang-format off */
+#define FFNN_CHANGES_INIT {sizeof(ffnn_changes), 0, 0, 0, 0}
+/* clang-format on */
+
+/**
+ * Add a batch to `changes`, to see what a shorter precision costs. Allocates nothing.
+ *
+ * @param reference  The whole output matrix of one run, packed; usually in float32.
+ * @param scores     That of another run on the same rows.
+ * @param is_bad     NULL, or `rows` flags. A flagged row is left out.
+ */
+FFNN_API ffnn_status ffnn_compare_scores(const ffnn_model *model, const float *reference,
+                                         const float *scores, const uint8_t *is_bad, size_t rows,
+                                         ffnn_changes *changes);
+
 /* ---- Inputs, outputs and columns ---------------------------------------- */
 
 /** Columns in the input matrix: all inputs side by side. */

@@ -22,6 +22,31 @@ static int32_t largest(const float *scores, size_t width)
     return (int32_t)first;
 }
 
+/* Class `index` of those that a row gets, from the output's own scores, none of which is NaN. */
+static int32_t decide(const ffnn_port_info *port, float cutoff, const float *own, size_t index)
+{
+    if (port->rule != FFNN_RULE_LARGEST)
+        return own[index] >= cutoff;
+    return isnan(port->threshold) ? largest(own, port->width) : own[1] >= cutoff;
+}
+
+bool ffnn_have_same_classes(const ffnn_model *model, const float *left, const float *right)
+{
+    bool same = true;
+    for (size_t i = 0; same && i < model->graph.output_count; i++) {
+        ffnn_port_info port = FFNN_PORT_INFO_INIT;
+        if (ffnn_model_output(model, i, &port) != FFNN_OK || port.rule == FFNN_RULE_NONE)
+            continue;
+        const float *a = left + port.offset, *b = right + port.offset;
+        const float cutoff = model->output_facts[i].cutoff;
+        const bool undecided = has_nan(a, port.width);
+        same = undecided == has_nan(b, port.width);
+        for (size_t j = 0; same && !undecided && j < port.classes_per_row; j++)
+            same = decide(&port, cutoff, a, j) == decide(&port, cutoff, b, j);
+    }
+    return same;
+}
+
 ffnn_status ffnn_classify(const ffnn_model *model, size_t output, const float *scores, size_t rows,
                           int32_t *classes)
 {
@@ -40,13 +65,8 @@ ffnn_status ffnn_classify(const ffnn_model *model, size_t output, const float *s
     for (size_t row = 0; row < rows; row++, classes += port.classes_per_row) {
         const float *own = scores + row * model->graph.output_width + port.offset;
         const bool undecided = has_nan(own, port.width);
-        if (port.rule == FFNN_RULE_LARGEST)
-            classes[0] = undecided               ? -1
-                         : isnan(port.threshold) ? largest(own, port.width)
-                                                 : own[1] >= cutoff;
-        else
-            for (size_t j = 0; j < port.width; j++)
-                classes[j] = undecided ? -1 : own[j] >= cutoff;
+        for (size_t j = 0; j < port.classes_per_row; j++)
+            classes[j] = undecided ? -1 : decide(&port, cutoff, own, j);
     }
     return FFNN_OK;
 }

@@ -31,6 +31,9 @@ static inline ffnn_model *ffnn_model_retain(const ffnn_model *model)
 ffnn_status ffnn_model_from_graph(ffnn_status status, ffnn_graph *graph, const ffnn_model *parent,
                                   ffnn_model **model);
 
+/* Whether ffnn_classify() gives the same for two rows of the output matrix, on every output. */
+bool ffnn_have_same_classes(const ffnn_model *model, const float *left, const float *right);
+
 static inline const char *ffnn_model_value_name(const ffnn_model *model, ffnn_value value)
 {
     const char *own = model->graph.nodes[value].name;

@@ -75,10 +75,11 @@ def peak_megabytes(*arguments, program=(FFNN,)):
     # A child starts with its parent's peak, so the parent must be small.
     script = (
         "import resource, subprocess, sys\n"
-        "subprocess.run(sys.argv[1:], check=True)\n"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    job = command(*arguments, "--threads", 2, "-o", os.devnull, program=program)
+    output = ("-o", os.devnull) if arguments[0] == "score" else ()
+    job = command(*arguments, "--threads", 2, *output, program=program)
     return int(subprocess.check_output([sys.executable, "-c", script, *job])) / 1024
 
 

@@ -1,4 +1,5 @@
-/* Choosing a precision, and what keeps the choice. */
+/* Choosing a precision, what keeps the choice, and measuring what it changes. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -113,6 +114,64 @@ static void test_an_unknown_precision_is_refused(void **state)
     ffnn_model_free(model);
 }
 
+/* Outputs: "size", with no rule; "animal", the largest of two; and "tags", two that are multilabel.
+ */
+static ffnn_model *three_outputs(void)
+{
+    static const char *const names[] = {"size", "animal", "tags"};
+    static const ffnn_rule rules[] = {FFNN_RULE_NONE, FFNN_RULE_LARGEST, FFNN_RULE_MULTILABEL};
+    ffnn_builder *builder;
+    ffnn_model *model;
+    assert_ok(ffnn_builder_create(&builder));
+    for (size_t i = 0; i < COUNT(names); i++) {
+        assert_ok(ffnn_builder_input(builder, names[i], i ? 2 : 1));
+        assert_ok(ffnn_builder_output(builder, names[i]));
+        assert_ok(ffnn_builder_classes(builder, rules[i], NULL, 0, FFNN_LABELS_INTEGER));
+    }
+    assert_ok(ffnn_builder_build(builder, &model));
+    ffnn_builder_free(builder);
+    return model;
+}
+
+static void test_changes_add_up_over_batches(void **state)
+{
+    (void)state;
+    static const struct {
+        float reference[5], scores[5];
+        uint8_t is_bad;
+        uint64_t rows, changed_labels;
+        double largest_change, largest_output;
+    } steps[] = {
+        {{-3, 1, 0, 1, 0}, {-3.25f, 1, 0, 1, 0}, 0, 1, 0, 0.25, 3},
+        {{0, 1, 0.875f, 1, 0}, {0, 0.875f, 1, 1, 0}, 0, 2, 1, 0.25, 3},
+        {{0, 1, 0, 1, 0.25f}, {0, 1, 0, 1, 0.75f}, 0, 3, 2, 0.5, 3},
+        {{0, 1, 0, 1, 0}, {0, 0, 1, 0, 1}, 0, 4, 3, 1, 3}, /* a row counts once */
+        {{99, 1, 0, 1, 0}, {0, 0, 1, 0, 1}, 1, 4, 3, 1, 3},
+        {{INFINITY, NAN, 0, 1, 0}, {INFINITY, NAN, 0, 1, 0}, 0, 5, 3, 1, 3},
+        {{0, 1, 0, 1, 0}, {0, 1, NAN, 1, 0}, 0, 6, 4, INFINITY, 3},
+    };
+    ffnn_model *model = three_outputs();
+    ffnn_changes sum = FFNN_CHANGES_INIT;
+    for (size_t i = 0; i < COUNT(steps); i++) {
+        assert_ok(ffnn_compare_scores(model, steps[i].reference, steps[i].scores,
+                                      steps[i].is_bad ? &steps[i].is_bad : NULL, 1, &sum));
+        assert_int_equal(sum.rows, steps[i].rows);
+        assert_int_equal(sum.changed_labels, steps[i].changed_labels);
+        assert_true(sum.largest_change == steps[i].largest_change);
+        assert_true(sum.largest_output == steps[i].largest_output);
+    }
+    const float *row = steps[0].scores;
+    assert_ok(ffnn_compare_scores(model, NULL, NULL, NULL, 0, &sum));
+    assert_refused(ffnn_compare_scores(model, NULL, row, NULL, 1, &sum), FFNN_ERR_ARGUMENT, "NULL");
+    assert_refused(ffnn_compare_scores(NULL, row, row, NULL, 1, &sum), FFNN_ERR_ARGUMENT, "NULL");
+    assert_refused(ffnn_compare_scores(model, row, row, NULL, 1, NULL), FFNN_ERR_ARGUMENT, "NULL");
+    assert_refused(ffnn_compare_scores(model, row, row, NULL, SIZE_MAX, &sum), FFNN_ERR_ARGUMENT,
+                   "overflow");
+    assert_refused(ffnn_compare_scores(model, row, row, NULL, 1, &(ffnn_changes){0}),
+                   FFNN_ERR_ARGUMENT, "_INIT");
+    ffnn_model_free(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +179,7 @@ int main(void)
         cmocka_unit_test(test_models_made_from_a_model_have_its_precision),
         cmocka_unit_test(test_a_saved_model_has_its_precision),
         cmocka_unit_test(test_an_unknown_precision_is_refused),
+        cmocka_unit_test(test_changes_add_up_over_batches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -66,6 +66,16 @@ def test_parquet_to_parquet_gives_the_bits_of_a_single_process(spark, tmp_path):
     assert_close(scores, NET.expected(np.transpose([table[name] for name in ("A", "b.x", "c")])))
 
 
+@pytest.mark.parametrize("precision", ["int16", "int8"])
+def test_executors_run_at_the_models_precision(spark, precision):
+    net = Network(128, 256, 3, route="reproducible")
+    model, x = net.model.with_precision(precision), net.rows(50)
+    frame = spark.createDataFrame([(row,) for row in x.tolist()], "x array<double>")
+    scores = np.float32([r.scores for r in ffnn.spark.score(frame, model, columns="x").collect()])
+    np.testing.assert_array_equal(scores, model(x))
+    np.testing.assert_allclose(scores, net.expected(x), atol=2e-2)
+
+
 def test_a_worker_loads_the_model_once_and_follows_the_tasks_cpus(spark, monkeypatch):
     broadcast = spark.sparkContext.broadcast
     monkeypatch.setattr(spark.sparkContext, "broadcast", lambda _: broadcast(Spy()))

@@ -107,6 +107,16 @@ static void require_same(const float *left, const float *right, size_t count, co
         require(left[i] == right[i] || (isnan(left[i]) && isnan(right[i])), promise);
 }
 
+/* The caller frees the result, which has ROWS rows. */
+static float *run_reproducibly(const ffnn_model *model)
+{
+    float *batch = run(model, FFNN_ROUTE_REPRODUCIBLE, ROWS, false);
+    float *alone = run(model, FFNN_ROUTE_REPRODUCIBLE, 1, false);
+    require_same(alone, batch, ffnn_model_output_width(model), "rows are independent");
+    free(alone);
+    return batch;
+}
+
 static void classify(const ffnn_model *model, const float *scores)
 {
     for (size_t i = 0; i < ffnn_model_output_count(model); i++) {
@@ -154,6 +164,21 @@ static void save_and_reload(const ffnn_model *model, const float *expected)
     ffnn_model_free(copy);
 }
 
+static void shorten(const ffnn_model *model, ffnn_precision precision, const float *reference)
+{
+    ffnn_model *shorter;
+    require(ffnn_model_with_precision(model, precision, &shorter) == FFNN_OK,
+            "a model that loads takes any precision");
+    free(run(shorter, FFNN_ROUTE_AUTOMATIC, ROWS, true));
+    float *batch = run_reproducibly(shorter);
+    ffnn_changes changes = FFNN_CHANGES_INIT;
+    require(ffnn_compare_scores(model, reference, batch, NULL, ROWS, &changes) == FFNN_OK &&
+                changes.rows == ROWS && !isnan(changes.largest_change),
+            "scores are compared");
+    free(batch);
+    ffnn_model_free(shorter);
+}
+
 void exercise_file(const void *data, size_t length, const ffnn_load_options *options)
 {
     ffnn_model *model;
@@ -166,14 +191,12 @@ void exercise_file(const void *data, size_t length, const ffnn_load_options *opt
         free(run(model, FFNN_ROUTE_AUTOMATIC, ROWS, true));
         free(run(model, FFNN_ROUTE_BLAS, ROWS, false));
 
-        float *batch = run(model, FFNN_ROUTE_REPRODUCIBLE, ROWS, false);
-        float *alone = run(model, FFNN_ROUTE_REPRODUCIBLE, 1, false);
-        require_same(alone, batch, ffnn_model_output_width(model), "rows are independent");
+        float *batch = run_reproducibly(model);
         classify(model, batch);
         select_a_value(model, length);
         save_and_reload(model, batch);
+        shorten(model, length % 2 ? FFNN_PRECISION_INT16 : FFNN_PRECISION_INT8, batch);
         free(batch);
-        free(alone);
     }
     ffnn_model_free(model);
 }

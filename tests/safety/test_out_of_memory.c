@@ -317,10 +317,70 @@ static void test_building_and_deriving(void **state)
     refuse_each_request("the builder", build_and_derive, NULL);
 }
 
+typedef struct {
+    void *file;
+    size_t length;
+    const float *input;
+    float expected[10];
+    ffnn_precision precision;
+} shortening;
+
+/* From a fresh model each time, since weights keep the packings that are made of them. */
+static ffnn_status shorten(const shortening *it, float *output)
+{
+    ffnn_model *model, *shorter = NULL, *copy = NULL;
+    void *saved = NULL;
+    size_t length = 0;
+    ffnn_status status = ffnn_model_load_memory(it->file, it->length, NULL, &model);
+    /* A call that fails must leave the shared weights fit for a second try. */
+    if (status == FFNN_OK && ffnn_model_with_precision(model, it->precision, &shorter) != FFNN_OK)
+        status = ffnn_model_with_precision(model, it->precision, &shorter);
+    if (status == FFNN_OK)
+        status = score_a_row(shorter, it->input, output);
+    if (status == FFNN_OK)
+        status = ffnn_model_save_memory(shorter, &saved, &length);
+    if (status == FFNN_OK)
+        status = ffnn_model_load_memory(saved, length, NULL, &copy);
+    if (status == FFNN_OK && ffnn_model_precision(copy) != it->precision)
+        status = FFNN_ERR_FORMAT;
+    ffnn_model_free(copy);
+    ffnn_buffer_free(saved);
+    ffnn_model_free(shorter);
+    ffnn_model_free(model);
+    return status;
+}
+
+static ffnn_status shorten_and_check(const void *context, bool *is_right)
+{
+    const shortening *it = context;
+    float output[COUNT(it->expected)] = {0};
+    const ffnn_status status = shorten(it, output);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the very bits are promised */
+    *is_right = memcmp(output, it->expected, sizeof output) == 0;
+    return status;
+}
+
+static void test_shorter_precisions(void **state)
+{
+    (void)state;
+    subject made = subject_make(SUBJECT_DENSE);
+    shortening it = {.input = made.input};
+    assert_int_equal(made.outputs, COUNT(it.expected));
+    assert_ok(ffnn_model_save_memory(made.model, &it.file, &it.length));
+    for (it.precision = FFNN_PRECISION_INT16; it.precision <= FFNN_PRECISION_INT8; it.precision++) {
+        assert_ok(shorten(&it, it.expected));
+        assert_close(it.expected, made.expected, made.outputs, 2e-2);
+        refuse_each_request("a shorter precision", shorten_and_check, &it);
+    }
+    ffnn_buffer_free(it.file);
+    subject_free(&made);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_building_and_deriving),
+        cmocka_unit_test(test_shorter_precisions),
         cmocka_unit_test(test_sessions_and_files),
         cmocka_unit_test(test_loading_and_saving_exported_models),
     };

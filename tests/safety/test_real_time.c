@@ -41,6 +41,7 @@ static void *run_every_way(void *argument)
 {
     workload *work = argument;
     ffnn_port_info output = FFNN_PORT_INFO_INIT;
+    ffnn_changes changes = FFNN_CHANGES_INIT;
     work->before = current_usage();
     bool failed = ffnn_model_output(work->model, 0, &output);
     for (size_t i = 0; i < COUNT(row_counts); i++) {
@@ -56,6 +57,8 @@ static void *run_every_way(void *argument)
             failed |= ffnn_table_run(work->table, &work->batch->array, work->output, work->is_bad);
         failed |= ffnn_find_bad_rows(work->model, work->input, FFNN_MATRIX_FLOAT, 0, rows,
                                      work->output, work->is_bad);
+        failed |= ffnn_compare_scores(work->model, work->output, work->output, work->is_bad, rows,
+                                      &changes);
         if (output.width > 1)
             failed |= ffnn_top_classes(work->model, 0, work->output, rows, 2, work->classes);
         if (output.rule != FFNN_RULE_NONE)
@@ -168,6 +171,23 @@ static void test_runs_are_real_time_safe_on_every_instruction_set(void **state)
     print_message("deepest stack in a run: %zu bytes\n", deepest_run);
 }
 
+static void test_short_precisions_are_real_time_safe(void **state)
+{
+    (void)state;
+    for (int set = 0; next_integer_set(&set);) {
+        for (subject_kind kind = SUBJECT_SPARSE; kind < SUBJECT_COUNT; kind++) {
+            subject made = subject_make(kind);
+            for (ffnn_precision each = FFNN_PRECISION_INT16; each <= FFNN_PRECISION_INT8; each++) {
+                ffnn_model *shorter;
+                assert_ok(ffnn_model_with_precision(made.model, each, &shorter));
+                check_model(shorter);
+                ffnn_model_free(shorter);
+            }
+            subject_free(&made);
+        }
+    }
+}
+
 typedef struct {
     const char *path;
     const ffnn_load_options *options;
@@ -244,6 +264,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_runs_are_real_time_safe_on_every_instruction_set),
+        cmocka_unit_test(test_short_precisions_are_real_time_safe),
         cmocka_unit_test(test_runs_of_exported_models_are_real_time_safe),
         cmocka_unit_test(test_reading_decimals_allocates_nothing),
         cmocka_unit_test(test_the_instruments_notice),

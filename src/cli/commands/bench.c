@@ -1,44 +1,67 @@
+#include "bench/bench.h"
+
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "commands/commands.h"
-#include "commands/model.h"
-#include "score/runner.h"
 #include "util/escape.h"
 
-enum { MOST_ROWS = 65536, MOST_BYTES = 64 << 20, MOST_SAMPLES = 4096, LEAST_SAMPLES = 3 };
-static const double seconds_per_case = 0.2;
-/* A sample spans enough calls to dwarf the reading of the clock. */
-static const double seconds_per_sample = 20e-6;
+enum { MOST_ROWS = 65536, MOST_BYTES = 64 << 20 };
 
-typedef struct {
-    const ffnn_model *model;
-    size_t rows;
-    float *input, *output;
-    size_t next_row;
-    buffer report;
-} bench;
-
-static int compare_doubles(const void *left, const void *right)
+static bool has_input(const bench *self)
 {
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-    return (a > b) - (a < b);
+    return self->given->inputs.count > 0;
 }
 
-/* Seconds a call. Each call gets other rows, so that no cache or predictor learns them. */
-static double time_calls(bench *self, ffnn_session *session, size_t rows, size_t calls)
+static bool has_labels(const bench *self)
 {
-    const size_t width = ffnn_model_input_width(self->model);
-    const double start = seconds_now();
-    for (size_t i = 0; i < calls; i++) {
-        if (self->next_row + rows > self->rows)
-            self->next_row = 0;
-        ffnn_run(session, self->input + self->next_row * width, rows, self->output);
-        self->next_row += rows;
+    const ffnn_model *model = self->trials[0].model;
+    return output_info(model, classified_output(model)).rule != FFNN_RULE_NONE;
+}
+
+static double share_of_labels(const trial *each)
+{
+    return (double)each->changes.changed_labels / (double)each->changes.rows;
+}
+
+/* ---- For people ---- */
+
+static double speedup(const bench *self, const trial *each, size_t index)
+{
+    return self->trials[0].seconds[index] / each->seconds[index];
+}
+
+static void append_verdicts(const bench *self, buffer *out)
+{
+    size_t many = self->case_count - 1;
+    while (self->cases[many].threads > 1)
+        many--;
+    buffer_append_text(out, "Precision  Speed: one row  many rows");
+    if (has_input(self))
+        buffer_printf(out, "  Largest change%s", has_labels(self) ? "  Labels that change" : "");
+    for (const trial *each = self->trials; each < self->trials + self->trial_count; each++) {
+        buffer_printf(out, "\n%-9s %14.2fx %9.2fx", precision_name(each->model),
+                      speedup(self, each, 0), speedup(self, each, many));
+        if (!has_input(self) || each == self->trials)
+            continue;
+        buffer_printf(out, " %15.3g", each->changes.largest_change);
+        if (has_labels(self))
+            buffer_printf(out, "  %.3g%% (%s row%s)", 100 * share_of_labels(each),
+                          with_commas(each->changes.changed_labels).text,
+                          plural(each->changes.changed_labels));
     }
-    return (seconds_now() - start) / (double)calls;
+    if (has_input(self))
+        buffer_printf(out, "\n\nChanges are from float32, whose largest output is %.3g.\n",
+                      self->trials[0].changes.largest_output);
+    else
+        buffer_append_text(out,
+                           "\n\nGive an INPUT to see how far its outputs and labels change.\n");
+    for (const trial *each = self->trials + 1; each < self->trials + self->trial_count; each++)
+        if (!each->is_used)
+            buffer_printf(out, "At %s, every layer stayed in float32.\n",
+                          precision_name(each->model));
 }
 
 static void append_duration(buffer *out, double seconds)
@@ -49,145 +72,130 @@ static void append_duration(buffer *out, double seconds)
         buffer_printf(out, " %11.3f ms", seconds * 1e3);
 }
 
-static status time_case(bench *self, const options *given, size_t rows, size_t threads)
+static void append_times(const bench *self, buffer *out)
 {
-    ffnn_session *session;
-    const status result =
-        create_session(self->model, threads, chosen_route(given, FFNN_ROUTE_AUTOMATIC), &session);
-    if (result)
-        return result;
-    size_t calls = 1;
-    time_calls(self, session, rows, 1);
-    while (time_calls(self, session, rows, calls) * (double)calls < seconds_per_sample)
-        calls *= 2;
-
-    double samples[MOST_SAMPLES];
-    size_t count = 0;
-    const double deadline = seconds_now() + seconds_per_case;
-    while (count < LEAST_SAMPLES || (count < MOST_SAMPLES && seconds_now() < deadline))
-        samples[count++] = time_calls(self, session, rows, calls);
-    qsort(samples, count, sizeof *samples, compare_doubles);
-    const double median = samples[count / 2];
-    threads = ffnn_session_threads(session);
-    ffnn_session_free(session);
-
-    if (given->json) {
-        buffer_printf(&self->report,
-                      "%s\n    {\"rows\": %zu, \"threads\": %zu, \"seconds_per_call\": %.4g, "
-                      "\"rows_per_second\": %.0f}",
-                      rows == 1 ? "" : ",", rows, threads, median, (double)rows / median);
-        return STATUS_OK;
+    buffer_printf(out, "\nMedian times of ffnn_run on %s rows\n%11s %8s  %-9s %14s %14s %14s\n",
+                  has_input(self) ? "file" : "random", "rows a call", "threads", "precision",
+                  "a call", "a row", "rows/s");
+    for (size_t i = 0; i < self->case_count; i++) {
+        const size_t rows = self->cases[i].rows;
+        for (const trial *each = self->trials; each < self->trials + self->trial_count; each++) {
+            buffer_printf(out, "%11s %8zu  %-9s", with_commas(rows).text, self->cases[i].threads,
+                          precision_name(each->model));
+            append_duration(out, each->seconds[i]);
+            append_duration(out, each->seconds[i] / (double)rows);
+            buffer_printf(out, " %14s\n",
+                          with_commas((uint64_t)((double)rows / each->seconds[i])).text);
+        }
     }
-    buffer_printf(&self->report, "%11s %8zu", with_commas(rows).text, threads);
-    append_duration(&self->report, median);
-    append_duration(&self->report, median / (double)rows);
-    buffer_printf(&self->report, " %14s\n", with_commas((uint64_t)((double)rows / median)).text);
-    return STATUS_OK;
 }
 
-/* A model that gives back its input turns rows of any format into a matrix of floats. */
-static status select_inputs(const ffnn_model *model, ffnn_model **echo)
+static void describe(const bench *self, buffer *out)
 {
-    names inputs = {0};
-    status result = STATUS_OK;
-    for (size_t i = 0; !result && i < ffnn_model_input_count(model); i++)
-        result = names_add(&inputs, span_of(value_info(model, input_info(model, i).value).name));
-    if (!result)
-        result =
-            check_library(ffnn_model_select(model, inputs.items, inputs.count, echo), STATUS_MODEL);
-    names_free(&inputs);
-    return result;
-}
-
-static status copy_batch(bench *self, cursor *rows, runner *check, runner *echo, size_t *filled)
-{
-    const size_t width = ffnn_model_input_width(self->model);
-    const size_t count = smaller(rows->rows.rows, self->rows - *filled);
-    status result = runner_score(check, &rows->rows);
-    for (size_t i = 0; !result && i < count; i++)
-        if (rows->rows.info[i].fault)
-            result = fail_on_row(check, rows, i);
-    if (result || (result = runner_score(echo, &rows->rows)))
-        return result;
-    memcpy(self->input + *filled * width, echo->scores, count * width * sizeof(float));
-    /* An integer that no float holds comes back as NaN. Any other keeps the work alike. */
-    for (size_t i = *filled * width; i < (*filled + count) * width; i++)
-        if (isnan(self->input[i]) && rows->input.kinds[i % width] == FFNN_COLUMN_INTEGER &&
-            !ffnn_model_column_is_imputed(self->model, i % width))
-            self->input[i] = (float)i;
-    *filled += count;
-    return STATUS_OK;
-}
-
-/* A short file is repeated. */
-static status fill_from_file(bench *self, const options *given)
-{
-    cursor rows = {0};
-    runner check = {0};
-    runner echo = {0};
-    ffnn_model *inputs = NULL;
-    size_t filled = 0;
-    status result = cursor_open(&rows, self->model, &given->input);
-    if (!result && !(result = select_inputs(self->model, &inputs)) &&
-        !(result = runner_create(&check, &rows.input, self->model, FFNN_ROUTE_AUTOMATIC)))
-        result = runner_create(&echo, &rows.input, inputs, FFNN_ROUTE_AUTOMATIC);
-    while (!result && filled < self->rows && !(result = cursor_advance(&rows)) &&
-           rows.rows.rows > 0)
-        result = copy_batch(self, &rows, &check, &echo, &filled);
-    if (!result && filled == 0)
-        result = FAIL(STATUS_DATA, "the input has no rows to time");
-
-    const size_t width = ffnn_model_input_width(self->model);
-    for (size_t i = filled * width; !result && i < self->rows * width; i++)
-        self->input[i] = self->input[i - filled * width];
-    runner_free(&echo);
-    runner_free(&check);
-    ffnn_model_free(inputs);
-    cursor_close(&rows);
-    return result;
-}
-
-static status time_all(bench *self, const options *given)
-{
-    const char *source_of_rows = given->inputs.count > 0 ? "file" : "random";
-    if (given->json)
-        buffer_printf(&self->report,
-                      "{\n  \"kernels\": \"%s\",\n  \"input\": \"%s\",\n  \"cases\": [",
-                      ffnn_instruction_set(), source_of_rows);
+    const uint64_t rows = self->trials[0].changes.rows;
+    if (has_input(self))
+        buffer_printf(out, "On %s row%s", with_commas(rows).text, plural(rows));
     else
-        buffer_printf(&self->report,
-                      "Median times of ffnn_run on %s rows, with %s kernels\n\n"
-                      "%11s %8s %14s %14s %14s\n",
-                      source_of_rows, ffnn_instruction_set(), "rows a call", "threads", "a call",
-                      "a row", "rows/s");
+        buffer_append_text(out, "On random rows");
+    if (self->bad_rows)
+        buffer_printf(out, " (and %s bad, left out)", with_commas(self->bad_rows).text);
+    buffer_printf(out, ", with %s kernels\n\n", ffnn_instruction_set());
+    append_verdicts(self, out);
+    append_times(self, out);
+}
+
+/* ---- As JSON ---- */
+
+static void append_json_cases(const bench *self, const trial *each, const char *indent, buffer *out)
+{
+    buffer_append_text(out, "\"cases\": [");
+    for (size_t i = 0; i < self->case_count; i++)
+        buffer_printf(out,
+                      "%s\n%s  {\"rows\": %zu, \"threads\": %zu, \"seconds_per_call\": %.4g, "
+                      "\"rows_per_second\": %.0f}",
+                      i ? "," : "", indent, self->cases[i].rows, self->cases[i].threads,
+                      each->seconds[i], (double)self->cases[i].rows / each->seconds[i]);
+    buffer_printf(out, "\n%s]", indent);
+}
+
+static void append_json_number(const char *key, bool is_known, double value, buffer *out)
+{
+    if (!is_known)
+        buffer_printf(out, "\"%s\": null, ", key);
+    else if (isinf(value))
+        buffer_printf(out, "\"%s\": 1e999, ", key); /* JSON has no word for it. */
+    else
+        buffer_printf(out, "\"%s\": %.9g, ", key, value);
+}
+
+/* The outer "cases" are those of the model's own precision. */
+static void append_json(const bench *self, ffnn_precision own, buffer *out)
+{
+    const trial *end = self->trials + self->trial_count;
+    buffer_printf(out,
+                  "{\n  \"kernels\": \"%s\",\n  \"input\": \"%s\",\n  \"rows\": %" PRIu64
+                  ", \"bad_rows\": %" PRIu64 ",\n  ",
+                  ffnn_instruction_set(), has_input(self) ? "file" : "random",
+                  self->trials[0].changes.rows, self->bad_rows);
+    append_json_number("largest_output", has_input(self), self->trials[0].changes.largest_output,
+                       out);
+    for (const trial *each = self->trials; each < end; each++)
+        if (ffnn_model_precision(each->model) == own)
+            append_json_cases(self, each, "  ", out);
+    buffer_append_text(out, ",\n  \"precisions\": [");
+    for (const trial *each = self->trials; each < end; each++) {
+        buffer_printf(out, "%s\n    {\"precision\": \"%s\", ", each == self->trials ? "" : ",",
+                      precision_name(each->model));
+        append_json_number("largest_change", has_input(self), each->changes.largest_change, out);
+        append_json_number("changed_labels", has_input(self) && has_labels(self),
+                           share_of_labels(each), out);
+        append_json_cases(self, each, "    ", out);
+        buffer_append_byte(out, '}');
+    }
+    buffer_append_text(out, "\n  ]\n}\n");
+}
+
+/* ---- The command ---- */
+
+/* --precision leaves just itself, and float32 to compare it with. */
+static status create_trials(bench *self, const ffnn_model *model)
+{
     status result = STATUS_OK;
-    for (size_t rows = 1; !result && rows <= smaller(self->rows, 4096); rows *= 16)
-        result = time_case(self, given, rows, 1);
-    if (!result && chosen_threads(given) > 1 && self->rows > 1)
-        result = time_case(self, given, self->rows, chosen_threads(given));
-    if (given->json)
-        buffer_append_text(&self->report, "\n  ]\n}\n");
-    return result ? result : print_and_free(&self->report);
+    for (ffnn_precision each = 0; !result && (int)each < PRECISION_COUNT; each++) {
+        if (self->given->precision && each && each != ffnn_model_precision(model))
+            continue;
+        trial *next = &self->trials[self->trial_count++];
+        result = check_library(ffnn_model_with_precision(model, each, &next->model), STATUS_MODEL);
+    }
+    return result;
 }
 
 status command_bench(const options *given, const ffnn_model *model)
 {
     const size_t inputs = ffnn_model_input_width(model);
     const size_t outputs = ffnn_model_output_width(model);
-    bench self = {.model = model, .rows = MOST_ROWS};
-    while (self.rows > 1 && self.rows * (inputs + outputs) * sizeof(float) > MOST_BYTES)
-        self.rows /= 2;
-    self.input = calloc(self.rows * inputs, sizeof(float));
-    self.output = calloc(self.rows * outputs, sizeof(float));
-    status result = self.input && self.output ? STATUS_OK : FAIL_MEMORY();
-    if (!result && given->inputs.count > 0)
-        result = fill_from_file(&self, given);
+    bench self = {.given = given, .sample_rows = MOST_ROWS};
+    while (self.sample_rows > 1 &&
+           self.sample_rows * (inputs + outputs) * sizeof(float) > MOST_BYTES)
+        self.sample_rows /= 2;
+    self.sample = calloc(self.sample_rows * inputs, sizeof(float));
+    self.output = calloc(self.sample_rows * outputs, sizeof(float));
+    status result = self.sample && self.output ? create_trials(&self, model) : FAIL_MEMORY();
+    if (!result && has_input(&self))
+        result = compare_on_input(&self);
     else if (!result)
-        fill_with_noise(model, self.input, self.rows);
-    if (!result)
-        result = time_all(&self, given);
-    buffer_free(&self.report);
-    free(self.input);
+        fill_with_noise(model, self.sample, self.sample_rows);
+    if (!result && !(result = time_trials(&self))) {
+        buffer report = {0};
+        if (given->json)
+            append_json(&self, ffnn_model_precision(model), &report);
+        else
+            describe(&self, &report);
+        result = print_and_free(&report);
+    }
+    for (size_t i = 0; i < self.trial_count; i++)
+        ffnn_model_free(self.trials[i].model);
+    free(self.sample);
     free(self.output);
     return result;
 }

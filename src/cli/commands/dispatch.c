@@ -27,8 +27,10 @@ static const command commands[] = {
      "Shows each dense layer before (z) and after (a) its activation.\n",
      "  ffnn trace model.onnx --row 5.1,3.5,1.4,0.2\n"
      "  ffnn trace model.onnx flowers.csv --row 7 --dot | dot -Tsvg > neurons.svg\n"},
-    {"bench", BENCH, command_bench, "MODEL [INPUT]", "Time a model on this machine",
-     "Speed depends on the zeros in the data, so give real rows if you have them.\n",
+    {"bench", BENCH, command_bench, "MODEL [INPUT]", "Compare precisions' speed and error",
+     "Times float32, int16 and int8 on this machine. With INPUT, also shows the\n"
+     "largest change in an output, and the share of labels that change. Speed depends\n"
+     "on the zeros in the data, so give real rows if you have them.\n",
      "  ffnn bench model.onnx customers.csv --keep id\n"},
     {"convert", CONVERT, command_convert, "MODEL -o OUT.onnx",
      "Save as ONNX, with names and labels", "",

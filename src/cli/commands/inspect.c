@@ -14,7 +14,7 @@ enum { BATCH_ROWS = 1024, BATCH_FLOATS = 1 << 22, NAMES_SHOWN = 20, TEXT_BYTES_S
 static const char *const rule_names[] = {"none", "largest", "threshold", "multilabel"};
 static const char *const label_types[] = {"integer", "string", "real", "boolean"};
 static const char *const kind_names[] = {"real", "integer", "text"};
-static const char *const route_names[] = {"sgemm", "direct", "zero-skipping"};
+static const char *const route_names[] = {"sgemm", "direct", "zero-skipping", "int16", "int8"};
 
 typedef struct {
     uint32_t one_row, batch;
@@ -114,9 +114,10 @@ static void append_steps(inspection *self)
 
 static void append_routes(inspection *self, uint32_t routes)
 {
-    for (size_t bit = 0, count = 0; bit < 3; bit++)
+    const size_t known = sizeof route_names / sizeof *route_names;
+    for (size_t bit = 0, count = 0; bit < known; bit++)
         if (routes >> bit & 1)
-            append_item(self, count++, 3, route_names[bit]);
+            append_item(self, count++, known, route_names[bit]);
 }
 
 /* The weights, and what else lies between a layer's x and its z. */
@@ -251,7 +252,8 @@ static void describe(inspection *self)
     buffer_printf(out, "Memory      %s bytes, and %s for each thread\nSteps       ",
                   with_commas(self->model_bytes).text, with_commas(self->session_bytes).text);
     append_steps(self);
-    buffer_printf(out, "\nKernels     %s\n", ffnn_instruction_set());
+    buffer_printf(out, "\nPrecision   %s\nKernels     %s\n", precision_name(model),
+                  ffnn_instruction_set());
     if (ffnn_model_layer_count(model) > 0)
         buffer_append_text(out, "\nLayer  Inputs  Outputs  Parameters  Activation   "
                                 "Route: one row  many rows\n");
@@ -361,9 +363,9 @@ static void append_json(inspection *self)
     buffer *out = &self->out;
     buffer_printf(out,
                   "{\n  \"input_width\": %zu,\n  \"output_width\": %zu,\n  \"parameters\": %" PRIu64
-                  ",\n  \"kernels\": \"%s\",\n",
+                  ",\n  \"precision\": \"%s\",\n  \"kernels\": \"%s\",\n",
                   ffnn_model_input_width(model), ffnn_model_output_width(model),
-                  ffnn_model_parameter_count(model), ffnn_instruction_set());
+                  ffnn_model_parameter_count(model), precision_name(model), ffnn_instruction_set());
     buffer_printf(out, "  \"model_bytes\": %zu,\n  \"session_bytes\": %zu,\n", self->model_bytes,
                   self->session_bytes);
     append_json_metadata(self);

@@ -35,6 +35,12 @@ ffnn_layer_info layer_info(const ffnn_model *model, size_t index)
     return info;
 }
 
+const char *precision_name(const ffnn_model *model)
+{
+    static const char *const precisions[PRECISION_COUNT] = {"float32", "int16", "int8"};
+    return precisions[ffnn_model_precision(model)];
+}
+
 bool is_constant(const ffnn_model *model, size_t value)
 {
     return strcmp(value_info(model, value).operation, "constant") == 0;
@@ -131,8 +137,7 @@ static bool are_integers(const names *labels)
     return true;
 }
 
-/* The options apply to the first output that has a rule, or else to the first. */
-static size_t classified_output(const ffnn_model *model)
+size_t classified_output(const ffnn_model *model)
 {
     for (size_t output = 0; output < ffnn_model_output_count(model); output++)
         if (output_info(model, output).rule)
@@ -226,5 +231,9 @@ status load_model(const options *given, ffnn_model **model)
         result = set_classes(given, model);
     if (!result && given->threshold)
         result = set_threshold(given->threshold, model);
+    if (!result && given->precision)
+        result =
+            adopt(ffnn_model_with_precision(*model, (ffnn_precision)(given->precision - 1), &made),
+                  "--precision", &made, model);
     return result;
 }

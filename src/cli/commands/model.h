@@ -4,6 +4,8 @@
 
 #include "commands/options.h"
 
+enum { PRECISION_COUNT = FFNN_PRECISION_INT8 + 1 };
+
 /* Free `*model` even after a failure. */
 status load_model(const options *given, ffnn_model **model);
 
@@ -11,6 +13,9 @@ ffnn_port_info input_info(const ffnn_model *model, size_t index);
 ffnn_port_info output_info(const ffnn_model *model, size_t index);
 ffnn_value_info value_info(const ffnn_model *model, size_t index);
 ffnn_layer_info layer_info(const ffnn_model *model, size_t index);
+/* The first output that has a rule, or else the first. Options apply to it. */
+size_t classified_output(const ffnn_model *model);
+const char *precision_name(const ffnn_model *model);
 bool is_constant(const ffnn_model *model, size_t value);
 
 status create_session(const ffnn_model *model, size_t threads, ffnn_route route,

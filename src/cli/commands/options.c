@@ -32,7 +32,8 @@ static const option_spec specs[] = {
     {"keep", 'k', READERS, LIST, AT(input.keep), "NAMES",
      "columns to copy through, by name or number"},
     {"top", 0, SCORE, POSITIVE, AT(top), "K", "write only the K best classes and their scores"},
-    {"on-bad-row", 0, SCORE, CHOICE, AT(on_bad_row), "stop|skip|blank", "default: stop"},
+    {"on-bad-row", 0, SCORE | BENCH, CHOICE, AT(on_bad_row), "stop|skip|blank",
+     "default: stop for score, skip for bench"},
     {"rejects", 0, SCORE, TEXT, AT(rejects_path), "FILE",
      "write skipped or blank rows, and why, to FILE"},
     {"verbatim", 0, SCORE, FLAG, AT(verbatim), "", "put no apostrophe before spreadsheet formulas"},
@@ -52,6 +53,8 @@ static const option_spec specs[] = {
     {"rule", 0, ALL, CHOICE, AT(rule), "none|largest|threshold|multilabel",
      "how scores become a label"},
     {"threshold", 0, ALL, TEXT, AT(threshold), "SCORE", "choose class 1 from this score up"},
+    {"precision", 0, ALL, CHOICE, AT(precision), "float32|int16|int8",
+     "shorter is faster and less exact; see 'ffnn bench'"},
 
     {"separator", 0, READERS, SEPARATOR, AT(input.separator), "CHAR",
      "one character, or tab; default: detected"},
@@ -258,6 +261,14 @@ void options_free(options *parsed)
 ffnn_route chosen_route(const options *given, ffnn_route usual)
 {
     return given->route ? (ffnn_route)(given->route - 1) : usual;
+}
+
+/* On the automatic route a row's last digits depend on its batch. An array's batches are fixed by
+ * its rows, but a table's would change with how it is stored. */
+ffnn_route scoring_route(const options *given, const reader *input)
+{
+    return chosen_route(given, input->format == INPUT_NPY ? FFNN_ROUTE_AUTOMATIC
+                                                          : FFNN_ROUTE_REPRODUCIBLE);
 }
 
 size_t chosen_threads(const options *given)

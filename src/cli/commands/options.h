@@ -12,7 +12,7 @@ typedef enum { FORMAT_BY_NAME, FORMAT_CSV, FORMAT_TSV, FORMAT_NPY, FORMAT_PARQUE
 typedef struct {
     const char *model_path, *layers, *threshold;
     names columns, labels, select;
-    int rule, label_type;
+    int rule, label_type, precision;
 
     names inputs;
     input_options input; /* with the first one's path */
@@ -36,6 +36,8 @@ bool parse_count(const char *text, size_t *count);
 /* --route and --threads, or their defaults. */
 ffnn_route chosen_route(const options *given, ffnn_route usual);
 size_t chosen_threads(const options *given);
+/* The route on which `score` runs this input. */
+ffnn_route scoring_route(const options *given, const reader *input);
 
 /* NULL for "-", which is a standard stream. */
 const char *path_or_null(const char *path);

@@ -125,10 +125,7 @@ static status check_same_columns(const reader *input, names *earlier)
 static status score_input(job *work, const options *given, bool is_first)
 {
     const reader *input = &work->input;
-    /* On the automatic route a row's last digits depend on its batch. An array's batches are fixed
-     * by its rows, but a table's would change with how it is stored. */
-    work->route = chosen_route(given, input->format == INPUT_NPY ? FFNN_ROUTE_AUTOMATIC
-                                                                 : FFNN_ROUTE_REPRODUCIBLE);
+    work->route = scoring_route(given, input);
     work->total.lines = 0;
     status result = work->format->begin(work, is_first);
     if (!result && given->rejects_path)

@@ -23,7 +23,8 @@ static status bind_table(runner *self)
     return result;
 }
 
-status runner_create(runner *self, const reader *input, const ffnn_model *model, ffnn_route route)
+status runner_create_with(runner *self, const reader *input, const ffnn_model *model,
+                          const ffnn_session_options *settings)
 {
     self->input = input;
     self->model = model;
@@ -31,11 +32,16 @@ status runner_create(runner *self, const reader *input, const ffnn_model *model,
     self->is_bad = calloc(input->batch_rows, sizeof *self->is_bad);
     if (!self->scores || !self->is_bad)
         return FAIL_MEMORY();
-    ffnn_session_options options = FFNN_SESSION_OPTIONS_INIT;
-    options.route = route;
     const status result =
-        check_library(ffnn_session_create(model, &options, &self->session), STATUS_MODEL);
+        check_library(ffnn_session_create(model, settings, &self->session), STATUS_MODEL);
     return result || !input->schema.release ? result : bind_table(self);
+}
+
+status runner_create(runner *self, const reader *input, const ffnn_model *model, ffnn_route route)
+{
+    ffnn_session_options settings = FFNN_SESSION_OPTIONS_INIT;
+    settings.route = route;
+    return runner_create_with(self, input, model, &settings);
 }
 
 void runner_free(runner *self)

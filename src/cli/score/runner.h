@@ -16,6 +16,8 @@ typedef struct {
 
 /* `model` takes the input of the reader's. `self` starts zeroed. Free it even after a failure. */
 status runner_create(runner *self, const reader *input, const ffnn_model *model, ffnn_route route);
+status runner_create_with(runner *self, const reader *input, const ffnn_model *model,
+                          const ffnn_session_options *settings);
 void runner_free(runner *self);
 
 /* Fill in `scores`, and give FAULT_MODEL to the rows that the library flags. */

@@ -1,5 +1,6 @@
 """Fast CPU inference for trained feed-forward networks. Start with `load`."""
 
+from ._bench import Bench, Trial
 from ._builder import Builder, from_weights
 from ._errors import ArgumentError, Error, FileError, FormatError, UnsupportedError
 from ._library import Port, version
@@ -12,6 +13,7 @@ __version__ = version()
 
 __all__ = [
     "ArgumentError",
+    "Bench",
     "Builder",
     "Column",
     "Error",
@@ -19,6 +21,7 @@ __all__ = [
     "FormatError",
     "Model",
     "Port",
+    "Trial",
     "UnsupportedError",
     "from_sklearn",
     "from_torch",

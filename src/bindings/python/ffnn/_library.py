@@ -60,7 +60,7 @@ def c_strings(strings: Iterable[object]) -> list[CData]:
     return [c_string(str(string)) for string in strings]
 
 
-def choose(what: str, name: str, choices: Mapping[str, int]) -> int:
+def choose(what: str, name: str, choices: Mapping[Any, int]) -> int:
     if name not in choices:
         raise ArgumentError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
     return choices[name]

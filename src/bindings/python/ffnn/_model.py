@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._arrow import Slabs
+from ._bench import PRECISIONS, Bench, Precision, bench
 from ._classes import RULES, Classifier, Rule, c_labels, operation_of
 from ._errors import ArgumentError, UnsupportedError
 from ._inputs import Inputs
@@ -215,6 +216,22 @@ class Model:
         self._check_output(output)
         return self._derive(lib.ffnn_model_with_threshold, output, float(threshold))
 
+    def with_precision(self, precision: Precision) -> "Model":
+        """The same model, whose dense layers may multiply in "int16" or "int8", or in "float32".
+
+        A shorter precision is faster, and changes the outputs a little: `bench` says by how much.
+        """
+        code = choose("precision", precision, PRECISIONS)
+        return self._derive(lib.ffnn_model_with_precision, code)
+
+    def bench(self, x: Any) -> Bench:
+        """For each precision: its speed, the largest change in an output, and the share of labels
+        that change, on these rows. The result prints as a table.
+
+        `x` is anything that the model takes, and is read once. Bad rows are counted and left out.
+        """
+        return bench(self, x)
+
     def _check_output(self, output: int) -> None:
         if not 0 <= output < len(self.outputs):
             raise ArgumentError(f"output is {output}, but the model has {len(self.outputs)}")
@@ -229,7 +246,7 @@ class Model:
         return Model(handle, self._runner.options, self._inputs.time_types)
 
     def save(self, path: Path) -> None:
-        """Write standard ONNX, with names, labels and threshold. A file is replaced atomically."""
+        """Write standard ONNX, with names, labels, threshold and precision, whole or not at all."""
         check(lib.ffnn_model_save(self._handle, _c_path(path)))
 
     def to_bytes(self) -> bytes:
@@ -279,6 +296,10 @@ class Model:
     def session_nbytes(self) -> int:
         """The scratch memory that finished calls have left for later ones."""
         return self._runner.idle_bytes()
+
+    @property
+    def precision(self) -> Precision:
+        return list(PRECISIONS)[int(lib.ffnn_model_precision(self._handle))]
 
     @property
     def input_width(self) -> int:
@@ -346,9 +367,10 @@ class Model:
         if len(layers) > _LAYERS_IN_REPR:
             shown.append(f"{len(layers) - _LAYERS_IN_REPR} more")
         classes = "" if self.classes_ is None else f", {len(self.classes_)} classes"
+        precision = "" if self.precision == "float32" else f", {self.precision}"
         return (
             f"<ffnn.Model {self.input_width} -> {self.output_width}: "
-            f"layers [{', '.join(shown)}], {self.parameter_count:,} parameters{classes}>"
+            f"layers [{', '.join(shown)}], {self.parameter_count:,} parameters{classes}{precision}>"
         )
 
 

@@ -41,6 +41,7 @@ def score(
 ) -> Any:
     """`dataframe`, with all of its columns, and the model's results appended.
 
+    model: it runs at its own precision; see `Model.with_precision`.
     columns: the model's input, as columns in order or as one array column. By default they are
         found by the model's column names.
     prediction: the name for a column of what `Model.predict` gives; None leaves it out.

@@ -75,5 +75,6 @@ default_to_init!(
     ffnn_session_options,
     ffnn_port_info,
     ffnn_value_info,
-    ffnn_layer_info
+    ffnn_layer_info,
+    ffnn_changes
 );

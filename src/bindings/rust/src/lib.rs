@@ -24,6 +24,7 @@ mod error;
 mod ffi;
 mod inspect;
 mod model;
+mod precision;
 mod session;
 pub mod sys;
 mod table;
@@ -32,6 +33,7 @@ pub use builder::{Builder, Layout};
 pub use error::{Error, ErrorKind, Result};
 pub use inspect::{ColumnKind, LabelType, Layer, Port, Rule};
 pub use model::{LoadOptions, Model};
+pub use precision::Precision;
 pub use session::{Route, Session, SessionOptions, Threads};
 pub use table::{Column, Table};
 

@@ -183,6 +183,16 @@ pub struct ffnn_value_info {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
+pub struct ffnn_changes {
+    pub size: u32,
+    pub rows: u64,
+    pub changed_labels: u64,
+    pub largest_change: f64,
+    pub largest_output: f64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
 pub struct ffnn_layer_info {
     pub size: u32,
     pub inputs: u32,
@@ -352,6 +362,14 @@ extern "C" {
         result: *mut *mut ffnn_model,
     ) -> ffnn_status;
     pub fn ffnn_model_precision(model: *const ffnn_model) -> ffnn_precision;
+    pub fn ffnn_compare_scores(
+        model: *const ffnn_model,
+        reference: *const f32,
+        scores: *const f32,
+        is_bad: *const u8,
+        rows: usize,
+        changes: *mut ffnn_changes,
+    ) -> ffnn_status;
     pub fn ffnn_model_input_width(model: *const ffnn_model) -> usize;
     pub fn ffnn_model_output_width(model: *const ffnn_model) -> usize;
     pub fn ffnn_model_input_count(model: *const ffnn_model) -> usize;
