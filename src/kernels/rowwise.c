@@ -203,13 +203,29 @@ INLINE void norm_block(size_t first, size_t count, const ffnn_tile *t,
     rescale(&b, centres, &factors, parameters->affine);
 }
 
+/* What softmax takes off each row: its maximum, or 0 where no exponential would overflow, or
+ * underflow any sooner. A lone short row can tell that without waiting for the maximum. */
+INLINE vec softmax_shifts(const block *b)
+{
+    const vec zero = vec_zero(), one = vec_splat(1.0f), most = vec_splat(60.0f);
+    if (__builtin_constant_p(b->count) && b->count == 1 && !b->body) {
+        const vec x = vec_pad(b->tails[0], b->tail, -1);
+        if (vec_nonzero_bits(vec_select(vec_less_equal(zero, x), one, zero)) &&
+            !vec_nonzero_bits(vec_select(vec_less(most, x), one, zero)))
+            return zero;
+    }
+    const vec top = fold_block(b, itself, NULL, vec_max, -INFINITY);
+    return vec_select(vec_less(most, top), top, vec_min(zero, top));
+}
+
 /* The maximum may miss a NaN, but the sum cannot, and that spreads it over the row. */
 INLINE void softmax_block(size_t first, size_t count, const ffnn_tile *t, size_t width,
                           ffnn_affine before, bool logarithm)
 {
     vec tails[VEC_LANES], sums[VEC_LANES];
     block b = open_block(t, first, count, width, before, tails);
-    const row_numbers tops = {fold_block(&b, itself, NULL, vec_max, -INFINITY)};
+    const row_numbers tops = {logarithm ? fold_block(&b, itself, NULL, vec_max, -INFINITY)
+                                        : softmax_shifts(&b)};
     size_t r = 0;
     do {
         const vec top = of_row(&tops, count, r), below_top = tails[r] - top;
