@@ -100,7 +100,7 @@ INLINE void block(slice *s, size_t row, int rows, int vecs, int chains, prefetch
 
 INLINE void blocks(slice *s, size_t row, size_t count, int rows, int vecs)
 {
-    if (rows * vecs > ACCUMULATORS || rows > TALLEST || (size_t)vecs != compiled_width(vecs))
+    if (rows * vecs > ACCUMULATORS || rows > TALLEST || (size_t)vecs != compiled_width(vecs, rows))
         return;
     const int chains = rows * vecs < IN_FLIGHT ? IN_FLIGHT / (rows * vecs) : 1;
     for (size_t end = row + count * rows; row < end; row += rows) {
@@ -174,10 +174,11 @@ void DENSE(direct)(const ffnn_tile *tile, const ffnn_dense *layer,
 {
     /* A lone row takes what may still be in the second-level cache a strip at a time. */
     const bool is_by_strips = tile->rows == 1 && layer->weights_are == FFNN_FAR &&
+                              layer->outputs > PANEL_WIDTH &&
                               layer->inputs * layer->outputs < CACHED_WEIGHTS;
     for (size_t column = layer->first_column, vecs = 0; column < layer->outputs;
          column += vecs * VEC_LANES) {
-        const panel p = panel_at(layer, column);
+        const panel p = panel_at(layer, column, tile->rows);
         vecs = tile->rows * p.vecs <= ACCUMULATORS && tile->rows <= TALLEST && !is_by_strips
                    ? p.vecs
                    : ffnn_min(p.vecs, IN_ONE_STRIP);

@@ -35,24 +35,24 @@ typedef struct {
     size_t column, vecs;
 } panel;
 
-/* To keep the library small, integers are compiled for fewer shapes: whole strips if there are two,
- * and one row at a time for a kernel that pays only on one. */
+/* To keep the library small, integers are compiled for fewer shapes. Several rows take a second
+ * strip only if it is whole, and a kernel that pays only on one row takes one at a time. */
 #define TALLEST (IS_QUICKER ? MAX_ROWS : 1)
 
-INLINE size_t compiled_width(size_t vecs)
+INLINE size_t compiled_width(size_t vecs, size_t rows)
 {
-    return IS_SHORT && vecs > STRIP_VECS && vecs < PANEL_VECS ? STRIP_VECS
-                                                              : ffnn_min(vecs, PANEL_VECS);
+    const bool is_split = IS_SHORT && rows > 1 && vecs > STRIP_VECS && vecs < PANEL_VECS;
+    return is_split ? STRIP_VECS : ffnn_min(vecs, PANEL_VECS);
 }
 
-INLINE panel panel_at(const ffnn_dense *layer, size_t column)
+INLINE panel panel_at(const ffnn_dense *layer, size_t column, size_t rows)
 {
     const size_t strip = column / FFNN_STRIP_WIDTH * FFNN_STRIP_WIDTH;
     const size_t width = ffnn_min(PANEL_WIDTH, layer->outputs - column);
     return (panel){(const float *)layer->packed[FFNN_IN_STRIPS] + strip * layer->inputs +
                        (column - strip),
                    ffnn_strip_stride(layer->outputs, strip), column,
-                   compiled_width(ffnn_divide_up(width, VEC_LANES))};
+                   compiled_width(ffnn_divide_up(width, VEC_LANES), rows)};
 }
 
 /* The strides of the strips that a panel fills; 0 if there is no second. */

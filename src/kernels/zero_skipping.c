@@ -247,10 +247,12 @@ INLINE void many_rows(const marked_rows *m, const panel *p, int vecs, int prefet
 
 INLINE void run_panel(const marked_rows *m, const panel *p, int vecs)
 {
-    if ((size_t)vecs != compiled_width(vecs))
+    if (vecs > PANEL_VECS)
         return;
     if (m->rows == 1 || TALLEST == 1)
         one_row(m, p, vecs);
+    else if ((size_t)vecs != compiled_width(vecs, 2))
+        return;
     else if (vecs == PANEL_VECS && m->layer->weights_are == FFNN_IN_MEMORY && m->rows < FEW_ROWS)
         many_rows(m, p, vecs, LINES_A_TERM / strips_in(vecs));
     else
@@ -297,7 +299,7 @@ void DENSE(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
                 ? ffnn_min(PANEL_WIDTH, FFNN_STRIP_WIDTH)
                 : PANEL_WIDTH;
         for (size_t column = 0, vecs = 0; column < layer->outputs; column += vecs * VEC_LANES) {
-            const panel p = panel_at(layer, column);
+            const panel p = panel_at(layer, column, m.rows);
             vecs = ffnn_min(p.vecs, step / VEC_LANES);
             widths[vecs - 1](&m, &p);
         }
