@@ -47,10 +47,11 @@ static size_t page_size(void)
 
 /* A mapping of its own goes back to the system when released, and can have huge pages, which spare
  * page faults at load and TLB misses in a run. The last one is huge only if it wastes little. */
-static void *map_blob(size_t bytes)
+static void *map_blob(size_t bytes, bool may_be_huge)
 {
     const size_t page = page_size();
-    const size_t huge_bytes = (bytes + ffnn_min(bytes / 16, HUGE_PAGE / 2)) / HUGE_PAGE * HUGE_PAGE;
+    const size_t huge_bytes =
+        may_be_huge ? (bytes + ffnn_min(bytes / 16, HUGE_PAGE / 2)) / HUGE_PAGE * HUGE_PAGE : 0;
     const size_t kept = page + ffnn_max(huge_bytes, ffnn_round_up(bytes, page));
     const size_t slack = huge_bytes ? HUGE_PAGE : 0;
     char *block =
@@ -83,7 +84,7 @@ void *ffnn_blob_new(size_t count, size_t size)
     if (!ffnn_multiply_fits(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
     if (bytes >= MAPPING_THRESHOLD)
-        return map_blob(bytes);
+        return map_blob(bytes, true);
     void *block = NULL;
     if (posix_memalign(&block, CACHE_LINE, CACHE_LINE + bytes) != 0)
         return NULL;
@@ -96,6 +97,12 @@ void *ffnn_blob_zeroed(size_t count, size_t size)
     if (blob && !header_of(blob)->mapped_bytes)
         memset(blob, 0, count * size);
     return blob;
+}
+
+void *ffnn_blob_sparse(size_t bytes)
+{
+    return bytes >= MAPPING_THRESHOLD && bytes <= SIZE_MAX / 2 ? map_blob(bytes, false)
+                                                               : ffnn_blob_zeroed(bytes, 1);
 }
 
 void *ffnn_blob_copy(const void *data, size_t count, size_t size)

@@ -60,6 +60,17 @@ struct ffnn_dense_context {
 /* Where describing a tile would cost too much: one row, short of its activation. */
 typedef void ffnn_row_kernel(const ffnn_dense *layer, const float *x, float *out, size_t room);
 
+/* Some rows of a dense layer's tile. */
+static inline ffnn_tile ffnn_rows_of(const ffnn_tile *tile, size_t first, size_t count)
+{
+    const ffnn_operand x = tile->in[0];
+    return (ffnn_tile){count,
+                       tile->width,
+                       {{x.data + first * x.stride, x.stride, x.width}},
+                       tile->out + first * tile->out_stride,
+                       tile->out_stride};
+}
+
 static inline void ffnn_activate(const ffnn_tile *tile, const ffnn_epilogue *epilogue)
 {
     if (!epilogue->activation)
@@ -105,6 +116,9 @@ size_t ffnn_sgemm_gathered_scratch(const ffnn_dense *layer, size_t rows);
 /* The layers and instruction sets that `across_rows` is compiled for. */
 #define FFNN_MAX_NARROW FFNN_STRIP_WIDTH
 #define FFNN_MIN_ACROSS_LANES 8
+
+/* With fewer, marking the zeros costs more than skipping them saves. */
+#define FFNN_LEAST_SKIPPING_INPUTS 33
 
 /* The direct kernel keeps a sum of up to this many inputs in registers throughout. */
 #define FFNN_SHORTEST_SECTION 256

@@ -41,8 +41,9 @@ static void finish_rows(const ffnn_tile *tile, const ffnn_dense *layer)
 /* ---- On the strips as they lie, for the small-matrix kernels, which pack nothing ---- */
 
 enum {
-    BLOCK_ROWS = 6,        /* in those kernels' registers */
-    CALL_ROWS = 48,        /* so that the sums are still in the first-level cache for the pass */
+    BLOCK_ROWS = 6, /* in those kernels' registers */
+    CALL_ROWS = 48, /* so that the sums are still in the first-level cache for the pass */
+    SHORT_TILE = 96,
     SECTION_INPUTS = 1024, /* so that a strip's section fits the second-level cache */
 };
 
@@ -51,21 +52,50 @@ size_t ffnn_sgemm_on_strips_scratch(const ffnn_dense *layer, size_t rows)
     return layer->outputs % FFNN_MAX_LANES ? rows * FFNN_STRIP_WIDTH * sizeof(float) : 0;
 }
 
+/* The bare sums of some columns within one strip, by the direct kernel. */
+static void multiply_directly(const ffnn_tile *tile, const ffnn_dense *layer, size_t first,
+                              size_t end, const ffnn_dense_context *context)
+{
+    ffnn_dense bare = *layer;
+    bare.first_column = first;
+    bare.outputs = ffnn_min(end, layer->outputs);
+    bare.epilogue.scale = bare.epilogue.bias = NULL;
+    bare.epilogue.is_relu = false;
+    bare.epilogue.activation = NULL;
+    context->direct(tile, &bare, context);
+}
+
 /* The small-matrix kernels take a last, odd vector of outputs slowly, which costs a layer of 200
- * or 300 outputs 2% to 5%. So the direct kernel leaves the bare sums of that vector. */
+ * or 300 outputs 2% to 5%. */
 static bool multiply_odd_vector(const ffnn_tile *tile, const ffnn_dense *layer, size_t column,
                                 const ffnn_dense_context *context)
 {
     const size_t stride = ffnn_strip_stride(layer->outputs, column);
     if (!context->direct || stride / FFNN_MAX_LANES % 2 == 0)
         return false;
-    ffnn_dense bare = *layer;
-    bare.first_column = column + stride - FFNN_MAX_LANES;
-    bare.epilogue.scale = bare.epilogue.bias = NULL;
-    bare.epilogue.is_relu = false;
-    bare.epilogue.activation = NULL;
-    context->direct(tile, &bare, context);
+    multiply_directly(tile, layer, column + stride - FFNN_MAX_LANES, column + stride, context);
     return true;
+}
+
+/* They also take the rows after their last whole block by twos and ones, each a pass over the
+ * strip. In a short tile that costs up to 8%, so the direct kernel takes four to nine rows. */
+static size_t rows_left_over(const ffnn_tile *tile, const ffnn_dense_context *context)
+{
+    const size_t rows = tile->rows % BLOCK_ROWS;
+    if (!context->direct || !rows || tile->rows < 3 * (size_t)BLOCK_ROWS ||
+        tile->rows >= SHORT_TILE)
+        return 0;
+    return rows < 4 ? rows + BLOCK_ROWS : rows;
+}
+
+static void multiply_left_over(const ffnn_tile *rest, const ffnn_dense *layer, size_t column,
+                               const ffnn_dense_context *context)
+{
+    multiply_directly(rest, layer, column, column + FFNN_STRIP_WIDTH, context);
+    const ffnn_parameters parameters = ffnn_pass_parameters(&layer->epilogue, column);
+    const ffnn_blas_product sums = {
+        .rows = rest->rows, .out = rest->out + column, .out_stride = rest->out_stride};
+    finish(rest, layer, &parameters, &sums, 0, column, FFNN_STRIP_WIDTH);
 }
 
 static void multiply_strip(const ffnn_tile *tile, const ffnn_dense *layer, size_t column,
@@ -104,9 +134,15 @@ static void multiply_strip(const ffnn_tile *tile, const ffnn_dense *layer, size_
 void ffnn_sgemm_on_strips(const ffnn_tile *tile, const ffnn_dense *layer,
                           const ffnn_dense_context *context)
 {
+    const size_t left_over = rows_left_over(tile, context);
+    const ffnn_tile blocks = ffnn_rows_of(tile, 0, tile->rows - left_over);
+    const ffnn_tile rest = ffnn_rows_of(tile, left_over ? blocks.rows : 0, left_over);
     ffnn_blas_enter(context->blas);
-    for (size_t column = 0; column < layer->outputs; column += FFNN_STRIP_WIDTH)
-        multiply_strip(tile, layer, column, context);
+    for (size_t column = 0; column < layer->outputs; column += FFNN_STRIP_WIDTH) {
+        multiply_strip(&blocks, layer, column, context);
+        if (left_over)
+            multiply_left_over(&rest, layer, column, context);
+    }
     ffnn_blas_leave();
     finish_rows(tile, layer);
 }

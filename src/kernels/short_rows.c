@@ -181,7 +181,7 @@ static size_t scratch_bytes(const ffnn_dense *layer, size_t rows)
 static size_t sparse_below(const ffnn_dense *layer, size_t rows)
 {
     const size_t vectors = ffnn_min(ffnn_divide_up(layer->outputs, VEC_LANES), 8);
-    if (layer->inputs <= 32)
+    if (layer->inputs < FFNN_LEAST_SKIPPING_INPUTS)
         return 0;
     if (rows == 1)
         return ffnn_min(vectors * 19, 84);
@@ -221,10 +221,7 @@ static void multiply_floats(const ffnn_tile *tile, const ffnn_dense *layer, cons
             end++;
         if (end == first)
             continue;
-        ffnn_tile rows = *tile;
-        rows.rows = end - first;
-        rows.in[0].data += first * tile->in[0].stride;
-        rows.out += first * tile->out_stride;
+        const ffnn_tile rows = ffnn_rows_of(tile, first, end - first);
         if (KERNEL(is_sparse)(&rows.in[0], rows.rows, FLOAT_PERCENT))
             KERNEL(zero_skipping)(&rows, layer, context);
         else

@@ -293,9 +293,9 @@ void DENSE(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
         m.bits = (uint64_t *)(m.partial + m.rows * PANEL_WIDTH);
         for (size_t word = 0; m.rows == 1 && word < m.words; word++)
             m.bits[word] = mark_word(m.x + word * WORD_BITS, inputs - word * WORD_BITS);
-        /* The last-level cache serves a lone row faster from one strip than from two. */
+        /* The caches serve a lone row faster from one strip than from two. */
         const size_t step =
-            m.rows == 1 && layer->weights_are == FFNN_FAR && layer->outputs > 2 * PANEL_WIDTH
+            m.rows == 1 && layer->weights_are != FFNN_IN_MEMORY && layer->outputs > 2 * PANEL_WIDTH
                 ? ffnn_min(PANEL_WIDTH, FFNN_STRIP_WIDTH)
                 : PANEL_WIDTH;
         for (size_t column = 0, vecs = 0; column < layer->outputs; column += vecs * VEC_LANES) {

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "plan/planner.h"
+#include "plan/routes.h"
 
 #define MAX_FLOATS_A_ROW ((size_t)1 << 27)
 

@@ -74,9 +74,8 @@ ffnn_status ffnn_use_whole_weights(ffnn_planner *planner, const ffnn_node *node,
 
 /* ---- routes.c ---- */
 
+/* Whether `across_rows` may take it. */
 bool ffnn_is_narrow(const ffnn_plan *plan, const ffnn_dense *layer);
-/* How many of the layer's weights share 32 bits, in the packing that batches use. */
-size_t ffnn_weights_a_word(const ffnn_plan *plan, const ffnn_dense *layer);
 
 void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row);
 

@@ -139,10 +139,10 @@ static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
     c->sparse_below[FFNN_FEW_ROWS] = (uint8_t)ffnn_min(many, streams ? FEW_ROWS_PERCENT : 100);
     c->sparse_below[FFNN_OTHER_ROWS] = (uint8_t)many;
     if (ffnn_weights_a_word(s->plan, s->layer) == 1)
-        return s->layer->inputs > 32;
+        return s->layer->inputs >= FFNN_LEAST_SKIPPING_INPUTS;
     /* Lone non-zeros take as long in words, which must be made first. */
     memset(c->sparse_below, SHORT_PERCENT, sizeof c->sparse_below);
-    return s->layer->inputs > 32 && s->option == FFNN_ROUTE_AUTOMATIC;
+    return s->layer->inputs >= FFNN_LEAST_SKIPPING_INPUTS && s->option == FFNN_ROUTE_AUTOMATIC;
 }
 
 static bool across_rows_pays(const subject *s, ffnn_dense_choice *c)
@@ -277,12 +277,15 @@ size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, f
     return (size_t)(c - choices);
 }
 
+ffnn_distance ffnn_distance_of(size_t floats)
+{
+    return floats > 8192 * KIB ? FFNN_IN_MEMORY : floats > 768 * KIB ? FFNN_FAR : FFNN_NEAR;
+}
+
 void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row)
 {
     floats_a_row += plan->input_width + plan->output_width;
-    plan->weights_are = plan->weight_floats > 8192 * KIB  ? FFNN_IN_MEMORY
-                        : plan->weight_floats > 768 * KIB ? FFNN_FAR
-                                                          : FFNN_NEAR;
+    plan->weights_are = ffnn_distance_of(plan->weight_floats);
     /* Distant weights are fetched again for each tile, and a tall tile spreads that cost.
      * Others share the second-level cache with the tile. */
     const size_t wanted = plan->weights_are != FFNN_NEAR

@@ -49,6 +49,12 @@ static inline const ffnn_dense_choice *ffnn_pick_dense_kernel(const ffnn_plan *p
     }
 }
 
+/* How many of the layer's weights share 32 bits, in the packing that batches use. */
+size_t ffnn_weights_a_word(const ffnn_plan *plan, const ffnn_dense *layer);
+
+/* Where one core is likely to find weights of that size. */
+ffnn_distance ffnn_distance_of(size_t floats);
+
 /* The table's names in turn, and then NULL. */
 const char *ffnn_dense_kernel_name(size_t index);
 

@@ -13,6 +13,7 @@
 
 /* About what it costs to sleep and be woken. A thread waits this long before it sleeps. */
 #define SPIN_NANOSECONDS 100000
+#define CONTEXT_BYTES 192 /* what a task is likely to read, from a line's end on */
 
 /* Each thread starts with its own range of items, so that from one job to the next it meets the
  * same weights in its cache. It takes from the front; a thread that has run out takes from the
@@ -26,7 +27,7 @@ typedef struct {
 struct ffnn_pool {
     /* Read only by a thread that has taken an item, so the job is still in progress. */
     _Alignas(64) ffnn_task *task;
-    void *context;
+    _Atomic(void *) context;
     atomic_size_t jobs_begun;
     atomic_bool is_stopping;
     _Alignas(64) atomic_size_t items_left;
@@ -116,7 +117,7 @@ static void work(ffnn_pool *pool, size_t self)
         member *from = &pool->members[(self + i) % pool->threads];
         size_t done = 0;
         for (size_t item = 0; take(from, i == 0, &item); done++)
-            pool->task(pool->context, self, item);
+            pool->task(atomic_load_explicit(&pool->context, memory_order_relaxed), self, item);
         if (!done || atomic_fetch_sub(&pool->items_left, done) != done)
             continue;
         if (atomic_load(&pool->caller_is_asleep))
@@ -141,6 +142,10 @@ static void *worker_main(void *argument)
             pthread_mutex_unlock(&pool->lock);
         }
         seen = atomic_load(&pool->jobs_begun);
+        /* Each line that the caller wrote is a wait, unless they are fetched together. */
+        const char *context = atomic_load_explicit(&pool->context, memory_order_relaxed);
+        for (size_t i = 0; i < CONTEXT_BYTES; i += 64)
+            __builtin_prefetch(context + i);
         if (atomic_load(&pool->is_stopping))
             return NULL;
         work(pool, (size_t)(self - pool->members));
@@ -208,7 +213,7 @@ void ffnn_pool_run(ffnn_pool *pool, ffnn_task *task, void *context, size_t count
     if (pool->generation != atomic_load(&generation))
         start_workers(pool);
     pool->task = task;
-    pool->context = context;
+    atomic_store_explicit(&pool->context, context, memory_order_relaxed);
     atomic_store_explicit(&pool->items_left, count, memory_order_relaxed);
     for (size_t i = 0; i < pool->threads; i++) {
         const uint64_t first = (count * i + pool->threads - 1) / pool->threads;

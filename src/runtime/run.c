@@ -13,6 +13,7 @@ typedef struct {
     ffnn_tile_task *task;
     void *context;
     ffnn_sharing sharing;
+    uint64_t run;
     size_t rows, tile_rows, tiles_an_item;
 } job;
 
@@ -23,9 +24,20 @@ static void run_tiles(const job *j, size_t thread, size_t first, size_t count)
                 j->sharing);
 }
 
+static void forget_routes(ffnn_session *session, size_t thread, uint64_t run)
+{
+    uint8_t *routes = session->scratch[thread].routes;
+    session->scratch[thread].run = run;
+    for (size_t layer = 0; layer < session->plan->layer_count; layer += sizeof(uint64_t))
+        memset(routes + layer, 0, sizeof(uint64_t)); /* a fixed size spares a call */
+}
+
 static void run_item(void *context, size_t thread, size_t item)
 {
     const job *j = context;
+    __builtin_prefetch(j->context);
+    if (j->session->scratch[thread].run != j->run)
+        forget_routes(j->session, thread, j->run);
     run_tiles(j, thread, item * j->tiles_an_item, j->tiles_an_item);
 }
 
@@ -40,32 +52,30 @@ static size_t even_tile_rows(size_t tallest, size_t rows, size_t threads)
     return even < 64 ? even : ffnn_min(ffnn_round_up(even, FFNN_MAX_LANES), tallest);
 }
 
-static void forget_routes(ffnn_session *session, size_t thread)
-{
-    uint8_t *routes = session->scratch[thread].routes;
-    for (size_t layer = 0; layer < session->plan->layer_count; layer += sizeof(uint64_t))
-        memset(routes + layer, 0, sizeof(uint64_t)); /* a fixed size spares a call */
-}
-
 /* Inlined, so that a lone tile of a matrix goes straight to its steps. */
-static inline __attribute__((always_inline)) void
-share_out(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *context, size_t task_cost)
+static inline __attribute__((always_inline)) void share_out(ffnn_session *session, size_t rows,
+                                                            ffnn_tile_task *task, void *context,
+                                                            size_t task_cost,
+                                                            const ffnn_input *matrix)
 {
     const size_t threads = session->threads;
     const bool is_alone = threads == 1 || (rows <= session->rows_alone && !task_cost);
-    const ffnn_sharing sharing =
-        is_alone ? (ffnn_sharing){FFNN_ALONE, true} : ffnn_choose_sharing(session, rows, task_cost);
+    const ffnn_sharing sharing = is_alone ? (ffnn_sharing){FFNN_ALONE, true}
+                                          : ffnn_choose_sharing(session, rows, task_cost, matrix);
     const bool shares_rows = sharing.way == FFNN_BY_ROWS;
-    session->threads_in_last_run = shares_rows ? threads : 1;
-    for (size_t i = 0; i < session->threads_in_last_run; i++)
-        forget_routes(session, i);
+    forget_routes(session, 0, ++session->runs);
     if (!shares_rows && rows <= session->tile_rows) {
         task(context, session, 0, 0, rows, sharing);
         return;
     }
-    job j = {session, task, context,
-             sharing, rows, even_tile_rows(session->tile_rows, rows, shares_rows ? threads : 1),
-             0};
+    _Alignas(64) job j = {session,
+                          task,
+                          context,
+                          sharing,
+                          session->runs,
+                          rows,
+                          even_tile_rows(session->tile_rows, rows, shares_rows ? threads : 1),
+                          0};
     const size_t tiles = ffnn_divide_up(rows, j.tile_rows);
     j.tiles_an_item = ffnn_divide_up(tiles, MAX_ITEMS);
     if (shares_rows)
@@ -78,7 +88,7 @@ share_out(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *contex
 void ffnn_run_tiles(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *context,
                     size_t task_cost)
 {
-    share_out(session, rows, task, context, task_cost);
+    share_out(session, rows, task, context, task_cost, NULL);
 }
 
 /* ---- Matrices ---- */
@@ -163,7 +173,7 @@ static inline __attribute__((always_inline)) ffnn_status run(ffnn_session *sessi
 
     ffnn_float_mode callers;
     ffnn_enter_float_mode(&callers);
-    share_out(session, all->rows, run_matrix_tile, all, 0);
+    share_out(session, all->rows, run_matrix_tile, all, 0, &all->input);
     ffnn_leave_float_mode(&callers);
     ffnn_session_leave(session);
     return FFNN_OK;

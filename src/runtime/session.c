@@ -79,20 +79,23 @@ static ffnn_status create_scratch(const ffnn_session *session, needs all, ffnn_s
     size_t routes_at = slots_at;
     for (size_t i = 0; i < plan->slot_count; i++)
         routes_at += slot_bytes(session, i);
-    const size_t dense_at = routes_at + ffnn_round_up(plan->layer_count + 1, line);
-    const size_t converted_at = dense_at + ffnn_round_up(all.scratch_bytes, line);
-    const size_t bytes = converted_at + ffnn_round_up(converted_floats * sizeof(float), line);
-    char *block = ffnn_blob_zeroed(bytes, 1);
-    if (!block)
-        return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu bytes of scratch", bytes);
+    const size_t bytes = routes_at + ffnn_round_up(plan->layer_count + 1, line);
+    /* Many runs touch little of the rest, so it stays off the slots' huge pages. */
+    const size_t converted_at = ffnn_round_up(all.scratch_bytes, line);
+    const size_t rest_bytes = converted_at + ffnn_round_up(converted_floats * sizeof(float), line);
+    char *block = ffnn_blob_zeroed(bytes, 1), *rest = ffnn_blob_sparse(rest_bytes);
     scratch->origins = (ffnn_origin *)block;
+    scratch->dense.scratch = rest;
+    if (!block || !rest)
+        return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu bytes of scratch",
+                         bytes + rest_bytes);
     for (size_t i = 0, at = slots_at; i < plan->slot_count; at += slot_bytes(session, i++))
         scratch->origins[FFNN_IN_SCRATCH + i].start = (float *)(block + at);
     scratch->routes = (uint8_t *)block + routes_at;
     scratch->dense =
-        (ffnn_dense_context){block + dense_at, &scratch->blas, all.route == FFNN_ROUTE_REPRODUCIBLE,
+        (ffnn_dense_context){rest, &scratch->blas, all.route == FFNN_ROUTE_REPRODUCIBLE,
                              all.route == FFNN_ROUTE_BLAS ? NULL : plan->kernels->dense.direct};
-    scratch->converted = (float *)(block + converted_at);
+    scratch->converted = (float *)(rest + converted_at);
     return all.calls_blas ? ffnn_blas_workspace_create(&scratch->blas, all.needs_blas_buffer)
                           : FFNN_OK;
 }
@@ -119,6 +122,7 @@ static void destroy(ffnn_session *session)
     ffnn_pool_free(session->pool);
     for (size_t i = 0; i < session->threads; i++) {
         ffnn_blob_release(session->scratch[i].origins);
+        ffnn_blob_release(session->scratch[i].dense.scratch);
         ffnn_blas_workspace_destroy(&session->scratch[i].blas);
     }
     ffnn_model_free(session->model);
@@ -181,8 +185,8 @@ size_t ffnn_session_threads(const ffnn_session *session)
 uint32_t ffnn_session_layer_routes(const ffnn_session *session, size_t layer)
 {
     uint32_t routes = 0;
-    for (size_t i = 0;
-         session && layer < session->plan->layer_count && i < session->threads_in_last_run; i++)
-        routes |= session->scratch[i].routes[layer];
+    for (size_t i = 0; session && layer < session->plan->layer_count && i < session->threads; i++)
+        if (session->scratch[i].run == session->runs)
+            routes |= session->scratch[i].routes[layer];
     return routes;
 }

@@ -14,14 +14,16 @@ typedef struct {
     size_t stride;
 } ffnn_origin;
 
-/* What one thread writes during a run. `origins` is the blob that holds the slots and the other
- * arrays too. */
+/* What one thread writes during a run. `origins` is a blob that holds the slots and `routes` too,
+ * and `dense.scratch` one that holds `converted`. */
 typedef struct {
+    char gap[64];         /* from what another thread writes */
     ffnn_origin *origins; /* for each ffnn_space */
     float *converted;     /* a tile of double input, as floats */
     ffnn_dense_context dense;
     uint8_t *routes; /* for each layer, then one for a dense step that is not a layer */
     ffnn_blas_workspace blas;
+    uint64_t run; /* the one that `routes` tells of */
 } ffnn_scratch;
 
 /* How a session computes one dense step. */
@@ -45,16 +47,20 @@ struct ffnn_session {
     ffnn_menu *menus;                /* one for each dense step, in order */
     ffnn_dense_choice *choices;      /* those of all menus */
     size_t menu_count, choice_count;
-    atomic_bool is_busy;
     ffnn_pool *pool; /* a blob; NULL with one thread */
     size_t threads;
-    size_t tile_rows;           /* no tile is taller */
-    size_t rows_alone;          /* so many rows of a matrix are never shared */
-    size_t rows_by_columns;     /* with fewer rows than this, threads share columns */
-    size_t threads_in_last_run; /* those that took tiles, and so noted routes */
+    size_t tile_rows;                  /* no tile is taller */
+    size_t row_cost, input_layer_cost; /* the second is part of the first */
+    ffnn_distance shared_weights_are;  /* when each thread has some columns */
+    size_t rows_alone;                 /* so many rows of a matrix are never shared */
+    size_t rows_by_columns;            /* with fewer rows than this, threads share columns */
     /* Made when a row is first explained: the text, and a session that shows values on the way. */
     char *reason; /* a blob */
     ffnn_session *probe;
+    /* What each run writes is a cache line away from what workers read. */
+    char gap[64];
+    atomic_bool is_busy;
+    uint64_t runs;
     ffnn_scratch scratch[];
 };
 
@@ -63,9 +69,10 @@ ffnn_status ffnn_session_create_forcing(const ffnn_model *model,
                                         const ffnn_session_options *options, const char *forced,
                                         ffnn_session **session);
 
-/* sharing.c. `task_cost` is what a run adds to the plan's cost of a row. */
+/* sharing.c. `task_cost` is what a run adds to the plan's cost of a row. `matrix` may be NULL. */
 void ffnn_prepare_sharing(ffnn_session *session);
-ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost);
+ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost,
+                                 const ffnn_input *matrix);
 
 /* Become the session's one caller, until ffnn_session_leave(). */
 static inline ffnn_status ffnn_session_enter(ffnn_session *session)

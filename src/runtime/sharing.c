@@ -2,22 +2,50 @@
 #include "runtime/session.h"
 
 /* In the plan's units of cost, of which a core does several thousand a microsecond. */
-#define WORTH_SHARING ((size_t)12000)  /* taken off the caller, by workers that are awake */
+#define WORTH_SHARING ((size_t)7500)   /* taken off the caller, by workers that are awake */
 #define WORTH_WAKING ((size_t)1200000) /* in all */
 #define WORTH_WAKING_FOR_COLUMNS ((size_t)150000)
 
-/* In weights: a layer that repays handing its columns out, and a model that does. */
+/* In words of weights: a layer that repays handing its columns out, and a model that does. */
 #define SPLIT_LAYER ((size_t)64 * 1024)
 #define SPLIT_MODEL ((size_t)128 * 1024)
 
-/* The columns for each thread, or 0 if the layer is too small or would split too unevenly. */
-static size_t columns_a_thread(const ffnn_dense *layer, size_t threads)
+/* With fewer non-zeros than this, in percent, a layer is taken to cost an eighth. */
+enum { SPARSE_PERCENT = 10 };
+
+static size_t words_of(const ffnn_plan *plan, const ffnn_dense *layer)
 {
+    return layer->inputs * layer->outputs / ffnn_weights_a_word(plan, layer);
+}
+
+/* The columns for each thread, or 0 if the layer is too small or would split too unevenly. */
+static size_t columns_a_thread(const ffnn_plan *plan, const ffnn_dense *layer, size_t threads)
+{
+    /* Weights that one core's cache holds are quick enough there. */
+    const size_t least = layer->weights_are == FFNN_NEAR ? 2 * SPLIT_LAYER : SPLIT_LAYER;
     const size_t share = ffnn_round_up(ffnn_divide_up(layer->outputs, threads), FFNN_STRIP_WIDTH);
-    return layer->packed[FFNN_IN_STRIPS] && layer->inputs * layer->outputs >= SPLIT_LAYER &&
+    return layer->packed[FFNN_IN_STRIPS] && words_of(plan, layer) >= least &&
                    3 * share <= 2 * layer->outputs
                ? share
                : 0;
+}
+
+/* The plan's cost counts the zeros that are skipped. About half of what ReLU gives is zero; the
+ * input's zeros are counted in each run. */
+static void discount_zeros(ffnn_session *session)
+{
+    const ffnn_plan *plan = session->plan;
+    session->row_cost = plan->cost;
+    for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step->kind != FFNN_STEP_DENSE || step->dense.inputs < FFNN_LEAST_SKIPPING_INPUTS)
+            continue;
+        const size_t cost = words_of(plan, &step->dense) / plan->kernels->lanes;
+        if (step == plan->steps && step->in[0].space == FFNN_IN_INPUT)
+            session->input_layer_cost = cost;
+        else if (step > plan->steps && step[-1].kind == FFNN_STEP_DENSE &&
+                 step[-1].dense.epilogue.is_relu && ffnn_weights_a_word(plan, &step->dense) == 1)
+            session->row_cost -= cost * 2 / 5;
+    }
 }
 
 /* With few rows, the time goes to fetching large weights, so threads split those. If that is
@@ -31,21 +59,41 @@ void ffnn_prepare_sharing(ffnn_session *session)
     for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step->kind != FFNN_STEP_DENSE)
             continue;
-        const size_t weights = step->dense.inputs * step->dense.outputs;
+        const size_t weights = words_of(plan, &step->dense);
         const size_t share = menu++->columns_a_thread =
-            columns_a_thread(&step->dense, session->threads);
+            columns_a_thread(plan, &step->dense, session->threads);
         all += weights;
         split += share ? weights : 0;
         in_wide_layers += share && step->dense.outputs >= wide ? weights : 0;
     }
     if (split >= SPLIT_MODEL / 2 && all >= SPLIT_MODEL)
         session->rows_by_columns = (4 * in_wide_layers >= 3 * all ? 32 : 2) * session->threads;
-    session->rows_alone = session->rows_by_columns ? 0 : WORTH_SHARING / (plan->cost + 1);
+    /* All cores share the last-level cache. */
+    session->shared_weights_are = plan->weights_are == FFNN_IN_MEMORY
+                                      ? FFNN_IN_MEMORY
+                                      : ffnn_distance_of(plan->weight_floats / session->threads);
+    discount_zeros(session);
+    session->rows_alone = session->rows_by_columns ? 0 : WORTH_SHARING / (session->row_cost + 1);
 }
 
-ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost)
+static size_t cost_of_a_row(const ffnn_session *session, size_t rows, const ffnn_input *matrix)
 {
-    const size_t a_row = session->plan->cost + task_cost;
+    const ffnn_plan *plan = session->plan;
+    if (!session->input_layer_cost || !matrix || matrix->type != FFNN_FLOAT32 ||
+        rows > 16 * WORTH_SHARING / session->row_cost)
+        return session->row_cost;
+    const ffnn_view *view = &plan->steps->in[0];
+    const ffnn_operand x = {(const float *)matrix->data + view->offset, matrix->stride,
+                            view->width};
+    return plan->kernels->dense.is_sparse(&x, rows, SPARSE_PERCENT)
+               ? session->row_cost - session->input_layer_cost * 7 / 8
+               : session->row_cost;
+}
+
+ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost,
+                                 const ffnn_input *matrix)
+{
+    const size_t a_row = cost_of_a_row(session, rows, matrix) + task_cost;
     size_t cost = 0;
     if (!ffnn_multiply_fits(rows, a_row, &cost))
         cost = SIZE_MAX;

@@ -14,10 +14,20 @@ static ffnn_operand locate(const ffnn_origin *origins, const ffnn_view *view)
 typedef struct {
     ffnn_session *session;
     ffnn_dense_kernel *kernel;
-    const ffnn_tile *tile;
     const ffnn_dense *layer;
     size_t columns_an_item;
+    ffnn_tile tile; /* a copy, so that a worker need not fetch one line to find the next */
 } shared_layer;
+
+/* Other threads wrote much of x. Asking for all of it at once spares a wait for each line. */
+static void fetch_from_other_threads(const ffnn_tile *tile)
+{
+    enum { LINE = 64 / sizeof(float), MOST_FLOATS = 8192 };
+    const ffnn_operand x = tile->in[0];
+    for (size_t row = 0; row < tile->rows && tile->rows * x.width <= MOST_FLOATS; row++)
+        for (size_t k = 0; k < x.width; k += LINE)
+            __builtin_prefetch(x.data + row * x.stride + k);
+}
 
 /* Some whole strips are a layer of their own. */
 static void run_columns(void *context, size_t thread, size_t item)
@@ -25,13 +35,15 @@ static void run_columns(void *context, size_t thread, size_t item)
     const shared_layer *shared = context;
     const size_t first = item * shared->columns_an_item;
     ffnn_dense part = *shared->layer;
-    ffnn_tile tile = *shared->tile;
+    ffnn_tile tile = ffnn_rows_of(&shared->tile, 0, shared->tile.rows);
     tile.out += first;
     tile.width = part.outputs = ffnn_min(shared->columns_an_item, part.outputs - first);
     part.room -= first;
     part.columns_before += first;
+    part.weights_are = shared->session->shared_weights_are;
     part.packed[FFNN_IN_STRIPS] = (const float *)part.packed[FFNN_IN_STRIPS] + first * part.inputs;
     part.epilogue = ffnn_epilogue_from(&part.epilogue, first);
+    fetch_from_other_threads(&tile);
     shared->kernel(&tile, &part, &shared->session->scratch[thread].dense);
 }
 
@@ -40,7 +52,7 @@ static __attribute__((noinline)) void share_columns(shared_layer shared, bool is
     ffnn_pool_run(shared.session->pool, run_columns, &shared,
                   ffnn_divide_up(shared.layer->outputs, shared.columns_an_item), is_brief);
     if (shared.layer->epilogue.is_rowwise)
-        ffnn_activate(shared.tile, &shared.layer->epilogue);
+        ffnn_activate(&shared.tile, &shared.layer->epilogue);
 }
 
 static inline __attribute__((always_inline)) void
@@ -86,7 +98,7 @@ static __attribute__((noinline)) size_t run_dense(ffnn_session *session, ffnn_sc
         run_row_by_row(choice->run_row, &step->dense, tile->in[0], tile);
     else if (sharing.way == FFNN_BY_COLUMNS && menu->columns_a_thread)
         share_columns(
-            (shared_layer){session, choice->run, tile, &step->dense, menu->columns_a_thread},
+            (shared_layer){session, choice->run, &step->dense, menu->columns_a_thread, *tile},
             sharing.is_brief);
     else
         choice->run(tile, &step->dense, &scratch->dense);
