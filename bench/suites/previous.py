@@ -3,10 +3,10 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from . import report
 from .cache import CACHE, ROOT, cached, run
@@ -16,8 +16,9 @@ from .race import PARITY, Cell, ours, race
 from .report import Options
 
 SECONDS = 0.15
-# Among hundreds of brief races some lose by chance. They run again, this many times as long.
-RERUN_FACTOR = 6
+# Among hundreds of races some lose by chance: by where a process's pages land, or by what the other
+# entrants leave in the cache. The two then race alone, in this many fresh processes.
+RERUNS = 5
 
 
 def library_at(commit: str) -> Path:
@@ -44,27 +45,31 @@ class Result:
     ratios: dict[str, float]
 
 
-def ratios_of(cell: Cell, options: Options) -> dict[str, float]:
-    ratios = {}
+def pairs_of(options: Options) -> dict[str, tuple[str, str]]:
+    """For each column, our entrant and the one that it is measured against."""
+    pairs = {}
     for count in options.thread_counts(1, 2):
-        ratios[report.threads(count)] = cell.speedup(ours(count), f"previous:{count}")
+        pairs[report.threads(count)] = ours(count), f"previous:{count}"
         if count > 1:
-            ratios[f"{report.threads(count)} against 1"] = cell.speedup(ours(count), "ffnn")
-    return ratios
+            pairs[f"{report.threads(count)} against 1"] = ours(count), "ffnn"
+    return pairs
 
 
 def measure(case: Case, library: Path, options: Options) -> Iterator[Result]:
-    counts = sorted({1, *options.thread_counts(1, 2)})
-    entrants = [name for count in counts for name in (f"previous:{count}", ours(count))]
+    pairs = pairs_of(options)
 
-    def race_for(seconds: float, *rows: int) -> dict[int, Cell]:
+    def race_of(entrants: Sequence[str], *rows: int) -> dict[int, Cell]:
         files = case.model(), case.inputs()
-        return race(*files, rows, entrants, seconds * options.scale, "-l", library)
+        return race(*files, rows, entrants, SECONDS * options.scale, "-l", library)
 
-    for rows, cell in race_for(SECONDS, *options.row_counts(*case.rows)).items():
-        ratios = ratios_of(cell, options)
-        if min(ratios.values()) < PARITY:
-            ratios = ratios_of(race_for(SECONDS * RERUN_FACTOR, rows)[rows], options)
+    def settle(cell: Cell, rows: int, pair: tuple[str, str]) -> float:
+        if (ratio := cell.speedup(*pair)) >= PARITY:
+            return ratio
+        return median(race_of(pair, rows)[rows].speedup(*pair) for _ in range(RERUNS))
+
+    everyone = list(dict.fromkeys(name for pair in pairs.values() for name in reversed(pair)))
+    for rows, cell in race_of(everyone, *options.row_counts(*case.rows)).items():
+        ratios = {column: settle(cell, rows, pair) for column, pair in pairs.items()}
         yield Result(case.group, f"{case.name} at {report.rows(rows)}", ratios)
 
 
@@ -105,5 +110,5 @@ def previous(options: Options) -> None:
     report.targets(measures)
     report.note(
         "“Against 1” is this build's time on one thread ÷ its time on more. A cell below "
-        f"{PARITY} is run again for {RERUN_FACTOR} times as long, and the second figure stands."
+        f"{PARITY} is raced again, one against one, in {RERUNS} processes, and their median stands."
     )

@@ -58,6 +58,14 @@ INLINE void write_square(size_t column, size_t count, float *out, size_t stride,
     }
 }
 
+/* Short rows may be streaming from memory, in bursts that the CPU does not foresee. */
+INLINE void prefetch_rows(const float *first, size_t stride, size_t rows)
+{
+    enum { AHEAD = 1024, LINE = CACHE_LINE / sizeof(float) };
+    for (size_t i = 0; stride <= 2 * (size_t)LINE && i < rows * stride; i += LINE)
+        __builtin_prefetch(first + AHEAD + i);
+}
+
 /* ---- One layer ---- */
 
 /* Some of a layer's inputs, and the outputs from `column` on. */
@@ -196,6 +204,8 @@ INLINE void run_block(const ffnn_tile *tile, const ffnn_dense *layer, size_t row
     const size_t rows[MAX_HEIGHT] = {ffnn_min(row, last), ffnn_min(row + VEC_LANES, last)};
     vec *x = scratch, *out = scratch + BLOCK_VECS;
     const size_t x_stride = tile->in[0].stride, out_stride = tile->out_stride;
+    prefetch_rows(tile->in[0].data + row * x_stride, x_stride, height * VEC_LANES);
+    prefetch_rows(tile->out + row * out_stride, out_stride, height * VEC_LANES);
     for (size_t k = 0; k < layer->inputs; k += FFNN_MAX_NARROW) {
         const size_t count = ffnn_min(FFNN_MAX_NARROW, layer->inputs - k);
         for (size_t i = 0; i < height; i++)

@@ -10,6 +10,7 @@ enum {
     /* So that a strip's section fits the second-level cache: alone, or beside the next one. */
     SECTION_INPUTS = 1024,
     PREFETCHED_SECTION_INPUTS = FFNN_SHORTEST_SECTION,
+    SMALL_WEIGHTS = 48 * 1024,
     CACHED_WEIGHTS = 192 * 1024,
     IN_ONE_STRIP = PANEL_VECS < STRIP_VECS ? PANEL_VECS : STRIP_VECS, /* vectors of a panel */
 };
@@ -169,27 +170,52 @@ static __attribute__((noinline)) void run_sliced(slice *s, size_t all_vecs)
     }
 }
 
+INLINE slice slice_of(const ffnn_tile *tile, const ffnn_dense *layer,
+                      const ffnn_dense_context *context, const panel *p)
+{
+    return (slice){tile,      layer, context->in_order, false, p->weights, p->stride,
+                   p->column, 0,     layer->inputs,     "",    0};
+}
+
+INLINE bool is_one_block(size_t rows, size_t vecs)
+{
+    return rows <= TALLEST && rows * vecs <= ACCUMULATORS;
+}
+
+static __attribute__((noinline)) void run_panels(const ffnn_tile *tile, const ffnn_dense *layer,
+                                                 const ffnn_dense_context *context)
+{
+    /* The second-level cache serves one strip at a time up to 40% faster than two. */
+    const size_t rows = tile->rows, weights = layer->inputs * layer->outputs;
+    const bool is_by_strips = rows <= 2 && layer->weights_are != FFNN_IN_MEMORY &&
+                              weights > SMALL_WEIGHTS && weights < CACHED_WEIGHTS;
+    for (size_t column = layer->first_column, vecs = 0; column < layer->outputs;
+         column += vecs * VEC_LANES) {
+        const panel p = panel_at(layer, column, rows);
+        vecs = is_one_block(rows, p.vecs) && !(is_by_strips && p.vecs == PANEL_VECS)
+                   ? p.vecs
+                   : ffnn_min(p.vecs, IN_ONE_STRIP);
+        slice s = slice_of(tile, layer, context, &p);
+        s.streams = is_one_block(rows, vecs) && layer->weights_are != FFNN_NEAR;
+        if (is_one_block(rows, vecs))
+            shapes[vecs - 1][rows - 1](&s, 0, 1);
+        else
+            run_sliced(&s, vecs);
+    }
+}
+
 void DENSE(direct)(const ffnn_tile *tile, const ffnn_dense *layer,
                    const ffnn_dense_context *context)
 {
-    /* The second-level cache serves one strip at a time up to 40% faster than two. */
-    const bool is_by_strips = tile->rows <= 2 && layer->weights_are != FFNN_IN_MEMORY &&
-                              layer->outputs > PANEL_WIDTH &&
-                              layer->inputs * layer->outputs < CACHED_WEIGHTS;
-    for (size_t column = layer->first_column, vecs = 0; column < layer->outputs;
-         column += vecs * VEC_LANES) {
-        const panel p = panel_at(layer, column, tile->rows);
-        vecs = tile->rows * p.vecs <= ACCUMULATORS && tile->rows <= TALLEST && !is_by_strips
-                   ? p.vecs
-                   : ffnn_min(p.vecs, IN_ONE_STRIP);
-        const bool is_one_block = tile->rows <= TALLEST && tile->rows * vecs <= ACCUMULATORS;
-        const bool streams = is_one_block && layer->weights_are != FFNN_NEAR;
-        slice s = {tile,   layer, context->in_order, streams, p.weights, p.stride,
-                   column, 0,     layer->inputs,     "",      0};
-        if (is_one_block)
-            shapes[vecs - 1][tile->rows - 1](&s, 0, 1);
-        else
-            run_sliced(&s, vecs);
+    /* For a few rows through a small layer, working out the panels would take 5% longer. */
+    const size_t vecs = ffnn_divide_up(layer->outputs, VEC_LANES);
+    if (vecs <= IN_ONE_STRIP && is_one_block(tile->rows, vecs) && !layer->first_column &&
+        layer->weights_are == FFNN_NEAR) {
+        const panel p = {layer->packed[FFNN_IN_STRIPS], ffnn_padded(layer->outputs), 0, vecs};
+        slice s = slice_of(tile, layer, context, &p);
+        shapes[vecs - 1][tile->rows - 1](&s, 0, 1);
+    } else {
+        run_panels(tile, layer, context);
     }
     ffnn_activate(tile, &layer->epilogue);
 }

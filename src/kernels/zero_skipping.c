@@ -170,7 +170,6 @@ INLINE void step_rows(cursor *c, turn *t, int rows, int vecs, int prefetches)
             continue;
         }
         prefetch_word(c->x + r * c->x_stride + t->next_word, true);
-        prefetch_word(ahead + ROWS_AHEAD * c->x_stride, false);
         if (ROWS_AHEAD + (size_t)r < t->rows_left)
             t->bits[ROWS_AHEAD + r] = mark_word(ahead, t->inputs_to_mark);
     }

@@ -118,9 +118,9 @@ static bool int16_pays(const subject *s, ffnn_dense_choice *c) { return short_pa
 
 static bool lone_row_pays(const subject *s, ffnn_dense_choice *c)
 {
-    /* Each row costs its weights and a call; setting up the general kernel costs about 64. */
+    /* Each row costs its weights and a call; setting up the general kernel costs about 96. */
     const size_t weights = s->layer->inputs * s->vectors;
-    c->most_rows = (uint32_t)(1 + 64 / (weights + 12));
+    c->most_rows = (uint32_t)(1 + 96 / (weights + 12));
     return weights <= LONE_ROW_VECTORS && ffnn_weights_a_word(s->plan, s->layer) == 1;
 }
 

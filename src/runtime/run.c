@@ -24,10 +24,9 @@ static void run_tiles(const job *j, size_t thread, size_t first, size_t count)
                 j->sharing);
 }
 
-static void forget_routes(ffnn_session *session, size_t thread, uint64_t run)
+static void forget_routes(ffnn_session *session, size_t thread)
 {
     uint8_t *routes = session->scratch[thread].routes;
-    session->scratch[thread].run = run;
     for (size_t layer = 0; layer < session->plan->layer_count; layer += sizeof(uint64_t))
         memset(routes + layer, 0, sizeof(uint64_t)); /* a fixed size spares a call */
 }
@@ -36,8 +35,10 @@ static void run_item(void *context, size_t thread, size_t item)
 {
     const job *j = context;
     __builtin_prefetch(j->context);
-    if (j->session->scratch[thread].run != j->run)
-        forget_routes(j->session, thread, j->run);
+    if (j->session->scratch[thread].run != j->run) {
+        j->session->scratch[thread].run = j->run;
+        forget_routes(j->session, thread);
+    }
     run_tiles(j, thread, item * j->tiles_an_item, j->tiles_an_item);
 }
 
@@ -63,7 +64,9 @@ static inline __attribute__((always_inline)) void share_out(ffnn_session *sessio
     const ffnn_sharing sharing = is_alone ? (ffnn_sharing){FFNN_ALONE, true}
                                           : ffnn_choose_sharing(session, rows, task_cost, matrix);
     const bool shares_rows = sharing.way == FFNN_BY_ROWS;
-    forget_routes(session, 0, ++session->runs);
+    if (threads > 1)
+        session->scratch[0].run = ++session->runs;
+    forget_routes(session, 0);
     if (!shares_rows && rows <= session->tile_rows) {
         task(context, session, 0, 0, rows, sharing);
         return;

@@ -99,9 +99,10 @@ ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_
         cost = SIZE_MAX;
     if (rows < session->rows_by_columns)
         return (ffnn_sharing){FFNN_BY_COLUMNS, cost < WORTH_WAKING_FOR_COLUMNS};
-    /* The caller is left with the largest share: two rows of three. */
-    const bool pays = cost >= WORTH_SHARING &&
-                      (cost == SIZE_MAX ||
-                       cost - ffnn_divide_up(rows, session->threads) * a_row >= WORTH_SHARING);
+    /* The caller is left with the largest share: two rows of three. One row takes nearly as long
+     * as two, since fetching the weights sets its pace. */
+    const size_t left = ffnn_max(ffnn_divide_up(rows, session->threads), 2);
+    const bool pays =
+        cost >= WORTH_SHARING && (cost == SIZE_MAX || cost >= WORTH_SHARING + left * a_row);
     return (ffnn_sharing){pays ? FFNN_BY_ROWS : FFNN_ALONE, cost < WORTH_WAKING};
 }
