@@ -231,6 +231,7 @@ status load_model(const options *given, ffnn_model **model)
         result = set_classes(given, model);
     if (!result && given->threshold)
         result = set_threshold(given->threshold, model);
+    ffnn_model *made = NULL;
     if (!result && given->precision)
         result =
             adopt(ffnn_model_with_precision(*model, (ffnn_precision)(given->precision - 1), &made),
