@@ -222,7 +222,7 @@ ffnn_status onnx_fold_binary(ffnn_binary function, ffnn_element type, onnx_numbe
                              onnx_number right, onnx_number *out);
 ffnn_status onnx_fold_cast(ffnn_element from, ffnn_element to, onnx_number *x);
 
-/* ---- Whole rows (reduce.c) ---- */
+/* ---- Reductions and normalisation (reduce.c) ---- */
 
 /* Over each axis that is set in `axes`, which keep a length of 1. */
 ffnn_status onnx_reduce(onnx_context *context, ffnn_reduction function, const onnx_tensor *x,
@@ -233,6 +233,9 @@ ffnn_status onnx_normalize(onnx_context *context, ffnn_normalizer function, cons
 /* arg_max or arg_min along `axis`, which keeps a length of 1. */
 ffnn_status onnx_locate(onnx_context *context, ffnn_reduction function, const onnx_tensor *x,
                         size_t axis, bool takes_last, onnx_tensor *out);
+
+/* ---- Products and look-ups (products.c) ---- */
+
 /* ONNX's MatMul. */
 ffnn_status onnx_multiply(onnx_context *context, const onnx_tensor *left, const onnx_tensor *right,
                           onnx_tensor *out);
