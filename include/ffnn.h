@@ -632,7 +632,13 @@ typedef struct ffnn_value_info {
 FFNN_API size_t ffnn_model_value_count(const ffnn_model *model);
 FFNN_API ffnn_status ffnn_model_value(const ffnn_model *model, size_t index, ffnn_value_info *info);
 
-/** A dense layer: z = x W + b, a = activation(z). Index 0 has "z1" and "a1". */
+/**
+ * A dense layer: z = x W + b, a = activation(z). Index 0 has "z1" and "a1".
+ *
+ * A layer on part of a row has several groups, such as the items of a set or the
+ * members of an ensemble. `inputs` and `outputs` are those of one group, and x,
+ * z and a hold all groups side by side.
+ */
 typedef struct ffnn_layer_info {
     uint32_t size;
     uint32_t inputs;
@@ -641,9 +647,11 @@ typedef struct ffnn_layer_info {
     uint32_t z; /**< After the bias, and any batch normalisation. */
     uint32_t a;
     const char *activation; /**< "identity" if there is none; then `a` is `z`. */
+    uint32_t groups;        /**< 1 for a layer on the whole row. */
+    uint32_t groups_differ; /**< 1 if each group has a W or a b of its own. */
 } ffnn_layer_info;
 /* clang-format off */
-#define FFNN_LAYER_INFO_INIT {sizeof(ffnn_layer_info), 0, 0, 0, 0, 0, NULL}
+#define FFNN_LAYER_INFO_INIT {sizeof(ffnn_layer_info), 0, 0, 0, 0, 0, NULL, 0, 0}
 /* clang-format on */
 
 FFNN_API size_t ffnn_model_layer_count(const ffnn_model *model);
@@ -652,9 +660,15 @@ FFNN_API ffnn_status ffnn_model_layer(const ffnn_model *model, size_t index, ffn
 /**
  * Copy out the W (inputs x outputs) and b (outputs) that take a layer's x to
  * its z. Either pointer may be NULL.
+ *
+ * @return FFNN_ERR_UNSUPPORTED if the layer's groups differ.
  */
 FFNN_API ffnn_status ffnn_model_layer_weights(const ffnn_model *model, size_t index, float *weights,
                                               float *bias);
+
+/** The same for one group of any layer. */
+FFNN_API ffnn_status ffnn_model_group_weights(const ffnn_model *model, size_t index, size_t group,
+                                              float *weights, float *bias);
 
 /** How many steps each tile of rows goes through, after fusion. */
 FFNN_API size_t ffnn_model_step_count(const ffnn_model *model);

@@ -26,6 +26,26 @@ ffnn_status ffnn_weights_create(ffnn_element type, size_t rows, size_t columns, 
     return FFNN_OK;
 }
 
+ffnn_status ffnn_weights_stack(ffnn_weights *const *parts, size_t count, ffnn_weights **stack)
+{
+    ffnn_weights *made = *stack = calloc(1, sizeof *made + count * sizeof(ffnn_weights *));
+    if (!made) {
+        for (size_t i = 0; i < count; i++)
+            ffnn_weights_release(parts[i]);
+        return ffnn_no_memory("weights");
+    }
+    made->rows = parts[0]->rows;
+    made->columns = parts[0]->columns;
+    made->type = parts[0]->type;
+    made->references = 1;
+    made->part_count = count;
+    for (size_t i = 0; i < count; i++) {
+        made->parts[i] = parts[i];
+        made->largest = parts[i]->largest > made->largest ? parts[i]->largest : made->largest;
+    }
+    return FFNN_OK;
+}
+
 ffnn_weights *ffnn_weights_retain(ffnn_weights *weights)
 {
     if (weights)
@@ -33,6 +53,7 @@ ffnn_weights *ffnn_weights_retain(ffnn_weights *weights)
     return weights;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a part is never a stack */
 void ffnn_weights_release(ffnn_weights *weights)
 {
     if (!weights || --weights->references)
@@ -41,6 +62,8 @@ void ffnn_weights_release(ffnn_weights *weights)
         ffnn_blob_release(weights->packings[i % 2][i / 2]);
     ffnn_blob_release(weights->floats);
     ffnn_blob_release(weights->wide);
+    for (size_t i = 0; i < weights->part_count; i++)
+        ffnn_weights_release(weights->parts[i]);
     free(weights);
 }
 

@@ -28,7 +28,7 @@ typedef enum {
 } ffnn_packing;
 
 /* Every pointer is a blob. */
-typedef struct {
+typedef struct ffnn_weights {
     size_t rows, columns;
     ffnn_element type;
     const float *floats; /* as stored; a layer's first packing replaces them, except in a table */
@@ -38,11 +38,16 @@ typedef struct {
     /* By the ffnn_layout in which a layer takes the matrix; NULL until wanted. */
     _Atomic(const void *) packings[2][FFNN_PACKING_COUNT];
     atomic_size_t references;
+    /* A stack holds matrices of its size and type, and has no elements of its own. */
+    size_t part_count; /* 0 unless it is a stack */
+    struct ffnn_weights *parts[];
 } ffnn_weights;
 
 /* Retains the blobs; `wide` may be NULL. */
 ffnn_status ffnn_weights_create(ffnn_element type, size_t rows, size_t columns, const float *floats,
                                 const void *wide, ffnn_weights **weights);
+/* Takes over the parts' references, even on failure. There are two or more, and none is a stack. */
+ffnn_status ffnn_weights_stack(ffnn_weights *const *parts, size_t count, ffnn_weights **stack);
 /* Both accept NULL. */
 ffnn_weights *ffnn_weights_retain(ffnn_weights *weights);
 void ffnn_weights_release(ffnn_weights *weights);
@@ -61,6 +66,17 @@ void ffnn_weights_unpack(const ffnn_weights *weights, ffnn_layout layout, float 
 /* The packing of floats for kernels whose vectors have so many lanes. */
 ffnn_packing ffnn_float_packing(size_t inputs, size_t outputs, size_t lanes);
 size_t ffnn_packed_elements(ffnn_packing packing, size_t inputs, size_t outputs);
+
+/* These take a plain matrix as a stack of one. */
+static inline size_t ffnn_weights_parts(const ffnn_weights *weights)
+{
+    return ffnn_max(weights->part_count, 1);
+}
+
+static inline ffnn_weights *ffnn_weights_part(ffnn_weights *weights, size_t index)
+{
+    return weights->part_count ? weights->parts[index] : weights;
+}
 
 static inline size_t ffnn_weights_inputs(const ffnn_weights *weights, ffnn_layout layout)
 {

@@ -57,7 +57,7 @@ add_library(ffnn_formats OBJECT
     onnx/operators/indexing.c
     onnx/operators/linear.c onnx/operators/ml.c onnx/operators/ordered.c
     onnx/operators/reshaping.c onnx/operators/scattering.c onnx/operators/statistics.c
-    onnx/products.c
+    onnx/matrices.c onnx/products.c onnx/operators/einsum.c
     onnx/emit.c onnx/spell.c onnx/write.c
     safetensors/header.c safetensors/layers.c
     ${generated}/schema.pb-c.c)

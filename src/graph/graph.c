@@ -199,6 +199,7 @@ const char *ffnn_node_operation(const ffnn_node *node)
     static const char *const others[] = {[FFNN_OP_INPUT] = "input",
                                          [FFNN_OP_CONSTANT] = "constant",
                                          [FFNN_OP_DENSE] = "dense",
+                                         [FFNN_OP_PRODUCT] = "product",
                                          [FFNN_OP_CHOOSE] = "choose",
                                          [FFNN_OP_PICK] = "pick",
                                          [FFNN_OP_CONCATENATE] = "concatenate",
@@ -224,7 +225,7 @@ const char *ffnn_node_operation(const ffnn_node *node)
 uint64_t ffnn_node_parameters(const ffnn_node *node)
 {
     if (node->weights)
-        return node->weights->rows * node->weights->columns;
+        return node->weights->rows * node->weights->columns * ffnn_weights_parts(node->weights);
     return node->op == FFNN_OP_FIND ? node->table_rows : node->numbers ? node->width : 0;
 }
 

@@ -4,6 +4,10 @@
  * The graph says what the file said. Fusion is the plan's job: a bias, a batch normalisation or a
  * scaler is plain arithmetic with constant rows here.
  *
+ * A dense layer, reduction, normalisation or product may cut each operand's row into `groups` equal
+ * runs of columns. It then works on each group as if that were a row, and puts the results side by
+ * side. Groups along any other axis are brought into that order by a pick.
+ *
  * Each value has the type that its file declares. An operation's operands are all real, all integer
  * or all text. It computes in the widest of their types and its own, and rounds or wraps to its
  * own. How a value is held during a run is again the plan's choice. */
@@ -25,10 +29,11 @@ typedef uint32_t ffnn_value;
 typedef enum {
     FFNN_OP_INPUT,     /* columns [start, start + width) of the input matrix */
     FFNN_OP_CONSTANT,  /* `numbers`, the same in every row */
-    FFNN_OP_DENSE,     /* x `weights`, which are in `layout` */
+    FFNN_OP_DENSE,     /* x `weights`, which are in `layout`; see ffnn_graph_grouped_dense() */
+    FFNN_OP_PRODUCT,   /* the matrix product of two values: [m, `terms`] times [`terms`, n] */
     FFNN_OP_UNARY,     /* an ffnn_unary, with `alpha` and `beta` */
-    FFNN_OP_BINARY,    /* an ffnn_binary; an operand of width 1 is broadcast */
-    FFNN_OP_CHOOSE,    /* mask ? second : third, and NaN for a NaN mask; broadcast likewise */
+    FFNN_OP_BINARY,    /* an ffnn_binary; an operand of width 1 is broadcast, as is a period */
+    FFNN_OP_CHOOSE,    /* mask ? second : third, and NaN for a NaN mask; width 1 is broadcast */
     FFNN_OP_REDUCE,    /* an ffnn_reduction */
     FFNN_OP_NORMALIZE, /* an ffnn_normalizer, with `alpha` as epsilon */
     FFNN_OP_PICK,      /* `columns` of x or, if that is NULL, [start, start + width) */
@@ -51,6 +56,8 @@ typedef struct {
     const char *name; /* its first name, or NULL */
 
     float alpha, beta;
+    uint32_t groups; /* 0 or 1 for the whole row: see ffnn_groups() */
+    uint32_t terms;  /* in each sum of a product */
     uint32_t start;
     uint32_t table_rows; /* embed; the count of find's keys */
     ffnn_layout layout;  /* dense */
@@ -125,6 +132,11 @@ const char *ffnn_graph_property(const ffnn_graph *graph, const char *key);
 /* `strings` becomes a copy of the items. */
 ffnn_status ffnn_strings_replace(ffnn_strings *strings, const char *const *items, size_t count);
 
+static inline size_t ffnn_groups(const ffnn_node *node)
+{
+    return ffnn_max(node->groups, 1);
+}
+
 static inline ffnn_element ffnn_graph_type(const ffnn_graph *graph, ffnn_value value)
 {
     return graph->nodes[value].type;
@@ -159,12 +171,19 @@ ffnn_status ffnn_graph_cast(ffnn_graph *graph, ffnn_value x, ffnn_element type, 
 /* Refuses a weight that is not finite. */
 ffnn_status ffnn_graph_dense(ffnn_graph *graph, ffnn_value x, ffnn_weights *weights,
                              ffnn_layout layout, ffnn_value *out);
-/* The same for a blob of floats that no other node shares. */
+/* The parts of a stack share the groups out evenly and in order. A plain matrix serves them all. */
+ffnn_status ffnn_graph_grouped_dense(ffnn_graph *graph, ffnn_value x, size_t groups,
+                                     ffnn_weights *weights, ffnn_layout layout, ffnn_value *out);
+/* Both matrices, and the result, are in row order. */
+ffnn_status ffnn_graph_product(ffnn_graph *graph, ffnn_value left, ffnn_value right, size_t groups,
+                               size_t terms, ffnn_value *out);
+/* ffnn_graph_dense() for a blob of floats that no other node shares. */
 ffnn_status ffnn_graph_dense_of_floats(ffnn_graph *graph, ffnn_value x, const float *floats,
                                        size_t inputs, size_t outputs, ffnn_layout layout,
                                        ffnn_value *out);
 ffnn_status ffnn_graph_unary(ffnn_graph *graph, ffnn_unary function, ffnn_value x, float alpha,
                              float beta, ffnn_value *out);
+/* Beside a computed operand, a constant whose width divides the other's is a period: it repeats. */
 ffnn_status ffnn_graph_binary(ffnn_graph *graph, ffnn_binary function, ffnn_value left,
                               ffnn_value right, ffnn_value *out);
 /* function(x, a new constant). With NULL `numbers`, *out is x. */
@@ -176,6 +195,10 @@ ffnn_status ffnn_graph_reduce(ffnn_graph *graph, ffnn_reduction function, ffnn_v
                               ffnn_value *out);
 ffnn_status ffnn_graph_normalize(ffnn_graph *graph, ffnn_normalizer function, ffnn_value x,
                                  float epsilon, ffnn_value *out);
+ffnn_status ffnn_graph_grouped_reduce(ffnn_graph *graph, ffnn_reduction function, ffnn_value x,
+                                      size_t groups, ffnn_value *out);
+ffnn_status ffnn_graph_grouped_normalize(ffnn_graph *graph, ffnn_normalizer function, ffnn_value x,
+                                         size_t groups, float epsilon, ffnn_value *out);
 /* Both pick columns. Picking all of x in order appends nothing: *out is x. */
 ffnn_status ffnn_graph_slice(ffnn_graph *graph, ffnn_value x, size_t start, size_t width,
                              ffnn_value *out);
@@ -218,6 +241,13 @@ void ffnn_mark_discontinuities(const ffnn_graph *graph, ffnn_marks *marks);
 /* For a graph whose inputs have no type of their own, and whose preprocessing is meant to be in
  * double. If an input feeds a discontinuity, and so would be rounded, that part becomes float64. */
 ffnn_status ffnn_graph_keep_input_digits(ffnn_graph *graph);
+
+/* Whether an element-wise node repeats that operand along the row. */
+static inline bool ffnn_is_period(const ffnn_graph *graph, const ffnn_node *node, size_t operand)
+{
+    const size_t width = ffnn_graph_width(graph, node->operands[operand]);
+    return node->op == FFNN_OP_BINARY && width > 1 && width < node->width;
+}
 
 /* x == x, which is how a graph asks whether a real is NaN. */
 static inline bool ffnn_tests_for_nan(const ffnn_node *node)

@@ -128,21 +128,61 @@ static ffnn_node node_with(ffnn_op op, ffnn_weights *weights)
     return (ffnn_node){.op = op, .type = type, .weights = weights};
 }
 
+static ffnn_status set_groups(const ffnn_graph *graph, ffnn_value x, size_t groups, ffnn_node *node)
+{
+    if (groups == 0 || ffnn_graph_width(graph, x) % groups)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "%zu columns do not make %zu equal groups",
+                         ffnn_graph_width(graph, x), groups);
+    node->groups = (uint32_t)groups;
+    return FFNN_OK;
+}
+
 ffnn_status ffnn_graph_dense(ffnn_graph *graph, ffnn_value x, ffnn_weights *weights,
                              ffnn_layout layout, ffnn_value *out)
 {
+    return ffnn_graph_grouped_dense(graph, x, 1, weights, layout, out);
+}
+
+ffnn_status ffnn_graph_grouped_dense(ffnn_graph *graph, ffnn_value x, size_t groups,
+                                     ffnn_weights *weights, ffnn_layout layout, ffnn_value *out)
+{
     const size_t inputs = ffnn_weights_inputs(weights, layout);
     const size_t outputs = ffnn_weights_outputs(weights, layout);
+    const size_t parts = ffnn_weights_parts(weights);
     ffnn_node node = node_with(FFNN_OP_DENSE, weights);
     node.layout = layout;
-    if (inputs != ffnn_graph_width(graph, x))
+    FFNN_TRY(set_groups(graph, x, groups, &node));
+    if (inputs != ffnn_graph_width(graph, x) / groups)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "the weights take %zu inputs, but are given %zu",
-                         inputs, ffnn_graph_width(graph, x));
+                         inputs, ffnn_graph_width(graph, x) / groups);
+    if (groups % parts)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "%zu matrices cannot share %zu groups", parts, groups);
     FFNN_TRY(ffnn_check_width(outputs));
     if (!ffnn_is_real(ffnn_graph_type(graph, x)))
         return refuse_type(&node, ffnn_graph_type(graph, x));
-    FFNN_TRY(ffnn_weights_use_in_layer(weights, layout));
-    return append(graph, node, &x, 1, outputs, out);
+    for (size_t i = 0; i < parts; i++)
+        FFNN_TRY(ffnn_weights_use_in_layer(ffnn_weights_part(weights, i), layout));
+    return append(graph, node, &x, 1, groups * outputs, out);
+}
+
+ffnn_status ffnn_graph_product(ffnn_graph *graph, ffnn_value left, ffnn_value right, size_t groups,
+                               size_t terms, ffnn_value *out)
+{
+    const ffnn_value operands[] = {left, right};
+    ffnn_node node = {.op = FFNN_OP_PRODUCT, .terms = (uint32_t)terms};
+    FFNN_TRY(shared_type(graph, operands, 2, &node));
+    if (node.type == FFNN_STRING)
+        return refuse_type(&node, node.type);
+    size_t width = groups;
+    for (size_t i = 0; i < 2; i++) {
+        FFNN_TRY(set_groups(graph, operands[i], groups, &node));
+        const size_t size = ffnn_graph_width(graph, operands[i]) / groups;
+        if (terms == 0 || size % terms)
+            return ffnn_fail(FFNN_ERR_ARGUMENT, "%zu columns are no matrix with a side of %zu",
+                             size, terms);
+        width *= size / terms;
+    }
+    return append(graph, node, operands, 2, width, out);
 }
 
 ffnn_status ffnn_graph_dense_of_floats(ffnn_graph *graph, ffnn_value x, const float *floats,
@@ -181,12 +221,19 @@ ffnn_status ffnn_graph_binary(ffnn_graph *graph, ffnn_binary function, ffnn_valu
                               ffnn_value right, ffnn_value *out)
 {
     ffnn_node node = {.op = FFNN_OP_BINARY, .function = function};
-    FFNN_TRY(shared_type(graph, (ffnn_value[]){left, right}, 2, &node));
+    const ffnn_value operands[] = {left, right};
+    FFNN_TRY(shared_type(graph, operands, 2, &node));
     if (node.type == FFNN_STRING)
         return refuse_type(&node, node.type);
     if (ffnn_is_comparison(function))
         node.type = FFNN_BOOL;
-    return append_broadcasting(graph, node, (ffnn_value[]){left, right}, 2, out);
+    for (size_t i = 0; i < 2; i++) {
+        const ffnn_node *x = &graph->nodes[operands[i]], *period = &graph->nodes[operands[!i]];
+        if (x->op != FFNN_OP_CONSTANT && period->op == FFNN_OP_CONSTANT &&
+            x->width % period->width == 0)
+            return append(graph, node, operands, 2, x->width, out);
+    }
+    return append_broadcasting(graph, node, operands, 2, out);
 }
 
 ffnn_status ffnn_graph_with_constant(ffnn_graph *graph, ffnn_binary function, ffnn_value x,
@@ -215,24 +262,37 @@ ffnn_status ffnn_graph_choose(ffnn_graph *graph, ffnn_value mask, ffnn_value if_
 ffnn_status ffnn_graph_reduce(ffnn_graph *graph, ffnn_reduction function, ffnn_value x,
                               ffnn_value *out)
 {
-    const ffnn_node node = {.op = FFNN_OP_REDUCE,
-                            .type = ffnn_gives_position(function) ? FFNN_INT64
-                                                                  : computed_type(graph, x),
-                            .function = function};
+    return ffnn_graph_grouped_reduce(graph, function, x, 1, out);
+}
+
+ffnn_status ffnn_graph_grouped_reduce(ffnn_graph *graph, ffnn_reduction function, ffnn_value x,
+                                      size_t groups, ffnn_value *out)
+{
+    ffnn_node node = {.op = FFNN_OP_REDUCE,
+                      .type = ffnn_gives_position(function) ? FFNN_INT64 : computed_type(graph, x),
+                      .function = function};
     if (ffnn_graph_type(graph, x) == FFNN_STRING)
         return refuse_type(&node, FFNN_STRING);
-    return append(graph, node, &x, 1, 1, out);
+    FFNN_TRY(set_groups(graph, x, groups, &node));
+    return append(graph, node, &x, 1, groups, out);
 }
 
 ffnn_status ffnn_graph_normalize(ffnn_graph *graph, ffnn_normalizer function, ffnn_value x,
                                  float epsilon, ffnn_value *out)
 {
+    return ffnn_graph_grouped_normalize(graph, function, x, 1, epsilon, out);
+}
+
+ffnn_status ffnn_graph_grouped_normalize(ffnn_graph *graph, ffnn_normalizer function, ffnn_value x,
+                                         size_t groups, float epsilon, ffnn_value *out)
+{
     if (!(epsilon >= 0) || isinf(epsilon))
         return ffnn_fail(FFNN_ERR_ARGUMENT, "epsilon must be finite and not negative");
-    const ffnn_node node = {.op = FFNN_OP_NORMALIZE,
-                            .type = computed_type(graph, x),
-                            .function = function,
-                            .alpha = epsilon};
+    ffnn_node node = {.op = FFNN_OP_NORMALIZE,
+                      .type = computed_type(graph, x),
+                      .function = function,
+                      .alpha = epsilon};
+    FFNN_TRY(set_groups(graph, x, groups, &node));
     if (!ffnn_is_real(node.type))
         return refuse_type(&node, node.type);
     return append(graph, node, &x, 1, ffnn_graph_width(graph, x), out);

@@ -10,7 +10,7 @@ static const ffnn_node *node_if(const ffnn_graph *graph, ffnn_value value, ffnn_
                                 unsigned function)
 {
     const ffnn_node *node = &graph->nodes[value];
-    return node->op == op && node->function == function ? node : NULL;
+    return node->op == op && node->function == function && ffnn_groups(node) == 1 ? node : NULL;
 }
 
 /* If *value is that operation on one operand, step back to the operand. */

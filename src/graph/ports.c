@@ -63,7 +63,7 @@ static const ffnn_node *closing_node(const ffnn_graph *graph, ffnn_value value)
 static ffnn_rule closing_rule(const ffnn_graph *graph, ffnn_value value)
 {
     const ffnn_node *node = closing_node(graph, value);
-    if (node->op == FFNN_OP_NORMALIZE &&
+    if (node->op == FFNN_OP_NORMALIZE && ffnn_groups(node) == 1 &&
         (node->function == FFNN_SOFTMAX || node->function == FFNN_LOG_SOFTMAX))
         return FFNN_RULE_LARGEST;
     if (node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_SIGMOID && node->width == 1)
@@ -224,6 +224,7 @@ ffnn_status ffnn_graph_set_decision(ffnn_graph *graph, size_t output, ffnn_value
     /* The kernel indexes a row of scores with it. */
     const ffnn_node *node = &graph->nodes[decision];
     const bool is_position = node->op == FFNN_OP_REDUCE && node->function == FFNN_REDUCE_ARG_MAX &&
+                             node->width == 1 &&
                              ffnn_graph_width(graph, node->operands[0]) == width;
     if (port->rule == FFNN_RULE_LARGEST ? !is_position
                                         : !ffnn_is_integer(node->type) || node->width != width)

@@ -6,9 +6,28 @@ void KERNEL(pick)(const ffnn_tile *tile, const ffnn_parameters *parameters)
     pick_columns(tile, parameters->columns, sizeof(float));
 }
 
+INLINE void copy(size_t column, size_t left, const float *from, float *to)
+{
+    vec_store_up_to(to + column, vec_load_up_to(from + column, left), left);
+}
+
 INLINE void copy_or_nan(size_t column, size_t left, const float *from, float *to)
 {
     vec_store_up_to(to + column, from ? vec_load_up_to(from + column, left) : vec_splat(NAN), left);
+}
+
+void KERNEL(pick_runs)(const ffnn_tile *tile, const ffnn_parameters *parameters)
+{
+    const ffnn_tile t = *tile;
+    const ffnn_column_run *runs = parameters->table, *end = runs + parameters->table_rows;
+    for (size_t row = 0; row < t.rows; row++) {
+        const float *in = t.in[0].data + row * t.in[0].stride;
+        float *out = t.out + row * t.out_stride;
+        for (const ffnn_column_run *run = runs; run < end; out += run++->width) {
+            const size_t width = run->width;
+            EACH_VECTOR(width, copy, in + run->start, out);
+        }
+    }
 }
 
 /* A large table's rows are far away, so all of a tile's are asked for before any is copied. */

@@ -73,7 +73,7 @@ FFNN_NORMALIZER_TABLE(DEFINE_NORMALIZER)
 static ffnn_kernel *const normalize[] = {FFNN_NORMALIZER_TABLE(LIST_NORMALIZER)};
 
 const ffnn_operations KERNEL(on_doubles) = {unary,  binary, reductions, normalize,
-                                            choose, pick,   embed};
+                                            choose, pick,   embed,      product};
 
 /* ---- A dense layer, where dgemm does not suit: few rows, or bits that must be reproducible ----
  */

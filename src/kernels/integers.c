@@ -39,4 +39,5 @@ INLINE number number_from_table(const void *table, size_t index)
 INTEGER_UNARY_TABLE(DEFINE_MAP)
 static ffnn_kernel *const unary[FFNN_UNARY_COUNT] = {INTEGER_UNARY_TABLE(PLACE_MAP)};
 
-const ffnn_operations KERNEL(on_integers) = {unary, binary, reductions, NULL, choose, pick, embed};
+const ffnn_operations KERNEL(on_integers) = {unary,  binary, reductions, NULL,
+                                             choose, pick,   embed,      product};

@@ -68,7 +68,7 @@ typedef struct {
 /* Those for one holding. */
 typedef struct {
     ffnn_kernel *const *unary, *const *binary, *const *reduce, *const *normalize;
-    ffnn_kernel *choose, *pick, *embed;
+    ffnn_kernel *choose, *pick, *embed, *product;
 } ffnn_operations;
 
 typedef struct {
@@ -79,6 +79,9 @@ typedef struct {
     const ffnn_operations *on[FFNN_HOLDING_COUNT];
     ffnn_kernel *const (*convert)[FFNN_HOLDING_COUNT]; /* by holding: from, then to */
     ffnn_kernel *const *find;                          /* by holding */
+    /* For floats. A fold reduces whole runs of columns, element by element and in order; there is
+     * none for a position. */
+    ffnn_kernel *const *fold, *pick_runs;
     ffnn_kernel *one_hot, *follow_largest, *follow_threshold;
     void (*preprocess)(const ffnn_tile *tile, const ffnn_input *input,
                        const ffnn_preprocessing *steps);

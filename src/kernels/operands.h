@@ -31,14 +31,22 @@ typedef struct {
     size_t out_stride;
 } ffnn_tile;
 
+/* Neighbouring columns that a pick copies together. */
+typedef struct {
+    uint32_t start, width;
+} ffnn_column_run;
+
 /* What stays the same from tile to tile; the fields are those of the graph's node. */
 typedef struct {
     float alpha, beta;  /* a comparison of floats gives `alpha` for a NaN */
     ffnn_affine affine; /* before a unary function or a softmax; after another normalisation */
-    const void *table;  /* embedding rows, one-hot categories, or an ffnn_key_table */
+    const void *table;  /* embedding rows, one-hot categories, runs, or an ffnn_key_table */
     size_t table_rows;
     const uint32_t *columns;
+    uint32_t terms;   /* in each sum of a product, or each result of a fold */
+    uint32_t spacing; /* between a fold's terms, in floats */
     ffnn_element type, operand_type;
+    bool resumes; /* a fold: earlier terms are in the result already. It divides by `alpha`. */
     bool unknown_is_nan; /* in a conversion: so is an integer that no float equals */
 } ffnn_parameters;
 

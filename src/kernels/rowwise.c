@@ -146,6 +146,65 @@ INLINE void reduce_block(size_t first, size_t count, const ffnn_tile *t,
 FFNN_REDUCTION_TABLE(DEFINE_REDUCE)
 ffnn_kernel *const KERNEL(reduce)[] = {FFNN_REDUCTION_TABLE(LIST_REDUCE)};
 
+/* ---- Folds: the same across runs of columns ---- */
+
+/* Each result takes its terms in order, so its bits do not depend on where a fold is resumed. */
+INLINE void fold_vectors(const float *in, float *out, int vecs, size_t left,
+                         const ffnn_parameters *p, term_function *term, combining_function *combine)
+{
+    vec totals[SLICE_VECS];
+    UNROLLED
+    for (int v = 0; v < vecs; v++) {
+        totals[v] = term(vec_load_up_to(in + v * VEC_LANES, left), vec_zero());
+        if (p->resumes)
+            totals[v] = combine(vec_load_up_to(out + v * VEC_LANES, left), totals[v]);
+    }
+    for (size_t i = 1; i < p->terms; i++) {
+        in += p->spacing;
+        UNROLLED
+        for (int v = 0; v < vecs; v++)
+            totals[v] =
+                combine(totals[v], term(vec_load_up_to(in + v * VEC_LANES, left), vec_zero()));
+    }
+    UNROLLED
+    for (int v = 0; v < vecs; v++)
+        vec_store_up_to(out + v * VEC_LANES, p->alpha == 1 ? totals[v] : totals[v] / p->alpha,
+                        left);
+}
+
+INLINE void fold(const ffnn_tile *tile, const ffnn_parameters *parameters, term_function *term,
+                 combining_function *combine)
+{
+    const ffnn_tile t = *tile;
+    const ffnn_parameters p = *parameters;
+    for (size_t row = 0; row < t.rows; row++) {
+        const float *in = t.in[0].data + row * t.in[0].stride;
+        float *out = t.out + row * t.out_stride;
+        size_t j = 0;
+        for (; t.width - j >= SLICE_VECS * VEC_LANES; j += SLICE_VECS * VEC_LANES)
+            fold_vectors(in + j, out + j, SLICE_VECS, VEC_LANES, &p, term, combine);
+        for (; j < t.width; j += VEC_LANES)
+            fold_vectors(in + j, out + j, 1, t.width - j, &p, term, combine);
+    }
+}
+
+#define DEFINE_FOLD(name, term, combine)                                                           \
+    static void fold_##name(const ffnn_tile *tile, const ffnn_parameters *parameters)              \
+    {                                                                                              \
+        fold(tile, parameters, term, combine);                                                     \
+    }
+DEFINE_FOLD(sum, itself, vec_add)
+DEFINE_FOLD(max, itself, larger)
+DEFINE_FOLD(min, itself, smaller)
+DEFINE_FOLD(product, itself, multiply)
+DEFINE_FOLD(sum_squares, squared_distance, vec_add)
+ffnn_kernel *const KERNEL(fold)[] = {
+    [FFNN_REDUCE_SUM] = fold_sum,         [FFNN_REDUCE_MEAN] = fold_sum,
+    [FFNN_REDUCE_MAX] = fold_max,         [FFNN_REDUCE_MIN] = fold_min,
+    [FFNN_REDUCE_PRODUCT] = fold_product, [FFNN_REDUCE_SUM_SQUARES] = fold_sum_squares};
+
+/* ---- Close calls ---- */
+
 /* Within a few roundings of the top, relative or absolute. */
 INLINE vec is_near_top(vec x, vec top)
 {

@@ -6,7 +6,7 @@ extern const ffnn_short_kernel SHORT_KERNEL(dense, 16), SHORT_KERNEL(dense, 8);
 
 static const ffnn_operations on_floats = {KERNEL(unary),     KERNEL(binary), KERNEL(reduce),
                                           KERNEL(normalize), KERNEL(choose), KERNEL(pick),
-                                          KERNEL(embed)};
+                                          KERNEL(embed),     KERNEL(product)};
 
 const ffnn_kernels OF_VARIANT(kernels, FFNN_VARIANT) = {
     .name = ISA_NAME,
@@ -28,6 +28,8 @@ const ffnn_kernels OF_VARIANT(kernels, FFNN_VARIANT) = {
     .find = KERNEL(find),
     .follow_largest = KERNEL(follow_largest),
     .follow_threshold = KERNEL(follow_threshold),
+    .fold = KERNEL(fold),
+    .pick_runs = KERNEL(pick_runs),
     .one_hot = KERNEL(one_hot),
     .preprocess = KERNEL(preprocess),
 };

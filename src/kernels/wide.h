@@ -147,3 +147,21 @@ static void embed(const ffnn_tile *tile, const ffnn_parameters *parameters)
         }
     }
 }
+
+static void product(const ffnn_tile *tile, const ffnn_parameters *parameters)
+{
+    const ffnn_tile t = *tile;
+    const ffnn_element type = parameters->operand_type;
+    const size_t terms = parameters->terms, columns = t.in[1].width / terms;
+    for (size_t row = 0; row < t.rows; row++) {
+        for (size_t j = 0; j < t.width; j++) {
+            const number *a = row_of(&t.in[0], row) + j / columns * terms;
+            const number *b = row_of(&t.in[1], row) + j % columns;
+            number sum = number_binary(FFNN_BINARY_MUL, type, a[0], b[0]);
+            for (size_t k = 1; k < terms; k++)
+                sum = number_binary(FFNN_BINARY_ADD, type, sum,
+                                    number_binary(FFNN_BINARY_MUL, type, a[k], b[k * columns]));
+            out_row(&t, row)[j] = sum;
+        }
+    }
+}

@@ -1,8 +1,9 @@
 /* Deciding where each value lives, and putting the steps in order.
  *
  * A value is written straight to where it is wanted: into the output, into its place in a
- * concatenation, or into the buffer of the element-wise step that reads it. The values that share
- * a buffer in this way form a group, and groups whose lifetimes do not overlap share a slot. */
+ * concatenation, or into the buffer of the element-wise step that reads it. Buffers whose
+ * lifetimes do not overlap share a slot. A value that only its own loop reads is local: its buffer
+ * holds one block, not the whole tile. */
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -27,11 +28,17 @@ typedef struct {
 } home;
 
 typedef struct {
+    size_t *slots; /* each one's floats a row, or a group */
+    /* The first `free_count` can be taken. The rest wait for the end of a loop, whose next block
+     * will read them. */
+    uint32_t *released;
+    size_t slot_count, free_count, released_count;
+} slot_pool;
+
+typedef struct {
     ffnn_planner *planner;
     home *homes;
-    size_t *slots; /* each slot's floats a row */
-    uint32_t *free_slots;
-    size_t slot_count, free_count;
+    slot_pool pools[2]; /* by whether a value is local */
 } layout;
 
 /* Narrow rows stay packed, so that element-wise steps can run over a tile as one long row. Wide
@@ -50,22 +57,24 @@ static size_t floats_of(const layout *l, ffnn_value value)
            ffnn_floats_in(l->planner->values[value].holding);
 }
 
-/* A concatenation that no step has taken in. */
-static bool is_joined(const layout *l, ffnn_value value)
+static bool is_local(const layout *l, ffnn_value value)
 {
-    return !l->planner->values[value].has_own_operands &&
-           l->planner->graph.nodes[value].op == FFNN_OP_CONCATENATE;
+    const ffnn_value_state *state = &l->planner->values[value];
+    return state->loop && state->uses_in_loop == state->uses;
 }
 
-static bool is_written(const layout *l, ffnn_value value)
+/* In scratch: of a row or, if it is local, of a group. */
+static size_t stride_of(const layout *l, ffnn_value value)
 {
-    return l->planner->values[value].step || is_joined(l, value);
+    return stride_for(floats_of(l, value) /
+                      (is_local(l, value) ? l->planner->values[value].step->groups.count : 1));
 }
 
 /* Let `value` be written into part of `host`, if `host` is its only reader. */
 static bool alias_into(layout *l, ffnn_value value, const home *host, size_t offset)
 {
-    if (!is_written(l, value) || l->planner->values[value].uses != 1)
+    if (!ffnn_is_written(l->planner, value) || l->planner->values[value].uses != 1 ||
+        is_local(l, value) != is_local(l, host->owner))
         return false;
     l->homes[value] = (home){.is_placed = true,
                              .space = host->space,
@@ -79,14 +88,14 @@ static void place_written_values(layout *l)
     const ffnn_graph *graph = &l->planner->graph;
     for (size_t i = 0, column = 0; i < graph->output_count; i++) {
         const ffnn_value value = graph->outputs[i].value;
-        if (is_written(l, value) && !l->homes[value].is_placed)
+        if (ffnn_is_written(l->planner, value) && !l->homes[value].is_placed)
             l->homes[value] = (home){
                 .is_placed = true, .space = FFNN_IN_OUTPUT, .owner = value, .offset = column};
         column += ffnn_graph_width(graph, value);
     }
     for (ffnn_value v = (ffnn_value)graph->node_count; v-- > 0;) {
         const ffnn_node *node = &graph->nodes[v];
-        if (!l->planner->values[v].uses || !is_written(l, v))
+        if (!l->planner->values[v].uses || !ffnn_is_written(l->planner, v))
             continue;
         if (!l->homes[v].is_placed)
             l->homes[v] = (home){.is_placed = true, .space = FFNN_IN_SCRATCH, .owner = v};
@@ -96,7 +105,7 @@ static void place_written_values(layout *l)
             const ffnn_value x = reads.values[i];
             const bool is_alike =
                 ffnn_graph_width(graph, x) == node->width && floats_of(l, x) == floats_of(l, v);
-            if (is_joined(l, v))
+            if (ffnn_is_joined(l->planner, v))
                 alias_into(l, x, &l->homes[v], offset);
             else if (works_in_place && is_alike)
                 works_in_place = !alias_into(l, x, &l->homes[v], 0);
@@ -137,36 +146,67 @@ static void place_views_and_find_last_uses(layout *l)
 static void take_slot(layout *l, ffnn_value value)
 {
     home *owner = &l->homes[l->homes[value].owner];
-    if (owner->space != FFNN_IN_SCRATCH || owner->has_slot || !is_written(l, value))
+    if (owner->space != FFNN_IN_SCRATCH || owner->has_slot)
         return;
+    slot_pool *pool = &l->pools[is_local(l, owner->owner)];
     owner->has_slot = true;
-    owner->slot = l->free_count ? l->free_slots[--l->free_count] : (uint32_t)l->slot_count++;
-    l->slots[owner->slot] =
-        ffnn_max(l->slots[owner->slot], stride_for(floats_of(l, l->homes[value].owner)));
+    if (pool->free_count) {
+        owner->slot = pool->released[--pool->free_count];
+        pool->released[pool->free_count] = pool->released[--pool->released_count];
+    } else {
+        owner->slot = (uint32_t)pool->slot_count++;
+    }
+    pool->slots[owner->slot] = ffnn_max(pool->slots[owner->slot], stride_of(l, owner->owner));
 }
 
-static size_t assign_slots(layout *l)
+static void assign_slots(layout *l)
 {
     const ffnn_graph *graph = &l->planner->graph;
-    for (ffnn_value v = 0; v < graph->node_count; v++) {
+    for (ffnn_value v = 0, loop = 0; v < graph->node_count; v++) {
         if (!l->planner->values[v].uses)
             continue;
-        take_slot(l, v);
+        if (ffnn_is_written(l->planner, v)) {
+            const bool goes_on = loop && l->planner->values[v].loop == loop;
+            loop = l->planner->values[v].loop;
+            for (size_t local = goes_on; local < 2; local++)
+                l->pools[local].free_count = l->pools[local].released_count;
+            take_slot(l, v);
+        }
         if (l->planner->values[v].chain_end) /* written while this step's input is still read */
             take_slot(l, l->planner->values[v].chain_end);
         const ffnn_operands reads = ffnn_operands_of(l->planner, v);
         for (size_t i = 0; i < reads.count; i++) {
             home *used = &l->homes[l->homes[reads.values[i]].owner];
+            slot_pool *pool = &l->pools[is_local(l, used->owner)];
             if (used->has_slot && used->last_use == v) {
                 used->last_use = SIZE_MAX;
-                l->free_slots[l->free_count++] = used->slot;
+                pool->released[pool->released_count++] = used->slot;
             }
         }
     }
-    size_t floats_a_row = 0;
-    for (size_t i = 0; i < l->slot_count; i++)
-        floats_a_row += l->slots[i];
-    return floats_a_row;
+}
+
+static size_t floats_in_pool(const slot_pool *pool)
+{
+    size_t floats = 0;
+    for (size_t i = 0; i < pool->slot_count; i++)
+        floats += pool->slots[i];
+    return floats;
+}
+
+static ffnn_status list_slots(const layout *l)
+{
+    ffnn_plan *plan = l->planner->plan;
+    plan->first_local_slot = l->pools[false].slot_count;
+    size_t *floats = ffnn_plan_keep(
+        plan, ffnn_blob_new(plan->first_local_slot + l->pools[true].slot_count, sizeof *floats));
+    if (!floats)
+        return ffnn_no_memory("the plan");
+    for (const slot_pool *pool = l->pools; pool < l->pools + FFNN_COUNT(l->pools); pool++)
+        for (size_t i = 0; i < pool->slot_count; i++)
+            floats[plan->slot_count++] = pool->slots[i];
+    plan->slot_floats = floats;
+    return FFNN_OK;
 }
 
 static ffnn_view view_of(const layout *l, ffnn_value value)
@@ -175,12 +215,34 @@ static ffnn_view view_of(const layout *l, ffnn_value value)
     const home *h = &l->homes[value];
     ffnn_view view = {.space = h->space, .width = graph->nodes[value].width, .offset = h->offset};
     if (h->space == FFNN_IN_SCRATCH) {
-        view.space += l->homes[h->owner].slot;
-        view.stride = stride_for(floats_of(l, h->owner));
+        view.is_local = is_local(l, h->owner);
+        view.space += l->homes[h->owner].slot + (view.is_local ? l->pools[false].slot_count : 0);
+        view.stride = stride_of(l, h->owner);
     } else if (h->space == FFNN_IN_CONSTANT) {
         view.constant = l->planner->values[h->owner].row;
     }
     return view;
+}
+
+/* The view of a step that takes the value in groups of that width. */
+static ffnn_view view_in_groups(const layout *l, ffnn_value value, uint32_t width,
+                                const ffnn_step *step)
+{
+    ffnn_view view = view_of(l, value);
+    if (step->groups.count == 1)
+        return view;
+    const size_t floats = width * ffnn_floats_in(l->planner->values[value].holding);
+    view.group_stride = (uint32_t)(view.is_local ? view.stride : width == view.width ? 0 : floats);
+    view.width = width;
+    return view;
+}
+
+/* Whether neighbouring groups are as one to an element-wise kernel: packed, or a mere scalar. */
+static bool is_seamless(const layout *l, ffnn_value value, const ffnn_view *view, size_t width)
+{
+    const size_t floats = width * ffnn_floats_in(l->planner->values[value].holding);
+    return view->group_stride ? view->width == width && view->group_stride == floats
+                              : view->width == 1;
 }
 
 static ffnn_status emit(ffnn_plan *plan, const ffnn_step *step)
@@ -190,8 +252,6 @@ static ffnn_status emit(ffnn_plan *plan, const ffnn_step *step)
         return ffnn_no_memory("the plan");
     plan->steps = steps;
     steps[plan->step_count++] = *step;
-    if (step->kind == FFNN_STEP_DENSE)
-        steps[plan->step_count - 1].dense.weights_are = plan->weights_are;
     for (size_t i = 0; i < step->operand_count; i++)
         plan->views_input |= step->in[i].space == FFNN_IN_INPUT;
     return FFNN_OK;
@@ -202,6 +262,7 @@ static ffnn_status emit_copy(const layout *l, ffnn_value value, ffnn_view *to)
 {
     ffnn_plan *plan = l->planner->plan;
     ffnn_step step = {.operand_count = 1,
+                      .groups = {.count = 1},
                       .in = {view_of(l, value)},
                       .out = *to,
                       .kernel = plan->kernels->on[FFNN_AS_FLOAT]->unary[FFNN_UNARY_IDENTITY],
@@ -218,36 +279,111 @@ static ffnn_status emit_copy(const layout *l, ffnn_value value, ffnn_view *to)
  * short. */
 static bool owns_padding(const layout *l, ffnn_value value, const ffnn_step *step)
 {
-    const size_t width = ffnn_graph_width(&l->planner->graph, value);
+    const size_t width = step->out.width;
+    if (step->groups.count > 1)
+        return step->out.is_local && width >= FFNN_MAX_LANES;
     return l->homes[value].space == FFNN_IN_SCRATCH &&
            ffnn_graph_width(&l->planner->graph, l->homes[value].owner) == width &&
            (width >= FFNN_MAX_LANES || (width <= l->planner->plan->kernels->lanes &&
                                         step->dense.inputs <= FFNN_SHORTEST_SECTION));
 }
 
+static void settle_layers(const layout *l, ffnn_value value, ffnn_step *step)
+{
+    const ffnn_plan *plan = l->planner->plan;
+    const size_t room =
+        owns_padding(l, value, step) ? ffnn_padded(step->out.width) : step->out.width;
+    const size_t parts = step->groups.parts ? step->groups.part_count : 0;
+    for (size_t i = 0; i <= parts; i++) {
+        ffnn_dense *layer = i < parts ? &step->groups.parts[i] : &step->dense;
+        layer->room = room;
+        layer->weights_are = plan->weights_are;
+    }
+}
+
+static void set_views(const layout *l, ffnn_value value, ffnn_step *step)
+{
+    const ffnn_operands reads = ffnn_operands_of(l->planner, value);
+    const ffnn_affine *affine = &step->parameters.affine;
+    step->out = view_in_groups(l, value, step->out.width, step);
+    bool spans = is_seamless(l, value, &step->out, step->out.width) &&
+                 (step->groups.has_own_affine || !(affine->shift || affine->bias));
+    for (size_t i = 0; i < reads.count; i++) {
+        step->in[i] = view_in_groups(l, reads.values[i], step->in[i].width, step);
+        spans &= step->kind == FFNN_STEP_DENSE ||
+                 is_seamless(l, reads.values[i], &step->in[i], step->out.width);
+    }
+    step->operand_count = (uint32_t)reads.count;
+    step->groups.spans_groups &= spans;
+    if (step->kind == FFNN_STEP_DENSE)
+        settle_layers(l, value, step);
+}
+
+/* ---- The work in a row ---- */
+
+/* Of one matrix, as the kernels read it. */
+static size_t weight_floats(const ffnn_plan *plan, const ffnn_step *step, ffnn_holding holding)
+{
+    const ffnn_dense *dense = &step->dense;
+    if (step->kind != FFNN_STEP_DENSE)
+        return 0;
+    if (dense->packed[FFNN_BY_OUTPUT])
+        return ffnn_padded(dense->inputs) * dense->outputs;
+    return dense->inputs *
+           ffnn_round_up(dense->outputs * ffnn_floats_in(holding), plan->kernels->lanes) /
+           ffnn_weights_a_word(plan, dense);
+}
+
+static size_t cost_of(const layout *l, ffnn_value value)
+{
+    enum { INSTRUCTIONS_A_VECTOR = 8 };
+    const ffnn_value_state *state = &l->planner->values[value];
+    const ffnn_plan *plan = l->planner->plan;
+    const size_t lanes = plan->kernels->lanes, groups = state->step->groups.count;
+    return ffnn_divide_up(floats_of(l, value), lanes) *
+               (INSTRUCTIONS_A_VECTOR + state->step->parameters.terms) +
+           groups * (weight_floats(plan, state->step, state->holding) / lanes);
+}
+
+static void measure_work(const layout *l)
+{
+    const ffnn_planner *planner = l->planner;
+    ffnn_plan *plan = planner->plan;
+    plan->cost = ffnn_divide_up(plan->input_width + plan->output_width, plan->kernels->lanes);
+    for (ffnn_value v = 0; v < planner->graph.node_count; v++) {
+        const ffnn_value_state *state = &planner->values[v];
+        if (!state->step || !state->uses)
+            continue;
+        plan->cost += cost_of(l, v);
+        plan->weight_floats +=
+            state->step->groups.part_count * weight_floats(plan, state->step, state->holding);
+    }
+}
+
+/* ---- The steps, in order ---- */
+
 static ffnn_status emit_steps(const layout *l)
 {
     const ffnn_graph *graph = &l->planner->graph;
+    ffnn_plan *plan = l->planner->plan;
+    size_t loop = 0, loop_start = 0;
     for (ffnn_value v = 0; v < graph->node_count; v++) {
-        const ffnn_operands reads = ffnn_operands_of(l->planner, v);
-        ffnn_step *step = l->planner->values[v].step;
-        if (!l->planner->values[v].uses || !is_written(l, v))
+        const ffnn_value_state *state = &l->planner->values[v];
+        if (!state->uses || !ffnn_is_written(l->planner, v))
             continue;
+        loop_start = state->loop == loop ? loop_start : plan->step_count;
+        loop = state->loop;
+        if (state->step) {
+            set_views(l, v, state->step);
+            FFNN_TRY(emit(plan, state->step));
+        }
         ffnn_view out = view_of(l, v);
-        for (size_t i = 0; i < reads.count; i++) {
-            if (step)
-                step->in[step->operand_count++] = view_of(l, reads.values[i]);
-            else
-                FFNN_TRY(emit_copy(l, reads.values[i], &out));
-        }
-        if (step) {
-            step->out = out;
-            if (step->kind == FFNN_STEP_DENSE && owns_padding(l, v, step))
-                step->dense.room = ffnn_padded(out.width);
-            FFNN_TRY(emit(l->planner->plan, step));
-        }
+        for (size_t i = 0; !state->step && i < graph->nodes[v].operand_count; i++)
+            FFNN_TRY(emit_copy(l, graph->nodes[v].operands[i], &out));
+        if (state->step && loop)
+            ffnn_extend_loop(plan, loop_start, cost_of(l, v));
         if (v < l->planner->exact_values)
-            l->planner->plan->exact_steps = l->planner->plan->step_count;
+            plan->exact_steps = plan->step_count;
     }
     ffnn_view output = {.space = FFNN_IN_OUTPUT};
     for (size_t i = 0; i < graph->output_count; i++)
@@ -259,59 +395,36 @@ static ffnn_status emit_steps(const layout *l)
     return FFNN_OK;
 }
 
-static void measure_work(const layout *l)
-{
-    enum { INSTRUCTIONS_A_VECTOR = 8 };
-    const ffnn_planner *planner = l->planner;
-    ffnn_plan *plan = planner->plan;
-    const size_t lanes = plan->kernels->lanes;
-    plan->cost = ffnn_divide_up(plan->input_width + plan->output_width, lanes);
-    for (ffnn_value v = 0; v < planner->graph.node_count; v++) {
-        const ffnn_step *step = planner->values[v].step;
-        if (!step)
-            continue;
-        const size_t vectors = ffnn_divide_up(floats_of(l, v), lanes);
-        plan->cost += vectors * INSTRUCTIONS_A_VECTOR;
-        if (step->kind != FFNN_STEP_DENSE)
-            continue;
-        const ffnn_dense *dense = &step->dense;
-        const size_t floats =
-            dense->packed[FFNN_BY_OUTPUT]
-                ? ffnn_padded(dense->inputs) * dense->outputs
-                : dense->inputs * vectors * lanes / ffnn_weights_a_word(plan, dense);
-        plan->weight_floats += floats;
-        plan->cost += floats / lanes;
-    }
-}
-
 static ffnn_status lay_out(layout *l)
 {
     ffnn_plan *plan = l->planner->plan;
     place_written_values(l);
     place_views_and_find_last_uses(l);
-    const size_t floats_a_row = assign_slots(l);
-    if (floats_a_row > MAX_FLOATS_A_ROW)
+    assign_slots(l);
+    const size_t floats_a_row = floats_in_pool(&l->pools[false]);
+    const size_t floats_a_group = floats_in_pool(&l->pools[true]);
+    if (floats_a_row + floats_a_group > MAX_FLOATS_A_ROW)
         return ffnn_fail(FFNN_ERR_LIMIT, "a row needs %zu numbers at once, past the limit of 2^27",
-                         floats_a_row);
+                         floats_a_row + floats_a_group);
     measure_work(l);
     ffnn_choose_tiles(plan, floats_a_row);
-    plan->slot_count = l->slot_count;
-    plan->slot_floats =
-        ffnn_plan_keep(plan, ffnn_blob_copy(l->slots, l->slot_count, sizeof(size_t)));
-    return plan->slot_floats ? emit_steps(l) : ffnn_no_memory("the plan");
+    ffnn_choose_blocks(l->planner, floats_a_row, floats_a_group);
+    FFNN_TRY(list_slots(l));
+    return emit_steps(l);
 }
 
 ffnn_status ffnn_assign_buffers(ffnn_planner *planner)
 {
     const size_t count = planner->graph.node_count;
-    layout l = {.planner = planner,
-                .homes = calloc(count, sizeof *l.homes),
-                .slots = calloc(count, sizeof *l.slots),
-                .free_slots = calloc(count, sizeof *l.free_slots)};
+    size_t *slots = calloc(2 * count, sizeof *slots);
+    uint32_t *released = calloc(2 * count, sizeof *released);
+    layout l = {.planner = planner, .homes = calloc(count, sizeof *l.homes)};
+    for (size_t i = 0; slots && released && i < 2; i++)
+        l.pools[i] = (slot_pool){.slots = slots + i * count, .released = released + i * count};
     const ffnn_status status =
-        l.homes && l.slots && l.free_slots ? lay_out(&l) : ffnn_no_memory("the plan");
+        l.homes && slots && released ? lay_out(&l) : ffnn_no_memory("the plan");
     free(l.homes);
-    free(l.slots);
-    free(l.free_slots);
+    free(slots);
+    free(released);
     return status;
 }

@@ -41,6 +41,7 @@ static bool feeds_alone(const ffnn_planner *planner, ffnn_value value, const suc
     const ffnn_value_state *state = &planner->values[value];
     const ffnn_epilogue *epilogue = &state->step->dense.epilogue;
     return next->length && next->length < LONGEST_CHAIN && state->uses == 1 &&
+           state->step->groups.count == 1 && planner->values[next->value].step->groups.count == 1 &&
            planner->values[next->value].operands[0] == value && value >= planner->exact_values &&
            (epilogue->is_softmax || !epilogue->is_rowwise);
 }
@@ -54,7 +55,8 @@ void ffnn_chain_layers(ffnn_planner *planner)
         ffnn_step *step = state->step;
         if (!state->uses || (!step && planner->graph.nodes[v].op != FFNN_OP_CONCATENATE))
             continue;
-        if (!step || step->kind != FFNN_STEP_DENSE || !ffnn_is_narrow(planner->plan, &step->dense)) {
+        if (!step || step->kind != FFNN_STEP_DENSE ||
+            !ffnn_is_narrow(planner->plan, &step->dense)) {
             next.length = 0;
             continue;
         }

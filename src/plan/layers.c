@@ -46,25 +46,44 @@ ffnn_status ffnn_find_layers(ffnn_planner *planner)
     return layers ? FFNN_OK : ffnn_no_memory("the plan");
 }
 
-void ffnn_layer_weights(const ffnn_graph *graph, const ffnn_layer *layer, float *weights,
-                        float *bias)
+/* Step back from *value to the next term of a layer's z, if there is one. */
+static bool earlier_term(const ffnn_graph *graph, const ffnn_layer *layer, ffnn_value *value,
+                         ffnn_term *term)
+{
+    while (*value != layer->product && !ffnn_as_term(graph, *value, term))
+        *value = graph->nodes[*value].operands[0]; /* an identity */
+    if (*value == layer->product)
+        return false;
+    *value = term->x;
+    return true;
+}
+
+bool ffnn_layer_varies(const ffnn_graph *graph, const ffnn_layer *layer)
 {
     const ffnn_node *dense = &graph->nodes[layer->product];
-    const size_t inputs = ffnn_graph_width(graph, layer->x), outputs = dense->width;
+    ffnn_term term;
+    for (ffnn_value v = layer->z; earlier_term(graph, layer, &v, &term);)
+        if (dense->width / ffnn_groups(dense) % term.constant->width)
+            return true;
+    return dense->weights->part_count > 0;
+}
+
+void ffnn_layer_weights(const ffnn_graph *graph, const ffnn_layer *layer, size_t group,
+                        float *weights, float *bias)
+{
+    const ffnn_node *dense = &graph->nodes[layer->product];
+    const size_t inputs = ffnn_weights_inputs(dense->weights, dense->layout);
+    const size_t outputs = ffnn_weights_outputs(dense->weights, dense->layout);
+    const size_t part = group / (ffnn_groups(dense) / ffnn_weights_parts(dense->weights));
     if (weights)
-        ffnn_weights_unpack(dense->weights, dense->layout, weights);
+        ffnn_weights_unpack(ffnn_weights_part(dense->weights, part), dense->layout, weights);
     for (size_t j = 0; j < outputs; j++) {
         /* Walk back from z, which is always (the value reached) * scale + offset. */
         double scale = 1, offset = 0;
-        for (ffnn_value v = layer->z; v != layer->product;) {
-            ffnn_term term;
-            if (!ffnn_as_term(graph, v, &term)) {
-                v = graph->nodes[v].operands[0]; /* an identity */
-                continue;
-            }
-            offset += scale * ffnn_term_addend(&term, j);
-            scale *= ffnn_term_factor(&term, j);
-            v = term.x;
+        ffnn_term term;
+        for (ffnn_value v = layer->z; earlier_term(graph, layer, &v, &term);) {
+            offset += scale * ffnn_term_addend(&term, group * outputs + j);
+            scale *= ffnn_term_factor(&term, group * outputs + j);
         }
         if (bias)
             bias[j] = (float)offset;

@@ -65,7 +65,7 @@ void *ffnn_plan_keep(ffnn_plan *plan, const void *blob)
 
 void *ffnn_plan_array(ffnn_plan *plan, size_t count, size_t size)
 {
-    return ffnn_plan_keep(plan, ffnn_blob_zeroed(ffnn_round_up(count, FFNN_MAX_LANES), size));
+    return ffnn_plan_keep(plan, ffnn_blob_zeroed(ffnn_padded(count) + FFNN_MAX_LANES, size));
 }
 
 ffnn_step *ffnn_new_step(ffnn_planner *planner, ffnn_value value, ffnn_step_kind kind,
@@ -74,6 +74,7 @@ ffnn_step *ffnn_new_step(ffnn_planner *planner, ffnn_value value, ffnn_step_kind
     ffnn_step *step = calloc(1, sizeof *step);
     if (step) {
         step->kind = kind;
+        step->groups.count = step->groups.part_count = 1;
         (void)snprintf(step->name, sizeof step->name, "%s", name);
     }
     planner->values[value].step = step;
@@ -118,6 +119,7 @@ static ffnn_status run_passes(const ffnn_graph *graph, ffnn_planner *planner)
     FFNN_TRY(ffnn_fuse_preprocessing(planner));
     FFNN_TRY(ffnn_make_steps(planner));
     ffnn_chain_layers(planner);
+    ffnn_form_loops(planner);
     return ffnn_assign_buffers(planner);
 }
 

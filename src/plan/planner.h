@@ -7,6 +7,17 @@
 #include "graph/terms.h"
 #include "plan/plan.h"
 
+/* How a pick lays out its operand, in groups of `size` columns. */
+typedef struct {
+    enum {
+        FFNN_SCATTERS,  /* in none of these ways */
+        FFNN_REPEATS,   /* each group is the whole operand */
+        FFNN_SPREADS,   /* each group is one column, over and over */
+        FFNN_TRANSPOSES /* the operand is matrices of `size` x `spacing`, and a group is a column */
+    } kind;
+    uint32_t size, spacing;
+} ffnn_pick_pattern;
+
 typedef struct {
     uint32_t uses;       /* by live nodes and outputs; 0 if the value is dead */
     ffnn_value consumer; /* the first live node that reads it */
@@ -26,6 +37,10 @@ typedef struct {
     uint32_t input_start;
     bool works_in_place;  /* its step may write over an operand of the same size */
     ffnn_value chain_end; /* a later value that its step may compute too, or 0 */
+
+    ffnn_pick_pattern pattern; /* of a pick that has a step */
+    uint32_t loop;             /* the one that writes it or what it views, from 1; or 0 */
+    uint32_t uses_in_loop;     /* those that read it group by group, in that loop */
 } ffnn_value_state;
 
 typedef struct {
@@ -48,6 +63,7 @@ ffnn_status ffnn_assign_holdings(ffnn_planner *planner);    /* see typing.h */
 ffnn_status ffnn_fuse_preprocessing(ffnn_planner *planner); /* preprocessing.c */
 ffnn_status ffnn_make_steps(ffnn_planner *planner);         /* steps.c */
 void ffnn_chain_layers(ffnn_planner *planner);              /* chains.c */
+void ffnn_form_loops(ffnn_planner *planner);                /* loops.c */
 ffnn_status ffnn_assign_buffers(ffnn_planner *planner);     /* buffers.c */
 
 /* ---- schema.c ---- */
@@ -71,6 +87,31 @@ ffnn_status ffnn_allow_short_arithmetic(ffnn_planner *planner, const ffnn_node *
  * of x holds whole numbers, or else what DynamicQuantizeLinear would leave as it is. */
 ffnn_status ffnn_use_whole_weights(ffnn_planner *planner, const ffnn_node *node,
                                    bool rows_are_whole, ffnn_dense *layer);
+
+/* ---- picks.c ---- */
+
+/* Find the pattern of a pick that lists its columns, and give its step the best kernel. */
+ffnn_status ffnn_plan_pick(ffnn_planner *planner, ffnn_value value, ffnn_step *step);
+
+/* ---- groups.c ---- */
+
+/* The groups for a step that begins with `value`. `term` is NULL unless the step is to spread that
+ * term's constant over its columns. */
+size_t ffnn_choose_groups(const ffnn_planner *planner, ffnn_value value, const ffnn_term *term);
+/* Set the widths in which the step reads the operands, and skip the picks that it can do without.
+ */
+void ffnn_read_in_groups(const ffnn_planner *planner, const ffnn_node *node, ffnn_step *step,
+                         ffnn_value *operands, size_t count);
+/* Make the step of a reduction read through the transposition before it, if there is one. */
+bool ffnn_make_fold(const ffnn_planner *planner, const ffnn_node *node, ffnn_step *step,
+                    ffnn_value *operand);
+
+/* ---- loops.c ---- */
+
+/* Sets `block_groups`, and lowers the tile to suit. The floats are those of scratch. */
+void ffnn_choose_blocks(const ffnn_planner *planner, size_t floats_a_row, size_t floats_a_group);
+/* Add the plan's last step to the loop that begins at `first`. */
+void ffnn_extend_loop(ffnn_plan *plan, size_t first, size_t cost);
 
 /* ---- routes.c ---- */
 
@@ -100,11 +141,28 @@ void ffnn_count_uses(ffnn_planner *planner);
 void ffnn_free_values(ffnn_planner *planner);
 /* Hand a blob's reference to the plan. NULL, with the blob released, if that fails. */
 void *ffnn_plan_keep(ffnn_plan *plan, const void *blob);
-/* A zeroed array that the plan owns, padded for the kernels. */
+/* A zeroed array that the plan owns, padded so that a vector may start at any element. */
 void *ffnn_plan_array(ffnn_plan *plan, size_t count, size_t size);
 ffnn_step *ffnn_new_step(ffnn_planner *planner, ffnn_value value, ffnn_step_kind kind,
                          const char *name);
 bool ffnn_take_columns(ffnn_planner *planner, size_t count);
+
+static inline bool ffnn_is_elementwise(const ffnn_node *node)
+{
+    return node->op == FFNN_OP_UNARY || node->op == FFNN_OP_BINARY || node->op == FFNN_OP_CHOOSE;
+}
+
+/* A concatenation that no step has taken in. */
+static inline bool ffnn_is_joined(const ffnn_planner *planner, ffnn_value value)
+{
+    return !planner->values[value].has_own_operands &&
+           planner->graph.nodes[value].op == FFNN_OP_CONCATENATE;
+}
+
+static inline bool ffnn_is_written(const ffnn_planner *planner, ffnn_value value)
+{
+    return planner->values[value].step || ffnn_is_joined(planner, value);
+}
 
 /* A unary function or a softmax: what can share a pass with the arithmetic before it. */
 static inline bool ffnn_is_activation_node(const ffnn_node *node)

@@ -106,7 +106,11 @@ static ffnn_range before_wrapping(const ffnn_graph *graph, const ffnn_node *node
     case FFNN_OP_BINARY:
         return of_binary(node->function, range, typings[node->operands[1]].range);
     case FFNN_OP_REDUCE:
-        return of_reduction(node->function, range, (double)ffnn_graph_width(graph, x));
+        return of_reduction(node->function, range,
+                            (double)ffnn_graph_width(graph, x) / node->width);
+    case FFNN_OP_PRODUCT:
+        return of_reduction(FFNN_REDUCE_SUM, product(range, typings[node->operands[1]].range),
+                            node->terms);
     case FFNN_OP_FIND:
         return (ffnn_range){0, node->table_rows};
     default:

@@ -15,7 +15,8 @@ typedef struct {
     ffnn_planner *planner;
     ffnn_step *step;
     ffnn_value end;
-    size_t width;
+    size_t width;   /* of a group */
+    size_t columns; /* of its constant arithmetic: `width` if the groups share that, else all */
 } chain;
 
 static const ffnn_node *next_node(const chain *c)
@@ -46,12 +47,13 @@ static bool fits_float(double number)
 }
 
 /* Fusing turns a division into a multiplication, and rounds a product and a sum as one. */
-static bool is_fusable_term(ffnn_planner *planner, ffnn_value value, ffnn_term *term)
+static bool is_fusable_term(const chain *c, ffnn_value value, ffnn_term *term)
 {
-    if (!ffnn_as_term(&planner->graph, value, term) ||
+    ffnn_planner *planner = c->planner;
+    if (!ffnn_as_term(&planner->graph, value, term) || c->columns % term->constant->width ||
         planner->values[value].holding != FFNN_AS_FLOAT ||
         (ffnn_term_scales(term) && planner->marks[value].feeds_discontinuity) ||
-        !ffnn_take_columns(planner, ffnn_graph_width(&planner->graph, value)))
+        !ffnn_take_columns(planner, c->columns))
         return false;
     for (size_t j = 0; j < term->constant->width; j++)
         if (!fits_float(ffnn_term_factor(term, j)))
@@ -61,7 +63,27 @@ static bool is_fusable_term(ffnn_planner *planner, ffnn_value value, ffnn_term *
 
 static bool next_term(const chain *c, ffnn_term *term)
 {
-    return next_node(c) && is_fusable_term(c->planner, c->planner->values[c->end].consumer, term);
+    return next_node(c) && is_fusable_term(c, c->planner->values[c->end].consumer, term);
+}
+
+/* Looks at the terms from the step's first node on, to see whether the groups can share them. */
+static void set_groups(chain *c, size_t groups)
+{
+    enum { FURTHEST_TERM = 6 };
+    const ffnn_graph *graph = &c->planner->graph;
+    c->step->groups.count = (uint32_t)groups;
+    c->columns = c->width = ffnn_graph_width(graph, c->end) / groups;
+    c->step->out.width = (uint32_t)c->width;
+    ffnn_term term;
+    chain ahead = *c;
+    for (int i = 0; i < FURTHEST_TERM; i++) {
+        const bool is_term = ffnn_as_term(graph, ahead.end, &term);
+        if (is_term && c->width % term.constant->width)
+            c->columns = groups * c->width;
+        if ((i > 0 && !is_term) || !next_node(&ahead))
+            break;
+        ahead.end = c->planner->values[ahead.end].consumer;
+    }
 }
 
 static ffnn_kernel *kernel_for(const ffnn_planner *planner, ffnn_value value)
@@ -76,6 +98,7 @@ static ffnn_kernel *kernel_for(const ffnn_planner *planner, ffnn_value value)
     case FFNN_OP_BINARY:    return kernels->on[from]->binary[node->function];
     case FFNN_OP_REDUCE:    return kernels->on[from]->reduce[node->function];
     case FFNN_OP_NORMALIZE: return kernels->on[from]->normalize[node->function];
+    case FFNN_OP_PRODUCT:   return kernels->on[from]->product;
     case FFNN_OP_CHOOSE:    return kernels->on[to]->choose;
     case FFNN_OP_PICK:      return kernels->on[to]->pick;
     case FFNN_OP_EMBED:     return kernels->on[to]->embed;
@@ -101,6 +124,7 @@ static void use_kernel_of(const chain *c)
     const bool compares_integers = node->op == FFNN_OP_BINARY && ffnn_is_integer(declared);
     parameters->alpha = compares_integers ? NAN : node->alpha;
     parameters->beta = node->beta;
+    c->step->groups.spans_groups = ffnn_is_elementwise(node) || node->op == FFNN_OP_CAST;
     add_to_name(c->step, ffnn_node_operation(node));
 }
 
@@ -108,8 +132,10 @@ static void use_kernel_of(const chain *c)
 static const ffnn_node *take_activation(chain *c)
 {
     const ffnn_node *node = next_node(c);
+    c->step->groups.spans_groups = true;
     c->step->kernel = c->planner->plan->kernels->on[FFNN_AS_FLOAT]->unary[FFNN_UNARY_IDENTITY];
-    if (!node || !ffnn_is_activation_node(node))
+    if (!node || !ffnn_is_activation_node(node) ||
+        (node->op == FFNN_OP_NORMALIZE && ffnn_groups(node) != c->step->groups.count))
         return NULL;
     advance(c);
     use_kernel_of(c);
@@ -124,14 +150,15 @@ static ffnn_status take_affine(chain *c, ffnn_term term)
 {
     ffnn_affine *affine = &c->step->parameters.affine;
     add_to_name(c->step, "affine");
+    c->step->groups.has_own_affine = c->columns > c->width;
     for (;;) {
         ffnn_plan *plan = c->planner->plan;
         const bool scales = ffnn_term_scales(&term);
-        float *factors = scales ? ffnn_plan_array(plan, c->width, sizeof(float)) : NULL;
-        float *addends = ffnn_plan_array(plan, c->width, sizeof(float));
+        float *factors = scales ? ffnn_plan_array(plan, c->columns, sizeof(float)) : NULL;
+        float *addends = ffnn_plan_array(plan, c->columns, sizeof(float));
         if (!addends || (scales && !factors))
             return ffnn_no_memory("the plan");
-        for (size_t j = 0; j < c->width; j++) {
+        for (size_t j = 0; j < c->columns; j++) {
             addends[j] = (float)ffnn_term_addend(&term, j);
             if (scales)
                 factors[j] = (float)ffnn_term_factor(&term, j);
@@ -171,24 +198,24 @@ static ffnn_status take_scale_and_bias(chain *c, ffnn_epilogue *epilogue)
     ffnn_term term;
     if (!next_term(c, &term))
         return FFNN_OK;
-    double *scale = calloc(2 * c->width, sizeof *scale);
+    double *scale = calloc(2 * c->columns, sizeof *scale);
     if (!scale)
         return ffnn_no_memory("the plan");
-    double *bias = scale + c->width;
-    for (size_t j = 0; j < c->width; j++)
+    double *bias = scale + c->columns;
+    for (size_t j = 0; j < c->columns; j++)
         scale[j] = 1;
     bool scales = false;
-    for (bool more = true; more && composes_accurately(&term, scale, bias, c->width);
+    for (bool more = true; more && composes_accurately(&term, scale, bias, c->columns);
          more = next_term(c, &term)) {
-        for (size_t j = 0; j < c->width; j++) {
+        for (size_t j = 0; j < c->columns; j++) {
             scale[j] *= ffnn_term_factor(&term, j);
             bias[j] = bias[j] * ffnn_term_factor(&term, j) + ffnn_term_addend(&term, j) + 0.0;
         }
         scales |= ffnn_term_scales(&term);
         advance(c);
     }
-    epilogue->bias = ffnn_plan_floats(c->planner->plan, bias, c->width);
-    epilogue->scale = scales ? ffnn_plan_floats(c->planner->plan, scale, c->width) : NULL;
+    epilogue->bias = ffnn_plan_floats(c->planner->plan, bias, c->columns);
+    epilogue->scale = scales ? ffnn_plan_floats(c->planner->plan, scale, c->columns) : NULL;
     free(scale);
     return epilogue->bias && (epilogue->scale || !scales) ? FFNN_OK : ffnn_no_memory("the plan");
 }
@@ -223,23 +250,55 @@ static uint32_t layer_of(const chain *c)
     return (uint32_t)(layer ? (size_t)(layer - plan->layers) : plan->layer_count);
 }
 
-static ffnn_status make_dense(chain *c, const ffnn_node *node)
+static ffnn_status make_layer(const chain *c, const ffnn_node *node, size_t part,
+                              ffnn_epilogue epilogue, ffnn_dense *layer)
 {
-    const size_t inputs = ffnn_weights_inputs(node->weights, node->layout);
+    ffnn_node matrix = *node;
+    ffnn_weights *weights = matrix.weights = ffnn_weights_part(node->weights, part);
+    const size_t inputs = ffnn_weights_inputs(weights, node->layout);
     const bool is_double = c->planner->values[c->end].holding == FFNN_AS_DOUBLE;
     const ffnn_packing packing =
         is_double ? FFNN_IN_DOUBLE
                   : ffnn_float_packing(inputs, c->width, c->planner->plan->kernels->lanes);
-    ffnn_dense *layer = &c->step->dense;
-    c->step->kind = FFNN_STEP_DENSE;
-    c->step->layer = layer_of(c);
-    add_to_name(c->step, "dense");
-    *layer = (ffnn_dense){.inputs = inputs, .outputs = c->width, .room = c->width};
-    layer->packed[packing] = ffnn_weights_packed(node->weights, node->layout, packing);
+    *layer =
+        (ffnn_dense){.inputs = inputs, .outputs = c->width, .room = c->width, .epilogue = epilogue};
+    layer->packed[packing] = ffnn_weights_packed(weights, node->layout, packing);
     if (!layer->packed[packing])
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu x %zu weights", inputs, c->width);
-    FFNN_TRY(take_epilogue(c, &layer->epilogue));
-    return ffnn_allow_short_arithmetic(c->planner, node, layer);
+    return ffnn_allow_short_arithmetic(c->planner, &matrix, layer);
+}
+
+static ffnn_status make_dense(chain *c, const ffnn_node *node)
+{
+    ffnn_step *step = c->step;
+    const size_t parts = ffnn_weights_parts(node->weights);
+    ffnn_epilogue epilogue = {0};
+    step->kind = FFNN_STEP_DENSE;
+    step->layer = layer_of(c);
+    add_to_name(step, "dense");
+    FFNN_TRY(take_epilogue(c, &epilogue));
+    const bool varies = epilogue.bias && c->columns > c->width;
+    if (varies && parts < step->groups.count) {
+        /* Groups that share a product cannot share its epilogue, so that becomes a pass. */
+        step->groups.has_own_affine = true;
+        step->parameters.affine = (ffnn_affine){NULL, epilogue.scale, epilogue.bias};
+        epilogue = (ffnn_epilogue){
+            .pass = c->planner->plan->kernels->on[FFNN_AS_FLOAT]->unary[FFNN_UNARY_IDENTITY]};
+    }
+    if (parts == 1)
+        return make_layer(c, node, 0, epilogue, &step->dense);
+
+    step->groups.part_count = (uint32_t)parts;
+    step->groups.parts = ffnn_plan_array(c->planner->plan, parts, sizeof(ffnn_dense));
+    if (!step->groups.parts)
+        return ffnn_no_memory("the plan");
+    for (size_t i = 0; i < parts; i++) {
+        FFNN_TRY(make_layer(c, node, i, epilogue, &step->groups.parts[i]));
+        epilogue.scale = epilogue.scale && varies ? epilogue.scale + c->width : epilogue.scale;
+        epilogue.bias = epilogue.bias && varies ? epilogue.bias + c->width : epilogue.bias;
+    }
+    step->dense = step->groups.parts[0];
+    return FFNN_OK;
 }
 
 /* ---- Everything else ---- */
@@ -250,6 +309,7 @@ static ffnn_status make_plain(chain *c, const ffnn_node *node)
     ffnn_parameters *parameters = &c->step->parameters;
     use_kernel_of(c);
     parameters->table_rows = node->table_rows;
+    parameters->terms = node->terms;
     parameters->unknown_is_nan = node->unknown_is_nan;
     if (node->weights || node->numbers)
         parameters->table = ffnn_node_table(c->planner, c->end);
@@ -258,6 +318,8 @@ static ffnn_status make_plain(chain *c, const ffnn_node *node)
     if ((node->weights || node->numbers || node->columns) && !parameters->table &&
         !parameters->columns)
         return ffnn_no_memory("the plan");
+    if (node->columns)
+        return ffnn_plan_pick(c->planner, c->end, c->step);
 
     ffnn_term term;
     if (node->op != FFNN_OP_NORMALIZE || ffnn_is_activation_node(node) || !next_term(c, &term))
@@ -268,37 +330,49 @@ static ffnn_status make_plain(chain *c, const ffnn_node *node)
 
 /* Of a step that begins with `node`. Narrow rows are packed, so in an element-wise step the partial
  * store of one would hold up the load of the next. */
-static bool works_in_place(const ffnn_node *node)
+static bool works_in_place(const ffnn_node *node, size_t width)
 {
-    const bool is_elementwise =
-        node->op == FFNN_OP_UNARY || node->op == FFNN_OP_BINARY || node->op == FFNN_OP_CHOOSE;
     return node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_FOLLOW ||
-           (is_elementwise && node->width >= FFNN_MAX_LANES);
+           (ffnn_is_elementwise(node) && width >= FFNN_MAX_LANES);
+}
+
+static bool begins_with_affine(chain *c, ffnn_term *term)
+{
+    if (!ffnn_as_term(&c->planner->graph, c->end, term))
+        return false;
+    set_groups(c, ffnn_choose_groups(c->planner, c->end, term));
+    /* A scalar on narrow rows runs faster alone, over the whole tile at once. */
+    return (term->constant->width > 1 || c->width >= c->planner->plan->kernels->lanes) &&
+           is_fusable_term(c, c->end, term);
 }
 
 static ffnn_status make_step(ffnn_planner *planner, ffnn_value value)
 {
     const ffnn_node *node = &planner->graph.nodes[value];
-    chain c = {planner, ffnn_new_step(planner, value, FFNN_STEP_KERNEL, ""), value, node->width};
+    chain c = {.planner = planner,
+               .step = ffnn_new_step(planner, value, FFNN_STEP_KERNEL, ""),
+               .end = value};
     if (!c.step)
         return ffnn_no_memory("the plan");
-    ffnn_operands operands = ffnn_operands_of(planner, value);
+    ffnn_value operands[FFNN_MAX_OPERANDS] = {0};
+    size_t count = node->operand_count;
+    memcpy(operands, node->operands, count * sizeof *operands);
     ffnn_term term;
-    if (node->op == FFNN_OP_DENSE) {
-        FFNN_TRY(make_dense(&c, node));
-    } else if (is_fusable_term(planner, value, &term) &&
-               /* A scalar on narrow rows runs faster alone, over the whole tile at once. */
-               (term.constant->width > 1 || node->width >= planner->plan->kernels->lanes)) {
-        operands = (ffnn_operands){&term.x, 1};
+    if (begins_with_affine(&c, &term)) {
+        operands[0] = term.x;
+        count = 1;
         FFNN_TRY(take_affine(&c, term));
         take_activation(&c);
     } else {
-        FFNN_TRY(make_plain(&c, node));
+        set_groups(&c, ffnn_choose_groups(planner, value, NULL));
+        FFNN_TRY(node->op == FFNN_OP_DENSE ? make_dense(&c, node) : make_plain(&c, node));
     }
+    if (!ffnn_make_fold(planner, node, c.step, operands))
+        ffnn_read_in_groups(planner, node, c.step, operands, count);
     planner->values[value].step = NULL;
     planner->values[c.end].step = c.step;
-    planner->values[c.end].works_in_place = works_in_place(node);
-    ffnn_set_operands(planner, c.end, operands);
+    planner->values[c.end].works_in_place = works_in_place(node, c.width);
+    ffnn_set_operands(planner, c.end, (ffnn_operands){operands, count});
     return FFNN_OK;
 }
 

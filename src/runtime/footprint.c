@@ -26,11 +26,14 @@ static void add_blob(tally *t, const void *blob)
         t->bytes += ffnn_blob_bytes(blob);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a part is never a stack */
 static void add_weights(tally *t, const ffnn_weights *weights)
 {
     if (!is_first_visit(t, weights))
         return;
-    t->bytes += sizeof *weights;
+    t->bytes += sizeof *weights + weights->part_count * sizeof(ffnn_weights *);
+    for (size_t i = 0; i < weights->part_count; i++)
+        add_weights(t, weights->parts[i]);
     add_blob(t, weights->floats);
     add_blob(t, weights->wide);
     for (size_t layout = 0; layout < FFNN_COUNT(weights->packings); layout++)

@@ -168,20 +168,36 @@ ffnn_status ffnn_model_layer(const ffnn_model *model, size_t index, ffnn_layer_i
 {
     FFNN_TRY(check_index(model, index, ffnn_model_layer_count(model), "layer"));
     const ffnn_layer *layer = &model->plan->layers[index];
-    const ffnn_layer_info whole = {.inputs = model->graph.nodes[layer->x].width,
-                                   .outputs = model->graph.nodes[layer->z].width,
+    const uint32_t groups = (uint32_t)ffnn_groups(&model->graph.nodes[layer->product]);
+    const ffnn_layer_info whole = {.inputs = model->graph.nodes[layer->x].width / groups,
+                                   .outputs = model->graph.nodes[layer->z].width / groups,
                                    .x = layer->x,
                                    .z = layer->z,
                                    .a = layer->a,
-                                   .activation = layer->activation};
+                                   .activation = layer->activation,
+                                   .groups = groups,
+                                   .groups_differ = ffnn_layer_varies(&model->graph, layer)};
     return ffnn_write_info(info, &whole, sizeof whole);
 }
 
 ffnn_status ffnn_model_layer_weights(const ffnn_model *model, size_t index, float *weights,
                                      float *bias)
 {
+    FFNN_TRY(check_index(model, index, ffnn_model_layer_count(model), "layer"));
+    if (ffnn_layer_varies(&model->graph, &model->plan->layers[index]))
+        return ffnn_fail(FFNN_ERR_UNSUPPORTED,
+                         "layer %zu has weights for each group; use ffnn_model_group_weights()",
+                         index);
+    return ffnn_model_group_weights(model, index, 0, weights, bias);
+}
+
+ffnn_status ffnn_model_group_weights(const ffnn_model *model, size_t index, size_t group,
+                                     float *weights, float *bias)
+{
     FFNN_USE_DEFAULT_FLOAT_MODE();
     FFNN_TRY(check_index(model, index, ffnn_model_layer_count(model), "layer"));
-    ffnn_layer_weights(&model->graph, &model->plan->layers[index], weights, bias);
+    const ffnn_layer *layer = &model->plan->layers[index];
+    FFNN_TRY(check_index(model, group, ffnn_groups(&model->graph.nodes[layer->product]), "group"));
+    ffnn_layer_weights(&model->graph, layer, group, weights, bias);
     return FFNN_OK;
 }

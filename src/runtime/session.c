@@ -28,8 +28,9 @@ static void list_choices(ffnn_session *session, ffnn_route route, const char *fo
         if (step->kind != FFNN_STEP_DENSE)
             continue;
         ffnn_dense_choice listed[FFNN_MAX_DENSE_CHOICES];
+        const size_t rows = step->groups.count > 1 ? session->block_groups : session->tile_rows;
         const size_t more =
-            ffnn_list_dense_choices(plan, &step->dense, route, session->tile_rows, forced, listed);
+            ffnn_list_dense_choices(plan, &step->dense, route, rows, forced, listed);
         if (session->choices)
             session->menus[menus] = (ffnn_menu){
                 .choices = memcpy(session->choices + count, listed, more * sizeof *listed),
@@ -65,7 +66,9 @@ static ffnn_status create_menus(ffnn_session *session, ffnn_route route, const c
 /* Whole cache lines, and one to spare: a dense step may write a whole vector at a narrow row. */
 static size_t slot_bytes(const ffnn_session *session, size_t slot)
 {
-    const size_t floats = session->plan->slot_floats[slot] * session->tile_rows;
+    const bool is_local = slot >= session->plan->first_local_slot;
+    const size_t floats =
+        session->plan->slot_floats[slot] * (is_local ? session->block_groups : session->tile_rows);
     return (ffnn_padded(floats) + FFNN_MAX_LANES) * sizeof(float);
 }
 
@@ -161,6 +164,8 @@ ffnn_status ffnn_session_create_forcing(const ffnn_model *model,
     made->threads = threads;
     made->tile_rows =
         ffnn_min(model->plan->tile_rows, whole.max_tile_rows ? whole.max_tile_rows : SIZE_MAX);
+    made->block_groups =
+        ffnn_min(made->plan->block_groups, made->tile_rows * made->plan->most_groups);
     const ffnn_status status = equip(made, (ffnn_route)whole.route, forced);
     if (status == FFNN_OK)
         *session = made;

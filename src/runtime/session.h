@@ -50,6 +50,7 @@ struct ffnn_session {
     ffnn_pool *pool; /* a blob; NULL with one thread */
     size_t threads;
     size_t tile_rows;                  /* no tile is taller */
+    size_t block_groups;               /* nor has a loop's block more groups */
     size_t row_cost, input_layer_cost; /* the second is part of the first */
     ffnn_distance shared_weights_are;  /* when each thread has some columns */
     size_t rows_alone;                 /* so many rows of a matrix are never shared */
@@ -71,6 +72,8 @@ ffnn_status ffnn_session_create_forcing(const ffnn_model *model,
 
 /* sharing.c. `task_cost` is what a run adds to the plan's cost of a row. `matrix` may be NULL. */
 void ffnn_prepare_sharing(ffnn_session *session);
+/* Whether threads that share columns share the groups of the loop that begins with that step. */
+bool ffnn_threads_split_loop(const ffnn_session *session, const ffnn_step *first);
 ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost,
                                  const ffnn_input *matrix);
 

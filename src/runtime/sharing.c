@@ -48,6 +48,13 @@ static void discount_zeros(ffnn_session *session)
     }
 }
 
+bool ffnn_threads_split_loop(const ffnn_session *session, const ffnn_step *first)
+{
+    /* Workers flush denormals, which exact steps must keep. */
+    return first->groups.cost >= 3 * WORTH_SHARING && !first->groups.is_sequential &&
+           first >= session->plan->steps + session->plan->exact_steps;
+}
+
 /* With few rows, the time goes to fetching large weights, so threads split those. If that is
  * uneven, rows do better as soon as there are a few for each thread. */
 void ffnn_prepare_sharing(ffnn_session *session)
@@ -57,11 +64,13 @@ void ffnn_prepare_sharing(ffnn_session *session)
     const size_t wide = 4 * plan->kernels->dense.panel_width;
     size_t all = 0, split = 0, in_wide_layers = 0;
     for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (ffnn_threads_split_loop(session, step))
+            session->rows_by_columns = session->threads;
         if (step->kind != FFNN_STEP_DENSE)
             continue;
-        const size_t weights = words_of(plan, &step->dense);
+        const size_t weights = step->groups.count * words_of(plan, &step->dense);
         const size_t share = menu++->columns_a_thread =
-            columns_a_thread(plan, &step->dense, session->threads);
+            step->groups.count > 1 ? 0 : columns_a_thread(plan, &step->dense, session->threads);
         all += weights;
         split += share ? weights : 0;
         in_wide_layers += share && step->dense.outputs >= wide ? weights : 0;

@@ -1,15 +1,7 @@
 /* The forward pass: one tile of rows through the plan's steps. */
+#include "runtime/tile.h"
 #include "base/sizes.h"
 #include "runtime/float_mode.h"
-#include "runtime/session.h"
-
-static ffnn_operand locate(const ffnn_origin *origins, const ffnn_view *view)
-{
-    const ffnn_origin *origin = &origins[view->space];
-    /* One of the two is NULL. A branch here costs a tiny network 2% of a row. */
-    const float *start = (const float *)((uintptr_t)view->constant | (uintptr_t)origin->start);
-    return (ffnn_operand){start + view->offset, view->stride + origin->stride, view->width};
-}
 
 typedef struct {
     ffnn_session *session;
@@ -83,25 +75,24 @@ static void aim_at(ffnn_tile *tile, ffnn_operand out)
     tile->width = out.width;
 }
 
-/* Returns how many more steps it has computed. */
-static __attribute__((noinline)) size_t run_dense(ffnn_session *session, ffnn_scratch *scratch,
-                                                  const ffnn_step *step, const ffnn_menu *menu,
-                                                  ffnn_tile *tile, ffnn_sharing sharing)
+__attribute__((noinline)) size_t ffnn_run_dense(ffnn_session *session, ffnn_scratch *scratch,
+                                                const ffnn_step *step, const ffnn_dense *layer,
+                                                const ffnn_menu *menu, ffnn_tile *tile,
+                                                ffnn_sharing sharing)
 {
     const ffnn_dense_choice *choice = ffnn_pick_dense_kernel(session->plan, menu->choices, tile);
     scratch->routes[step->layer] |= choice->route;
     for (const ffnn_step *more = step + 1; more <= step + choice->more_steps; more++) {
         scratch->routes[more->layer] |= choice->route;
-        aim_at(tile, locate(scratch->origins, &more->out));
+        aim_at(tile, ffnn_locate(scratch->origins, &more->out));
     }
     if (choice->run_row)
-        run_row_by_row(choice->run_row, &step->dense, tile->in[0], tile);
+        run_row_by_row(choice->run_row, layer, tile->in[0], tile);
     else if (sharing.way == FFNN_BY_COLUMNS && menu->columns_a_thread)
-        share_columns(
-            (shared_layer){session, choice->run, &step->dense, menu->columns_a_thread, *tile},
-            sharing.is_brief);
+        share_columns((shared_layer){session, choice->run, layer, menu->columns_a_thread, *tile},
+                      sharing.is_brief);
     else
-        choice->run(tile, &step->dense, &scratch->dense);
+        choice->run(tile, layer, &scratch->dense);
     return choice->more_steps;
 }
 
@@ -141,21 +132,28 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
     for (const ffnn_step *step = plan->steps; step < end; step++) {
         if (step == first_flushing)
             ffnn_flush_denormals(true);
-        aim_at(&tile, locate(origins, &step->out));
-        if (step->kind == FFNN_STEP_DENSE && tile.rows <= menu->rows_one_by_one) {
-            scratch->routes[step->layer] |= FFNN_DENSE_DIRECT;
-            run_row_by_row(menu++->run_row, &step->dense, locate(origins, &step->in[0]), &tile);
+        if (__builtin_expect(step->loop_steps > 0, 0)) {
+            menu = ffnn_run_loop(session, thread, step, menu, tile.rows, sharing);
+            step += step->loop_steps - 1;
             continue;
         }
-        tile.in[0] = locate(origins, &step->in[0]);
+        aim_at(&tile, ffnn_locate(origins, &step->out));
+        if (step->kind == FFNN_STEP_DENSE && tile.rows <= menu->rows_one_by_one) {
+            scratch->routes[step->layer] |= FFNN_DENSE_DIRECT;
+            run_row_by_row(menu++->run_row, &step->dense, ffnn_locate(origins, &step->in[0]),
+                           &tile);
+            continue;
+        }
+        tile.in[0] = ffnn_locate(origins, &step->in[0]);
         if (step->kind == FFNN_STEP_DENSE) {
-            const size_t more = run_dense(session, scratch, step, menu, &tile, sharing);
+            const size_t more =
+                ffnn_run_dense(session, scratch, step, &step->dense, menu, &tile, sharing);
             step += more;
             menu += 1 + more;
             continue;
         }
         for (size_t i = 1; i < step->operand_count; i++)
-            tile.in[i] = locate(origins, &step->in[i]);
+            tile.in[i] = ffnn_locate(origins, &step->in[i]);
         if (step->kind == FFNN_STEP_KERNEL)
             step->kernel(&tile, &step->parameters);
         else

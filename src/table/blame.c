@@ -150,7 +150,7 @@ static const cell *operand_cell(const trace *t, const ffnn_node *node, size_t op
 {
     const ffnn_value value = node->operands[operand];
     const uint64_t width = ffnn_graph_width(&t->model->graph, value);
-    return cells_of(t, value) + j * width / node->width;
+    return cells_of(t, value) + (node->op == FFNN_OP_EMBED ? j * width / node->width : j % width);
 }
 
 static void trace_each_column(const trace *t, const ffnn_node *node, cell *results)
@@ -167,13 +167,34 @@ static void trace_each_column(const trace *t, const ffnn_node *node, cell *resul
     }
 }
 
-static void trace_whole_row(const trace *t, const ffnn_node *node, cell *results)
+static void trace_groups(const trace *t, const ffnn_node *node, cell *results)
 {
-    cell sum = {.column = NO_COLUMN};
-    for (size_t j = 0; j < ffnn_graph_width(&t->model->graph, node->operands[0]); j++)
-        depend(&sum, cells_of(t, node->operands[0]) + j);
-    for (size_t j = 0; j < node->width; j++)
+    const size_t groups = ffnn_groups(node), outputs = node->width / groups;
+    const size_t inputs = ffnn_graph_width(&t->model->graph, node->operands[0]) / groups;
+    for (size_t g = 0; g < groups; g++) {
+        cell sum = {.column = NO_COLUMN};
+        for (size_t j = 0; j < inputs; j++)
+            depend(&sum, cells_of(t, node->operands[0]) + g * inputs + j);
+        for (size_t j = 0; j < outputs; j++)
+            conclude(node, sum, results + g * outputs + j);
+    }
+}
+
+static void trace_product(const trace *t, const ffnn_node *node, cell *results)
+{
+    const size_t groups = ffnn_groups(node), terms = node->terms, size = node->width / groups;
+    const size_t columns = ffnn_graph_width(&t->model->graph, node->operands[1]) / groups / terms;
+    for (size_t j = 0; j < node->width; j++) {
+        const cell *left = cells_of(t, node->operands[0]) + j / columns * terms;
+        const cell *right =
+            cells_of(t, node->operands[1]) + j / size * terms * columns + j % columns;
+        cell sum = {.column = NO_COLUMN};
+        for (size_t k = 0; k < terms; k++) {
+            depend(&sum, left + k);
+            depend(&sum, right + k * columns);
+        }
         conclude(node, sum, results + j);
+    }
 }
 
 static bool fits(const ffnn_input *row, size_t column, ffnn_element type)
@@ -227,7 +248,10 @@ static void trace_value(const trace *t, ffnn_value value)
     case FFNN_OP_DENSE:
     case FFNN_OP_REDUCE:
     case FFNN_OP_NORMALIZE:
-        trace_whole_row(t, node, results);
+        trace_groups(t, node, results);
+        break;
+    case FFNN_OP_PRODUCT:
+        trace_product(t, node, results);
         break;
     default:
         trace_each_column(t, node, results);

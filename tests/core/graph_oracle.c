@@ -75,6 +75,29 @@ static double one_hot(const ffnn_node *node, double x, size_t j)
     return isnan(x) || (node->unknown_is_nan && !known) ? NAN : (double)(node->numbers[j] == x);
 }
 
+static double dense_sum(const ffnn_node *node, const double *x, size_t inputs, size_t j)
+{
+    const size_t outputs = node->width / ffnn_groups(node), group = j / outputs, i = j % outputs;
+    const size_t part = group * ffnn_weights_parts(node->weights) / ffnn_groups(node);
+    const float *weights = ffnn_weights_part(node->weights, part)->floats;
+    double sum = 0;
+    for (size_t k = 0; k < inputs; k++)
+        sum += x[group * inputs + k] * weights[node->layout ? i * inputs + k : k * outputs + i];
+    return sum;
+}
+
+static double product_sum(const ffnn_graph *graph, const ffnn_node *node, double *const *values,
+                          size_t j)
+{
+    const size_t right_size = ffnn_graph_width(graph, node->operands[1]) / ffnn_groups(node);
+    const size_t columns = right_size / node->terms, group = j / (node->width / ffnn_groups(node));
+    double sum = 0;
+    for (size_t k = 0; k < node->terms; k++)
+        sum += values[node->operands[0]][j / columns * node->terms + k] *
+               values[node->operands[1]][group * right_size + k * columns + j % columns];
+    return sum;
+}
+
 static double column_of(const ffnn_graph *graph, const ffnn_node *node, double *const *values,
                         const double *row, size_t j)
 {
@@ -82,18 +105,17 @@ static double column_of(const ffnn_graph *graph, const ffnn_node *node, double *
         return row[node->start + j];
     if (node->op == FFNN_OP_CONSTANT)
         return node->numbers[j];
-    double at[3] = {0}, sum = 0;
+    double at[3] = {0};
     for (size_t i = 0; i < node->operand_count && i < 3; i++)
         at[i] = values[node->operands[i]][j % ffnn_graph_width(graph, node->operands[i])];
     const double *x = values[node->operands[0]];
-    const size_t inputs = ffnn_graph_width(graph, node->operands[0]);
+    const size_t inputs = ffnn_graph_width(graph, node->operands[0]) / ffnn_groups(node);
     const ffnn_value *part = node->operands;
     switch (node->op) {
     case FFNN_OP_DENSE:
-        for (size_t k = 0; k < inputs; k++)
-            sum +=
-                x[k] * node->weights->floats[node->layout ? j * inputs + k : k * node->width + j];
-        return sum;
+        return dense_sum(node, x, inputs, j);
+    case FFNN_OP_PRODUCT:
+        return product_sum(graph, node, values, j);
     case FFNN_OP_UNARY:
         return reference_unary(ffnn_node_operation(node))(x[j], node->alpha, node->beta);
     case FFNN_OP_BINARY:
@@ -103,7 +125,7 @@ static double column_of(const ffnn_graph *graph, const ffnn_node *node, double *
     case FFNN_OP_CAST:
         return node->type == FFNN_BOOL ? (double)(x[j] != 0) : x[j];
     case FFNN_OP_REDUCE:
-        return reduce_row(node->function, x, inputs);
+        return reduce_row(node->function, x + j * inputs, inputs);
     case FFNN_OP_PICK:
         return x[node->columns ? node->columns[j] : node->start + j];
     case FFNN_OP_CONCATENATE:
@@ -130,8 +152,9 @@ double *graph_reference(const ffnn_graph *graph, const double *input, size_t row
             const ffnn_node *node = &graph->nodes[v];
             for (size_t j = 0; j < node->width; j++)
                 values[v][j] = column_of(graph, node, values, input + row * graph->input_width, j);
-            if (node->op == FFNN_OP_NORMALIZE)
-                reference_normalize(ffnn_node_operation(node), values[v], node->width, node->alpha);
+            const size_t size = node->width / ffnn_groups(node);
+            for (size_t j = 0; node->op == FFNN_OP_NORMALIZE && j < node->width; j += size)
+                reference_normalize(ffnn_node_operation(node), values[v] + j, size, node->alpha);
         }
         for (size_t i = 0; i < graph->output_count; i++)
             for (size_t j = 0; j < ffnn_graph_width(graph, graph->outputs[i].value); j++)
@@ -207,29 +230,52 @@ ffnn_value random_constant(ffnn_graph *graph, uint64_t *seed, size_t width, doub
     return value;
 }
 
-ffnn_value dense(ffnn_graph *graph, ffnn_value x, const float *matrix, size_t outputs,
-                 ffnn_layout layout)
+static ffnn_weights *weights_of(const float *matrix, size_t inputs, size_t outputs,
+                                ffnn_layout layout)
 {
-    const size_t inputs = ffnn_graph_width(graph, x);
     ffnn_weights *weights = NULL;
     assert_ok(ffnn_weights_create(FFNN_FLOAT32, layout ? outputs : inputs,
                                   layout ? inputs : outputs, matrix, NULL, &weights));
     /* A table keeps its floats as given, so the reference does not depend on any packing. */
     assert_ok(ffnn_weights_use_as_table(weights));
+    return weights;
+}
+
+ffnn_value dense(ffnn_graph *graph, ffnn_value x, const float *matrix, size_t outputs,
+                 ffnn_layout layout)
+{
+    ffnn_weights *weights = weights_of(matrix, ffnn_graph_width(graph, x), outputs, layout);
     assert_ok(ffnn_graph_dense(graph, x, weights, layout, &x));
     ffnn_weights_release(weights);
     return x;
 }
 
+ffnn_value random_grouped_dense(ffnn_graph *graph, uint64_t *seed, ffnn_value x, size_t groups,
+                                size_t parts, size_t outputs)
+{
+    const size_t inputs = ffnn_graph_width(graph, x) / groups;
+    ffnn_weights **matrices = allocate(parts, sizeof(ffnn_weights *));
+    ffnn_layout layout = FFNN_INPUTS_BY_OUTPUTS;
+    for (size_t part = 0; part < parts; part++) {
+        float *matrix = ffnn_blob_new(inputs * outputs, sizeof *matrix);
+        for (size_t i = 0; i < inputs * outputs; i++)
+            matrix[i] = random_float(seed) * sqrtf(3 / (float)inputs);
+        layout = part ? layout : (ffnn_layout)random_below(seed, 2);
+        matrices[part] = weights_of(matrix, inputs, outputs, layout);
+        ffnn_blob_release(matrix);
+    }
+    ffnn_weights *weights = matrices[0];
+    if (parts > 1)
+        assert_ok(ffnn_weights_stack(matrices, parts, &weights));
+    assert_ok(ffnn_graph_grouped_dense(graph, x, groups, weights, layout, &x));
+    ffnn_weights_release(weights);
+    free(matrices);
+    return x;
+}
+
 ffnn_value random_dense(ffnn_graph *graph, uint64_t *seed, ffnn_value x, size_t outputs)
 {
-    const size_t inputs = ffnn_graph_width(graph, x);
-    float *matrix = ffnn_blob_new(inputs * outputs, sizeof *matrix);
-    for (size_t i = 0; i < inputs * outputs; i++)
-        matrix[i] = random_float(seed) * sqrtf(3 / (float)inputs);
-    x = dense(graph, x, matrix, outputs, (ffnn_layout)random_below(seed, 2));
-    ffnn_blob_release(matrix);
-    return x;
+    return random_grouped_dense(graph, seed, x, 1, 1, outputs);
 }
 
 ffnn_value activation(ffnn_graph *graph, const char *text, ffnn_value x)

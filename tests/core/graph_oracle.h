@@ -21,6 +21,8 @@ ffnn_value random_constant(ffnn_graph *graph, uint64_t *seed, size_t width, doub
 ffnn_value dense(ffnn_graph *graph, ffnn_value x, const float *matrix, size_t outputs,
                  ffnn_layout layout);
 ffnn_value random_dense(ffnn_graph *graph, uint64_t *seed, ffnn_value x, size_t outputs);
+ffnn_value random_grouped_dense(ffnn_graph *graph, uint64_t *seed, ffnn_value x, size_t groups,
+                                size_t parts, size_t outputs);
 ffnn_value activation(ffnn_graph *graph, const char *text, ffnn_value x);
 ffnn_value binary(ffnn_graph *graph, ffnn_binary function, ffnn_value a, ffnn_value b);
 ffnn_value reduce(ffnn_graph *graph, ffnn_reduction function, ffnn_value x);

@@ -10,6 +10,8 @@
 typedef struct {
     ffnn_graph graph;
     uint64_t seed;
+    size_t groups; /* those that most grouped nodes use, so that they form loops; 0 for no such
+                      nodes */
 } maker;
 
 static size_t below(maker *m, size_t limit)
@@ -114,6 +116,103 @@ static void add_pattern(maker *m, ffnn_value x)
     }
 }
 
+/* ---- Nodes with groups ---- */
+
+static size_t some_divisor(maker *m, size_t number)
+{
+    size_t divisor = 1 + below(m, number);
+    while (number % divisor)
+        divisor--;
+    return divisor;
+}
+
+/* Column (i, j, k) of the result is column i * steps[0] + j * steps[1] + k * steps[2] of x. */
+static ffnn_value rearranged(maker *m, ffnn_value x, const size_t *dims, const size_t *steps)
+{
+    const size_t width = dims[0] * dims[1] * dims[2];
+    uint32_t *columns = allocate(width, sizeof *columns);
+    for (size_t j = 0; j < width; j++)
+        columns[j] = (uint32_t)(j / dims[2] / dims[1] * steps[0] +
+                                j / dims[2] % dims[1] * steps[1] + j % dims[2] * steps[2]);
+    assert_ok(ffnn_graph_pick(&m->graph, x, columns, width, &x));
+    free(columns);
+    return x;
+}
+
+static ffnn_value repeated(maker *m, ffnn_value x, size_t times)
+{
+    return rearranged(m, x, (size_t[]){1, times, ffnn_graph_width(&m->graph, x)},
+                      (size_t[]){0, 0, 1});
+}
+
+static ffnn_value reduce_groups(maker *m, ffnn_value x, size_t groups)
+{
+    static const ffnn_reduction reductions[] = {FFNN_REDUCE_MEAN, FFNN_REDUCE_MAX, FFNN_REDUCE_MIN};
+    assert_ok(ffnn_graph_grouped_reduce(&m->graph, reductions[below(m, COUNT(reductions))], x,
+                                        groups, &x));
+    return x;
+}
+
+/* Along the middle axis of [matrices, length, the rest]. */
+static void add_fold(maker *m, ffnn_value x, size_t matrices, size_t length)
+{
+    const size_t inner = ffnn_graph_width(&m->graph, x) / matrices / length;
+    x = rearranged(m, x, (size_t[]){matrices, inner, length}, (size_t[]){length * inner, 1, inner});
+    reduce_groups(m, x, matrices * inner);
+}
+
+static void add_product(maker *m, ffnn_value x, size_t groups)
+{
+    ffnn_graph *graph = &m->graph;
+    const size_t size = ffnn_graph_width(graph, x) / groups, terms = some_divisor(m, size);
+    const size_t columns = size * groups > 300 ? 1 + below(m, 2) : some_width(m);
+    ffnn_value right = random_grouped_dense(graph, &m->seed, x, groups, 1, terms * columns);
+    right = with_scalar(m, FFNN_BINARY_DIV, activation(graph, "tanh", right), (float)terms);
+    assert_ok(ffnn_graph_product(graph, x, right, groups, terms, &x));
+}
+
+static void add_grouped_node(maker *m, ffnn_value x)
+{
+    ffnn_graph *graph = &m->graph;
+    if (graph->nodes[x].op == FFNN_OP_CONSTANT)
+        x = 1;
+    if (ffnn_graph_width(graph, x) > 1500)
+        assert_ok(ffnn_graph_slice(graph, x, below(m, 2), m->groups * 7, &x));
+    if (ffnn_graph_width(graph, x) % m->groups && ffnn_graph_width(graph, x) <= 70)
+        x = repeated(m, x, m->groups);
+    const size_t width = ffnn_graph_width(graph, x);
+    const size_t groups = width % m->groups || !below(m, 8) ? some_divisor(m, width) : m->groups;
+    const size_t size = width / groups, kind = below(m, 13);
+    if (kind < 4) {
+        const size_t parts = kind < 2 ? 1 : kind < 3 ? groups : some_divisor(m, groups);
+        random_grouped_dense(graph, &m->seed, x, groups, parts, groups > 40 ? 2 : some_width(m));
+    } else if (kind < 7) {
+        const ffnn_binary function =
+            kind < 6 ? (ffnn_binary)below(m, FFNN_BINARY_DIV + 1) : FFNN_BINARY_PRELU;
+        const size_t period = below(m, 4) ? size : some_divisor(m, width);
+        binary(graph, function, x,
+               random_constant(graph, &m->seed, period, function >= FFNN_BINARY_MUL));
+    } else if (kind < 8) {
+        const ffnn_normalizer function = (ffnn_normalizer)below(m, FFNN_NORMALIZER_COUNT);
+        assert_ok(ffnn_graph_grouped_normalize(graph, function, x, groups, 1, &x));
+    } else if (kind < 9) {
+        const ffnn_value each = reduce_groups(m, x, groups);
+        binary(graph, FFNN_BINARY_SUB, x,
+               rearranged(m, each, (size_t[]){1, groups, size}, (size_t[]){0, 1, 0}));
+    } else if (kind < 10) {
+        binary(graph, FFNN_BINARY_MAX, repeated(m, random_dense(graph, &m->seed, x, size), groups),
+               x);
+    } else if (kind < 11) {
+        add_fold(m, x, 1, groups);
+    } else if (kind < 12) {
+        add_fold(m, x, groups, some_divisor(m, size));
+    } else {
+        add_product(m, x, groups);
+    }
+}
+
+/* ---- Whole graphs ---- */
+
 /* Only well-conditioned operations, so that one tight tolerance serves every graph. */
 static void add_node(maker *m)
 {
@@ -125,8 +224,10 @@ static void add_node(maker *m)
     static const ffnn_reduction reductions[] = {FFNN_REDUCE_MEAN, FFNN_REDUCE_MAX, FFNN_REDUCE_MIN};
     ffnn_graph *graph = &m->graph;
     ffnn_value x = some_value(m);
-    const size_t kind = below(m, 19);
-    if (kind < 2) {
+    const size_t kind = below(m, m->groups ? 45 : 19);
+    if (kind >= 19) {
+        add_grouped_node(m, x);
+    } else if (kind < 2) {
         random_dense(graph, &m->seed, x, some_width(m));
     } else if (kind < 7) {
         add_term(m, x);
@@ -159,7 +260,8 @@ typedef struct {
 
 static example make_example(uint64_t seed)
 {
-    maker m = {.seed = seed};
+    static const size_t group_counts[] = {0, 2, 0, 3, 0, 16, 5, 0, 33};
+    maker m = {.seed = seed, .groups = group_counts[seed % COUNT(group_counts)]};
     input(&m.graph, 1);
     for (size_t i = 1 + below(&m, 2); i > 0; i--)
         input(&m.graph, some_width(&m));
@@ -204,7 +306,7 @@ static void assert_model_runs(const ffnn_model *model, const example *e)
 static void test_random_graphs_match_the_oracle(void **state)
 {
     (void)state;
-    for (uint64_t seed = 0; seed < 600; seed++) {
+    for (uint64_t seed = 0; seed < 900; seed++) {
         example e = make_example(seed);
         assert_graph_runs(&e.m.graph, e.x, e.rows, TOLERANCE);
         free_example(&e);
@@ -248,7 +350,9 @@ static void test_saved_graphs_match_the_oracle(void **state)
         assert_ok(ffnn_model_save_memory(model, &data, &length));
         assert_ok(ffnn_model_load_memory(data, length, NULL, &loaded));
         assert_model_runs(loaded, &e);
-        assert_int_equal(ffnn_model_layer_count(loaded), ffnn_model_layer_count(model));
+        /* Tiny groups with weights of their own load as plain arithmetic. */
+        if (!e.m.groups)
+            assert_int_equal(ffnn_model_layer_count(loaded), ffnn_model_layer_count(model));
         select_named_values(&e, &loaded);
         assert_model_runs(loaded, &e);
         ffnn_buffer_free(data);
@@ -354,6 +458,38 @@ static void test_large_weights_and_long_sums(void **state)
     ffnn_graph_clear(graph);
 }
 
+/* Rows of more groups than a block holds, with a pool at the end that is built up block by block,
+ * and work enough for threads to share one row. */
+static void test_many_groups_go_through_in_blocks(void **state)
+{
+    (void)state;
+    static const size_t counts[] = {12, 200, 900}, heights[] = {1, 2, 30};
+    for (size_t i = 0; i < 2 * COUNT(counts); i++) {
+        maker m = {.seed = i};
+        ffnn_graph *graph = &m.graph;
+        const size_t groups = counts[i / 2], width = groups > 100 ? 40 : 256;
+        ffnn_value x =
+            random_grouped_dense(graph, &m.seed, input(graph, 5 * groups), groups, 1, width);
+        x = binary(graph, FFNN_BINARY_ADD, x,
+                   random_constant(graph, &m.seed, i % 2 ? width * groups : width, 0));
+        x = random_grouped_dense(graph, &m.seed, activation(graph, "relu", x), groups,
+                                 i % 2 ? 4 : 1, width);
+        if (i % 2)
+            reduce_groups(&m, x, groups);
+        else
+            add_fold(&m, x, 1, groups);
+        assert_ok(ffnn_graph_output(graph, "y", (ffnn_value)graph->node_count - 1));
+        for (size_t k = 0; k < COUNT(heights); k++) {
+            float *rows = allocate(heights[k] * graph->input_width, sizeof *rows);
+            random_fill(&m.seed, rows, heights[k] * graph->input_width, 0);
+            assert_graph_runs(graph, rows, heights[k], TOLERANCE);
+            assert_rows_reproduce(graph, rows, heights[k]);
+            free(rows);
+        }
+        ffnn_graph_clear(graph);
+    }
+}
+
 static void test_lookups_mark_bad_indices_with_nan(void **state)
 {
     (void)state;
@@ -387,6 +523,7 @@ int main(void)
                                        cmocka_unit_test(test_selected_values_match_the_oracle),
                                        cmocka_unit_test(test_random_graphs_reproduce_their_bits),
                                        cmocka_unit_test(test_large_weights_and_long_sums),
+                                       cmocka_unit_test(test_many_groups_go_through_in_blocks),
                                        cmocka_unit_test(test_lookups_mark_bad_indices_with_nan)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

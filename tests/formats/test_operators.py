@@ -258,8 +258,6 @@ def test_mixing_rows_is_refused(op_type, batch):
 
 
 REFUSALS = {
-    "part of each row of .N, 2, 2.; a dense": lambda g, x: g.MatMul(g.Reshape(x, [0, 2, 2]), W[:2]),
-    "part of each row": lambda g, x: g.Softmax(g.Reshape(x, [0, 2, 2])),
     "depends on the batch size": lambda g, x: g.Div(x, real(g, g.Size(x))),
     "does not begin with the batch": lambda g, x: g.Transpose(x),
     "attribute 'leak' is not supported": lambda g, x: g.Relu(x, leak=0.5),
@@ -272,7 +270,6 @@ REFUSALS = {
     "element type 17": lambda g, x: g.Cast(x, to=TensorProto.FLOAT8E4M3FN),
     "output 2, 'v0_1', is not supported": lambda g, x: g.Dropout(x, outputs=2)[1],
     "draws random numbers": lambda g, x: g.Add(x, g.RandomNormalLike(x)),
-    "not a plain matrix product": lambda g, x: g.Einsum(x, W, equation="bi,io->ob"),
     "overflows its integer type": lambda g, x: g.Add(x, real(g, whole(g, g.constant(1e19)))),
     "divided by zero": lambda g, x: g.Add(x, real(g, g.Mod(7, 0))),
     "stored in the file, not an input": lambda g, x: g.MatMul(x, g.input(4, 3)),

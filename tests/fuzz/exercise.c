@@ -63,7 +63,8 @@ static void inspect_the_rest(const ffnn_model *model)
         require(ffnn_model_layer(model, i, &layer) == FFNN_OK, "each layer is described");
         float *weights = malloc(sizeof(float) * layer.inputs * layer.outputs);
         float *bias = malloc(sizeof(float) * layer.outputs);
-        require(ffnn_model_layer_weights(model, i, weights, bias) == FFNN_OK, "weights copy out");
+        require(ffnn_model_group_weights(model, i, layer.groups - 1, weights, bias) == FFNN_OK,
+                "weights copy out");
         free(weights);
         free(bias);
     }

@@ -156,18 +156,20 @@ static void draw_column(const drawing *self, size_t index)
         draw_caption(self, index, i);
 }
 
-static void draw_weights(const drawing *self, size_t index)
+static void draw_group(const drawing *self, size_t index, size_t group)
 {
     const ffnn_layer_info layer = layer_info(self->row->model, index);
+    const size_t first = group * layer.outputs;
     float weights[MOST_NEURONS * MOST_NEURONS];
     float bias[MOST_NEURONS];
     buffer *out = self->out;
-    out->failed |= ffnn_model_layer_weights(self->row->model, index, weights, bias) != FFNN_OK;
+    out->failed |=
+        ffnn_model_group_weights(self->row->model, index, group, weights, bias) != FFNN_OK;
     const size_t count = out->failed ? 0 : (size_t)layer.inputs * layer.outputs;
     const float largest = largest_magnitude(weights, count);
     for (size_t i = 0; i < count; i++) {
-        const size_t from = i / layer.outputs;
-        const size_t to = i % layer.outputs;
+        const size_t from = group * layer.inputs + i / layer.outputs;
+        const size_t to = first + i % layer.outputs;
         const double strength = fabsf(weights[i]) / largest;
         const bool is_idle = self->row->values[layer.x][from] == 0;
         buffer_printf(out,
@@ -179,16 +181,23 @@ static void draw_weights(const drawing *self, size_t index)
                       count <= MOST_WRITTEN_WEIGHTS ? "label" : "tooltip", (double)weights[i]);
     }
     for (size_t i = 0; count > 0 && i < layer.outputs; i++)
-        buffer_printf(out, "  n%" PRIu32 "_%zu [tooltip=\"bias %.4g, z %.4g\"];\n", layer.a, i,
-                      (double)bias[i], (double)self->row->values[layer.z][i]);
+        buffer_printf(out, "  n%" PRIu32 "_%zu [tooltip=\"bias %.4g, z %.4g\"];\n", layer.a,
+                      first + i, (double)bias[i], (double)self->row->values[layer.z][first + i]);
+}
+
+static void draw_weights(const drawing *self, size_t index)
+{
+    for (size_t group = 0; group < layer_info(self->row->model, index).groups; group++)
+        draw_group(self, index, group);
 }
 
 static void reach_operands(column *columns, const ffnn_model *model, size_t at)
 {
     const ffnn_value_info value = value_info(model, at);
     const bool is_joined = strcmp(value.operation, "concatenate") == 0;
-    const bool is_mixed =
-        strcmp(value.operation, "pick") == 0 || strcmp(value.operation, "dense") == 0;
+    const bool is_mixed = strcmp(value.operation, "pick") == 0 ||
+                          strcmp(value.operation, "dense") == 0 ||
+                          strcmp(value.operation, "product") == 0;
     size_t offset = columns[at].offset;
     for (size_t k = 0; k < value.operand_count; k++) {
         column *operand = &columns[value.operands[k]];

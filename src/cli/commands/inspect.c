@@ -266,7 +266,11 @@ static void describe(inspection *self)
         append_routes(self, self->routes[i].one_row);
         pad_to(out, start, 65);
         append_routes(self, self->routes[i].batch);
-        buffer_append_text(out, self->routes[i].batch ? "\n" : "not needed\n");
+        buffer_append_text(out, self->routes[i].batch ? "" : "not needed");
+        if (layer.groups > 1)
+            buffer_printf(out, "  (%" PRIu32 " groups%s)", layer.groups,
+                          layer.groups_differ ? "" : ", all alike");
+        buffer_append_text(out, "\n");
     }
     buffer_append_text(out, "\n--select takes z1, a1, z2... (a layer before and after its "
                             "activation), or any\nvalue that --json or --dot names.\n");
@@ -333,9 +337,10 @@ static void append_json_layers(inspection *self)
         const ffnn_layer_info layer = layer_info(self->model, i);
         open_object(self, i, "activation", layer.activation);
         buffer_printf(out,
-                      ", \"inputs\": %" PRIu32 ", \"outputs\": %" PRIu32
+                      ", \"groups\": %" PRIu32 ", \"inputs\": %" PRIu32 ", \"outputs\": %" PRIu32
                       ", \"parameters\": %" PRIu64 ", \"routes\": {\"one_row\": [",
-                      layer.inputs, layer.outputs, layer_parameters(self->model, &layer));
+                      layer.groups, layer.inputs, layer.outputs,
+                      layer_parameters(self->model, &layer));
         append_routes(self, self->routes[i].one_row);
         buffer_append_text(out, "], \"many_rows\": [");
         append_routes(self, self->routes[i].batch);

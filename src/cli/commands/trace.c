@@ -172,16 +172,19 @@ static void append_layer(buffer *out, const traced_row *row, size_t index)
 {
     const ffnn_layer_info layer = layer_info(row->model, index);
     size_t zeros = 0;
-    for (size_t i = 0; i < layer.outputs; i++)
+    const size_t width = (size_t)layer.groups * layer.outputs;
+    for (size_t i = 0; i < width; i++)
         zeros += row->values[layer.a][i] == 0;
-    buffer_printf(out, "Layer %zu: %" PRIu32 " -> %" PRIu32 ", %s, %.0f%% zeros\n", index + 1,
-                  layer.inputs, layer.outputs, layer.activation,
-                  100.0 * (double)zeros / layer.outputs);
+    buffer_printf(out, "Layer %zu: ", index + 1);
+    if (layer.groups > 1)
+        buffer_printf(out, "%" PRIu32 " groups of ", layer.groups);
+    buffer_printf(out, "%" PRIu32 " -> %" PRIu32 ", %s, %.0f%% zeros\n", layer.inputs,
+                  layer.outputs, layer.activation, 100.0 * (double)zeros / (double)width);
     char name[24];
     (void)snprintf(name, sizeof name, "z%zu", index + 1);
-    append_values(out, name, row->values[layer.z], layer.outputs);
+    append_values(out, name, row->values[layer.z], width);
     name[0] = 'a';
-    append_values(out, name, row->values[layer.a], layer.outputs);
+    append_values(out, name, row->values[layer.a], width);
 }
 
 /* A float cannot show text, or all of an integer's digits. */

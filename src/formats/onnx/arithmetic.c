@@ -14,6 +14,26 @@ static ffnn_status operand(onnx_context *context, const onnx_tensor *x, onnx_sha
     return onnx_value(context, &expanded, value);
 }
 
+/* The same for a function of two, which repeats a constant that spans the last axes by itself. */
+static ffnn_status binary_operand(onnx_context *context, const onnx_tensor *pair, size_t which,
+                                  onnx_shape shape, ffnn_value *value)
+{
+    const onnx_tensor *x = &pair[which], *other = &pair[!which];
+    if (x->kind != ONNX_CONSTANT || onnx_count(x) == 1 || other->narrow != other->value ||
+        other->kind != ONNX_ROWS || ffnn_graph_width(&context->graph, other->value) == 1 ||
+        context->graph.nodes[other->value].op == FFNN_OP_CONSTANT)
+        return operand(context, x, shape, value);
+    /* Along leading axes where it has one element, the period need not be written out. */
+    const size_t lead = shape.rank - x->shape.rank;
+    for (size_t axis = 0; axis < shape.rank; axis++) {
+        if (axis >= lead && x->shape.dims[axis - lead] != 1)
+            break;
+        shape.dims[axis] = 1;
+        shape.is_batch[axis] = false;
+    }
+    return operand(context, x, shape, value);
+}
+
 static ffnn_status apply_unary(onnx_context *context, ffnn_unary function, const onnx_tensor *x,
                                float alpha, float beta, onnx_tensor *out)
 {
@@ -99,11 +119,11 @@ ffnn_status onnx_binary(onnx_context *context, ffnn_binary function, const onnx_
     }
     ffnn_value a = 0;
     ffnn_value b = 0;
-    FFNN_TRY(operand(context, &pair[0], shape, &a));
+    FFNN_TRY(binary_operand(context, pair, 0, shape, &a));
     if (function == FFNN_BINARY_POW && is_scalar(&pair[1], 2)) {
         FFNN_TRY(ffnn_graph_unary(graph, FFNN_UNARY_SQUARE, a, 0, 0, &a));
     } else {
-        FFNN_TRY(operand(context, &pair[1], shape, &b));
+        FFNN_TRY(binary_operand(context, pair, 1, shape, &b));
         /* The graph gives a result the type of its computed operand, which is not Pow's rule. */
         if (function == FFNN_BINARY_POW && pair[0].kind == ONNX_CONSTANT && !ffnn_is_half(computed))
             FFNN_TRY(ffnn_graph_cast(graph, b, computed, &b));

@@ -44,6 +44,8 @@ ffnn_status onnx_find_function(const onnx_call *call, const pb_function **functi
 ffnn_status onnx_lower_function(onnx_call *call, const pb_function *function);
 /* operators/elementwise.c. The row for an operator that base/functions.h names. */
 bool onnx_function_operator(const char *name, onnx_operator *row);
+/* operators/einsum.c */
+ffnn_status onnx_lower_einsum(onnx_call *call);
 /* operators/indexing.c. ONNX's Gather: columns of x, or entries of an embedding table. */
 ffnn_status onnx_gather(onnx_context *context, const onnx_tensor *x, size_t axis,
                         const onnx_tensor *indices, onnx_tensor *out);

@@ -44,7 +44,23 @@ static ffnn_status copy_elements(onnx_context *context, const onnx_tensor *x,
     return FFNN_OK;
 }
 
-static ffnn_status pick(onnx_context *context, const onnx_tensor *x, const uint32_t *indices,
+/* Scattered columns of scattered columns are picked at once. A range is free as it is. */
+static ffnn_value compose_picks(const ffnn_graph *graph, ffnn_value x, uint32_t *indices,
+                                size_t count)
+{
+    const ffnn_node *earlier = &graph->nodes[x];
+    bool is_range = true;
+    for (size_t i = 0; is_range && i < count; i++)
+        is_range = indices[i] == indices[0] + i;
+    if (is_range || earlier->op != FFNN_OP_PICK || !earlier->columns)
+        return x;
+    for (size_t i = 0; i < count; i++)
+        indices[i] = earlier->columns[indices[i]];
+    return earlier->operands[0];
+}
+
+/* May change the indices. */
+static ffnn_status pick(onnx_context *context, const onnx_tensor *x, uint32_t *indices,
                         onnx_shape shape, onnx_tensor *out)
 {
     const size_t count = onnx_span(&shape, 0, shape.rank);
@@ -54,6 +70,7 @@ static ffnn_status pick(onnx_context *context, const onnx_tensor *x, const uint3
         return copy_elements(context, x, indices, shape, out);
     ffnn_value value = 0;
     FFNN_TRY(onnx_value(context, x, &value));
+    value = compose_picks(&context->graph, value, indices, count);
     FFNN_TRY(ffnn_graph_pick(&context->graph, value, indices, count, &value));
     return onnx_rows(context, x->type, shape, value, out);
 }
@@ -67,9 +84,33 @@ static ffnn_status pick_view(onnx_context *context, const onnx_tensor *x, const 
     uint32_t *indices = ffnn_memory_new(&context->pool, count, sizeof *indices);
     if (!indices)
         return ffnn_memory_failure(&context->pool);
-    for (size_t i = 0; i < count; i++)
-        indices[i] = (uint32_t)onnx_view_index(view, i);
+    const size_t rank = view->shape.rank;
+    const size_t run = rank ? view->shape.dims[rank - 1] : 1,
+                 step = rank ? view->strides[rank - 1] : 0;
+    for (size_t i = 0; i < count; i += run)
+        for (size_t j = 0, first = onnx_view_index(view, i); j < run; j++)
+            indices[i + j] = (uint32_t)(first + j * step);
     return pick(context, x, indices, shape, out);
+}
+
+bool onnx_is_in_order(const onnx_view *view)
+{
+    size_t span = 1;
+    for (size_t axis = view->shape.rank; axis-- > 0; span *= view->shape.dims[axis])
+        if (view->shape.dims[axis] != 1 && view->strides[axis] != span)
+            return false;
+    return true;
+}
+
+ffnn_status onnx_rearrange(onnx_context *context, const onnx_tensor *x, const onnx_view *view,
+                           onnx_tensor *out)
+{
+    const size_t count = onnx_span(&view->shape, 0, view->shape.rank);
+    if (!onnx_is_in_order(view) || count != onnx_count(x) || count == 0)
+        return pick_view(context, x, view, view->shape, out);
+    if (x->kind == ONNX_ROWS)
+        return onnx_rows(context, x->type, view->shape, x->value, out);
+    return onnx_reshape(context, x, view->shape, out);
 }
 
 ffnn_status onnx_reshape(onnx_context *context, const onnx_tensor *x, onnx_shape shape,
@@ -138,7 +179,7 @@ ffnn_status onnx_transpose(onnx_context *context, const onnx_tensor *x, const si
         out->is_transposed ^= order[0] == 1;
         return FFNN_OK;
     }
-    return pick_view(context, x, &view, view.shape, out);
+    return onnx_rearrange(context, x, &view, out);
 }
 
 ffnn_status onnx_take(onnx_context *context, const onnx_tensor *x, size_t axis,

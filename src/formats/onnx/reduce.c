@@ -1,51 +1,46 @@
 /* Operations that combine the elements of a row: reductions and normalisation. */
 #include "formats/onnx/tensor.h"
 
+/* The order that puts the axes that are set in `axes` last. */
+static void order_axes(size_t rank, const bool *axes, size_t *order)
+{
+    for (size_t side = 0, placed = 0; side < 2; side++)
+        for (size_t axis = 0; axis < rank; axis++)
+            if (axes[axis] == side)
+                order[placed++] = axis;
+}
+
 /* x as a matrix with one group of elements in each of its rows. */
 static ffnn_status group(onnx_context *context, const onnx_tensor *x, const bool *axes,
                          onnx_tensor *groups)
 {
     size_t order[ONNX_MAX_RANK] = {0};
     onnx_shape matrix = {.rank = 2, .dims = {1, 1}};
-    bool is_in_order = true;
-    for (size_t side = 0, placed = 0; side < 2; side++)
-        for (size_t axis = 0; axis < x->shape.rank; axis++) {
-            if (axes[axis] != side)
-                continue;
-            if (axes[axis] && x->shape.is_batch[axis])
-                return onnx_mixes_rows();
-            is_in_order = is_in_order && placed == axis;
-            order[placed++] = axis;
-            matrix.dims[side] *= x->shape.dims[axis];
-        }
+    for (size_t axis = 0; axis < x->shape.rank; axis++) {
+        if (axes[axis] && x->shape.is_batch[axis])
+            return onnx_mixes_rows();
+        matrix.dims[axes[axis]] *= x->shape.dims[axis];
+    }
     if (onnx_count(x) == 0)
         return onnx_refuse("its operand is empty");
-    *groups = *x;
-    if (!is_in_order)
-        FFNN_TRY(onnx_transpose(context, x, order, groups));
+    order_axes(x->shape.rank, axes, order);
+    FFNN_TRY(onnx_transpose(context, x, order, groups));
     return onnx_reshape(context, groups, matrix, groups);
 }
 
-/* One node for each group, with the results side by side. */
-static ffnn_status for_each_group(onnx_context *context, const onnx_tensor *groups, ffnn_op op,
-                                  uint32_t function, float epsilon, ffnn_value *out)
+/* The reverse, for a value that has the groups' layout. */
+static ffnn_status ungroup(onnx_context *context, const onnx_tensor *x, const bool *axes,
+                           ffnn_value value, onnx_tensor *out)
 {
-    ffnn_graph *graph = &context->graph;
-    const size_t count = groups->shape.dims[0];
-    const size_t size = groups->shape.dims[1];
-    FFNN_TRY(onnx_value(context, groups, out));
-    FFNN_TRY(ffnn_memory_charge(&context->pool, count, 2 * sizeof(ffnn_node)));
-    ffnn_value *parts = ffnn_memory_zeroed(&context->pool, count, sizeof *parts);
-    if (!parts)
-        return ffnn_memory_failure(&context->pool);
-    for (size_t g = 0; g < count; g++) {
-        FFNN_TRY(ffnn_graph_slice(graph, *out, g * size, size, &parts[g]));
-        FFNN_TRY(op == FFNN_OP_REDUCE
-                     ? ffnn_graph_reduce(graph, function, parts[g], &parts[g])
-                     : ffnn_graph_normalize(graph, function, parts[g], epsilon, &parts[g]));
+    size_t order[ONNX_MAX_RANK] = {0}, inverse[ONNX_MAX_RANK] = {0};
+    onnx_shape shape = {0};
+    order_axes(x->shape.rank, axes, order);
+    for (size_t axis = 0; axis < x->shape.rank; axis++) {
+        inverse[order[axis]] = axis;
+        FFNN_TRY(onnx_push_axes(&shape, &x->shape, order[axis], order[axis] + 1));
     }
-    *out = parts[0];
-    return count > 1 ? ffnn_graph_concatenate(graph, parts, count, out) : FFNN_OK;
+    FFNN_TRY(onnx_rows(context, x->type, shape, value, out));
+    return onnx_transpose(context, out, inverse, out);
 }
 
 static ffnn_status fold_group(ffnn_reduction function, const onnx_tensor *groups, size_t first,
@@ -82,27 +77,6 @@ static ffnn_status fold_groups(onnx_context *context, ffnn_reduction function,
     return FFNN_OK;
 }
 
-/* Many small groups, as when an ensemble is averaged, take one node for each member instead. */
-static ffnn_status combine_members(onnx_context *context, ffnn_reduction function,
-                                   const onnx_tensor *groups, ffnn_value *out)
-{
-    const size_t size = groups->shape.dims[1];
-    onnx_tensor total = *groups;
-    for (size_t i = 0; i < size; i++) {
-        onnx_tensor member;
-        FFNN_TRY(onnx_slice(context, groups, 1, i, 1, 1, &member));
-        if (function == FFNN_REDUCE_SUM_SQUARES)
-            FFNN_TRY(onnx_unary(context, FFNN_UNARY_SQUARE, &member, 0, 0, &member));
-        if (i > 0)
-            FFNN_TRY(onnx_binary(context, ffnn_combiner(function), &total, &member, &member));
-        total = member;
-    }
-    if (function == FFNN_REDUCE_MEAN)
-        FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_DIV, &total, (double)size, &total));
-    *out = total.value;
-    return FFNN_OK;
-}
-
 ffnn_status onnx_reduce(onnx_context *context, ffnn_reduction function, const onnx_tensor *x,
                         const bool *axes, onnx_tensor *out)
 {
@@ -116,14 +90,10 @@ ffnn_status onnx_reduce(onnx_context *context, ffnn_reduction function, const on
         FFNN_TRY(onnx_new_constant(context, type, shape, out));
         return fold_groups(context, function, &groups, out);
     }
-    /* The sum of an integer mean must not wrap. */
-    const bool goes_by_members = groups.shape.dims[0] > groups.shape.dims[1] &&
-                                 !ffnn_gives_position(function) &&
-                                 (function != FFNN_REDUCE_MEAN || ffnn_is_real(type));
     ffnn_value value = 0;
-    FFNN_TRY(goes_by_members
-                 ? combine_members(context, function, &groups, &value)
-                 : for_each_group(context, &groups, FFNN_OP_REDUCE, function, 0, &value));
+    FFNN_TRY(onnx_value(context, &groups, &value));
+    FFNN_TRY(
+        ffnn_graph_grouped_reduce(&context->graph, function, value, groups.shape.dims[0], &value));
     return onnx_rows(context, type, shape, value, out);
 }
 
@@ -136,12 +106,10 @@ ffnn_status onnx_normalize(onnx_context *context, ffnn_normalizer function, cons
     for (size_t axis = first; axis < end; axis++)
         axes[axis] = true;
     FFNN_TRY(group(context, x, axes, &groups));
-    const bool is_softmax = function == FFNN_SOFTMAX || function == FFNN_LOG_SOFTMAX;
-    if (is_softmax ? groups.shape.dims[0] > 1 : onnx_span(&x->shape, end, x->shape.rank) > 1)
-        return onnx_refuse("it covers only part of each row of %s, and must cover the whole row",
-                           onnx_describe(&x->shape).text);
-    FFNN_TRY(for_each_group(context, &groups, FFNN_OP_NORMALIZE, function, epsilon, &value));
-    return onnx_rows(context, x->type, x->shape, value, out);
+    FFNN_TRY(onnx_value(context, &groups, &value));
+    FFNN_TRY(ffnn_graph_grouped_normalize(&context->graph, function, value, groups.shape.dims[0],
+                                          epsilon, &value));
+    return ungroup(context, x, axes, value, out);
 }
 
 ffnn_status onnx_locate(onnx_context *context, ffnn_reduction function, const onnx_tensor *x,

@@ -3,13 +3,15 @@
 
 #include "formats/onnx/writer.h"
 
-/* One node on its way out. It computes in `type`, and its last operator is called `name`. */
+/* One node on its way out. It computes in `type`, and its last operator is called `name`.
+ * Each of its groups is a row of the operands, and of the result. */
 typedef struct {
     onnx_writer *w;
     onnx_emitter *e;
     const ffnn_node *node;
     ffnn_element type;
     const char *name;
+    size_t groups;
 } spelling;
 
 static void require(int *opset, int least)
@@ -83,11 +85,31 @@ const char *onnx_written_rows(onnx_writer *w, ffnn_value index)
     return value->rows;
 }
 
+static const char *reshaped(onnx_emitter *e, const char *x, const size_t *dims, size_t rank,
+                            const char *output)
+{
+    /* The first axis is free. */
+    int64_t *shape = emit_array(e, rank + 1, sizeof *shape);
+    for (size_t axis = 0; shape && axis <= rank; axis++)
+        shape[axis] = axis ? (int64_t)dims[axis - 1] : -1;
+    return EMIT(e, "Reshape", output, x,
+                emit_tensor(e, FFNN_INT64, (size_t[]){rank + 1}, 1, shape));
+}
+
+static size_t group_width(const spelling *s, size_t operand)
+{
+    return ffnn_graph_width(s->w->graph, s->node->operands[operand]) / s->groups;
+}
+
 static const char *operand_as(const spelling *s, size_t operand, ffnn_element type, bool needs_rows)
 {
     const ffnn_value index = s->node->operands[operand];
     const written_value *value = &s->w->values[index];
-    const char *x = needs_rows || value->rows ? onnx_written_rows(s->w, index) : value->numbers;
+    const bool is_period = ffnn_is_period(s->w->graph, s->node, operand);
+    const char *x =
+        (needs_rows || value->rows) && !is_period ? onnx_written_rows(s->w, index) : value->numbers;
+    if (s->groups > 1 && !is_period)
+        x = reshaped(s->e, x, (size_t[]){group_width(s, operand)}, 1, NULL);
     return ffnn_graph_type(s->w->graph, index) == type ? x : cast(s->e, x, type, NULL);
 }
 
@@ -222,8 +244,7 @@ static const char *spell_reduce(const spelling *s)
     const char *op_type = ffnn_reduction_info[s->node->function].onnx, *x = rows_of(s, 0);
     /* ONNX Runtime's ReduceSum goes through double, and its MatMul does not. */
     if (s->node->function == FFNN_REDUCE_SUM && ffnn_is_integer(s->type))
-        return EMIT(s->e, "MatMul", s->name, x,
-                    ones(s, (size_t[]){ffnn_graph_width(s->w->graph, s->node->operands[0]), 1}, 2));
+        return EMIT(s->e, "MatMul", s->name, x, ones(s, (size_t[]){group_width(s, 0), 1}, 2));
     if (!ffnn_gives_position(s->node->function))
         return EMIT(s->e, op_type, s->name, x, emit_length(s->e, 1));
     const char *name = EMIT(s->e, op_type, s->name, x);
@@ -236,7 +257,7 @@ static const char *spell_normalize(const spelling *s)
     onnx_emitter *e = s->e;
     const ffnn_node *node = s->node;
     const char *x = rows_of(s, 0), *name = s->name;
-    const size_t width = node->width;
+    const size_t width = group_width(s, 0);
     if (node->function == FFNN_SOFTMAX || node->function == FFNN_LOG_SOFTMAX)
         return EMIT(e, node->function == FFNN_SOFTMAX ? "Softmax" : "LogSoftmax", name, x);
     if (node->function == FFNN_L1_NORM || node->function == FFNN_L2_NORM) {
@@ -259,6 +280,21 @@ static const char *spell_normalize(const spelling *s)
 
 /* ---- Matrices and columns ---- */
 
+static const void *stacked_elements(const spelling *s)
+{
+    const ffnn_weights *stack = s->node->weights;
+    const size_t count = stack->rows * stack->columns;
+    void *elements = emit_array(s->e, stack->part_count * count, ffnn_element_size(s->type));
+    for (size_t i = 0; elements && i < stack->part_count; i++) {
+        if (stack->parts[i]->wide)
+            memcpy((double *)elements + i * count, stack->parts[i]->wide, count * sizeof(double));
+        else
+            ffnn_weights_unpack(stack->parts[i], FFNN_INPUTS_BY_OUTPUTS,
+                                (float *)elements + i * count);
+    }
+    return elements;
+}
+
 static const void *stored_elements(const spelling *s)
 {
     const ffnn_weights *weights = s->node->weights;
@@ -269,6 +305,8 @@ static const void *stored_elements(const spelling *s)
             texts[i] = text_of(s->w, weights->floats[i]);
         return texts;
     }
+    if (weights->part_count)
+        return stacked_elements(s);
     if (weights->wide || weights->floats)
         return weights->wide ? weights->wide : weights->floats;
     float *floats = emit_array(s->e, count, sizeof *floats);
@@ -288,12 +326,38 @@ static const char *spell_matrix(const spelling *s)
     if (ffnn_address_map_get(&s->w->initializers_by_weights, weights, &index))
         return e->graph->initializer[index]->name;
     e->has_failed = ffnn_address_map_put(&s->w->initializers_by_weights, weights, index) != FFNN_OK;
-    return emit_tensor(e, s->type, (size_t[]){weights->rows, weights->columns}, 2,
-                       stored_elements(s));
+    const size_t dims[] = {weights->part_count, weights->rows, weights->columns};
+    const size_t rank = weights->part_count ? 3 : 2;
+    return emit_tensor(e, s->type, dims + 3 - rank, rank, stored_elements(s));
+}
+
+static const char *spell_stacked_dense(const spelling *s)
+{
+    const size_t parts = s->node->weights->part_count;
+    const char *weights = spell_matrix(s);
+    if (s->node->layout == FFNN_OUTPUTS_BY_INPUTS) {
+        static int64_t swap_last_axes[] = {0, 2, 1};
+        weights = EMIT(s->e, "Transpose", NULL, weights);
+        emit_list_attribute(s->e, "perm", FFNN_INT64, swap_last_axes, FFNN_COUNT(swap_last_axes));
+    }
+    const size_t dims[] = {parts, s->groups / parts, group_width(s, 0)};
+    return EMIT(s->e, "MatMul", s->name, reshaped(s->e, rows_of(s, 0), dims, 3, NULL), weights);
+}
+
+static const char *spell_product(const spelling *s)
+{
+    const size_t terms = s->node->terms;
+    const size_t left[] = {group_width(s, 0) / terms, terms};
+    const size_t right[] = {terms, group_width(s, 1) / terms};
+    const char *a = reshaped(s->e, rows_of(s, 0), left, 2, NULL);
+    const char *b = reshaped(s->e, rows_of(s, 1), right, 2, NULL);
+    return EMIT(s->e, "Flatten", s->name, EMIT(s->e, "MatMul", NULL, a, b));
 }
 
 static const char *spell_dense(const spelling *s)
 {
+    if (s->node->weights->part_count)
+        return spell_stacked_dense(s);
     const bool is_transposed = s->node->layout == FFNN_OUTPUTS_BY_INPUTS;
     const char *weights = spell_matrix(s);
     const char *name =
@@ -407,15 +471,25 @@ static const char *spell_cast(const spelling *s)
     return cast(s->e, onnx_written_rows(s->w, s->node->operands[0]), s->type, s->name);
 }
 
+/* Under a period, each repeat is a group. */
+static size_t written_groups(const ffnn_graph *graph, const ffnn_node *node)
+{
+    for (size_t i = 0; i < node->operand_count; i++)
+        if (ffnn_is_period(graph, node, i))
+            return node->width / ffnn_graph_width(graph, node->operands[i]);
+    return ffnn_groups(node);
+}
+
 void onnx_write_node(onnx_writer *w, ffnn_value index)
 {
     static const char *(*const spellers[])(const spelling *) = {
-        [FFNN_OP_DENSE] = spell_dense,   [FFNN_OP_UNARY] = spell_unary,
-        [FFNN_OP_BINARY] = spell_binary, [FFNN_OP_CHOOSE] = spell_choose,
-        [FFNN_OP_REDUCE] = spell_reduce, [FFNN_OP_NORMALIZE] = spell_normalize,
-        [FFNN_OP_PICK] = spell_pick,     [FFNN_OP_CONCATENATE] = spell_concatenate,
-        [FFNN_OP_EMBED] = spell_embed,   [FFNN_OP_ONE_HOT] = spell_one_hot,
-        [FFNN_OP_FIND] = spell_find,     [FFNN_OP_CAST] = spell_cast};
+        [FFNN_OP_DENSE] = spell_dense,    [FFNN_OP_UNARY] = spell_unary,
+        [FFNN_OP_BINARY] = spell_binary,  [FFNN_OP_CHOOSE] = spell_choose,
+        [FFNN_OP_REDUCE] = spell_reduce,  [FFNN_OP_NORMALIZE] = spell_normalize,
+        [FFNN_OP_PICK] = spell_pick,      [FFNN_OP_CONCATENATE] = spell_concatenate,
+        [FFNN_OP_EMBED] = spell_embed,    [FFNN_OP_ONE_HOT] = spell_one_hot,
+        [FFNN_OP_FIND] = spell_find,      [FFNN_OP_CAST] = spell_cast,
+        [FFNN_OP_PRODUCT] = spell_product};
     const ffnn_node *node = &w->graph->nodes[index];
     written_value *value = &w->values[index];
     if (node->op == FFNN_OP_CONSTANT) {
@@ -432,7 +506,11 @@ void onnx_write_node(onnx_writer *w, ffnn_value index)
                                (node->op == FFNN_OP_BINARY && ffnn_is_comparison(node->function)) ||
                                (node->op == FFNN_OP_REDUCE && ffnn_gives_position(node->function));
     const bool needs_cast = type != node->type && !sets_own_type;
-    const spelling s = {w, &w->emitter, node, type, needs_cast ? NULL : own_name(node)};
+    const char *name = needs_cast ? NULL : own_name(node);
+    const size_t groups = written_groups(w->graph, node);
+    const spelling s = {w, &w->emitter, node, type, groups > 1 ? NULL : name, groups};
     const char *result = spellers[node->op](&s);
+    if (groups > 1)
+        result = reshaped(&w->emitter, result, (size_t[]){node->width}, 1, name);
     value->rows = needs_cast ? cast(&w->emitter, result, node->type, own_name(node)) : result;
 }

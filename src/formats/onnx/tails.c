@@ -49,7 +49,7 @@ static onnx_sign sign_of(const ffnn_graph *graph, const ffnn_node *node, const o
 
 static bool keeps_order(const ffnn_graph *graph, const ffnn_node *node, const onnx_sign *signs)
 {
-    if (!ffnn_is_real(node->type))
+    if (!ffnn_is_real(node->type) || ffnn_groups(node) > 1)
         return false;
     if (node->op != FFNN_OP_BINARY)
         return node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_CAST ||
@@ -185,7 +185,7 @@ bool onnx_find_cutoff(const ffnn_graph *graph, ffnn_value test, ffnn_value outpu
     const ffnn_node *closing = &graph->nodes[scores];
     const bool is_sigmoid = is_unary(closing, FFNN_UNARY_SIGMOID) && closing->width == 1;
     const bool is_pair = closing->op == FFNN_OP_NORMALIZE && closing->function == FFNN_SOFTMAX &&
-                         closing->width == 2;
+                         closing->width == 2 && ffnn_groups(closing) == 1;
     double limit = operand(graph, comparison, 1)->numbers[0];
     if (is_sigmoid && closing->operands[0] == x)
         limit = ffnn_real_unary(FFNN_UNARY_SIGMOID, limit, 0, 0);

@@ -167,6 +167,10 @@ typedef struct {
 } onnx_view;
 size_t onnx_view_index(const onnx_view *view, size_t index);
 onnx_view onnx_broadcast_view(const onnx_shape *from, const onnx_shape *to);
+/* Whether it only steps through a tensor's first elements. */
+bool onnx_is_in_order(const onnx_view *view);
+ffnn_status onnx_rearrange(onnx_context *context, const onnx_tensor *x, const onnx_view *view,
+                           onnx_tensor *out);
 
 /* The same elements under a shape with the same count. */
 ffnn_status onnx_reshape(onnx_context *context, const onnx_tensor *x, onnx_shape shape,
@@ -234,11 +238,35 @@ ffnn_status onnx_normalize(onnx_context *context, ffnn_normalizer function, cons
 ffnn_status onnx_locate(onnx_context *context, ffnn_reduction function, const onnx_tensor *x,
                         size_t axis, bool takes_last, onnx_tensor *out);
 
-/* ---- Products and look-ups (products.c) ---- */
+/* ---- Products (products.c) ---- */
 
+/* A label for each axis of a tensor, as in Einsum. Any numbers will do. */
+typedef struct {
+    size_t count;
+    uint8_t of_axis[ONNX_MAX_RANK];
+} onnx_labels;
+
+typedef struct {
+    onnx_tensor tensor;
+    onnx_labels labels;
+} onnx_factor;
+
+/* The first axis that has the label, or `count`. */
+size_t onnx_find_label(const onnx_labels *labels, uint8_t label);
+/* Einsum of one factor, and of two. The labels in `kept` are distinct, and each is a factor's. */
+ffnn_status onnx_sum_out(onnx_context *context, onnx_factor x, const onnx_labels *kept,
+                         onnx_tensor *out);
+ffnn_status onnx_contract(onnx_context *context, onnx_factor left, onnx_factor right,
+                          const onnx_labels *kept, onnx_tensor *out);
 /* ONNX's MatMul. */
 ffnn_status onnx_multiply(onnx_context *context, const onnx_tensor *left, const onnx_tensor *right,
                           onnx_tensor *out);
+
+/* ---- Stored matrices (matrices.c) ---- */
+
+/* Append a dense layer. `weights` is a constant of shape [parts, rows, columns]. */
+ffnn_status onnx_dense(onnx_context *context, const onnx_tensor *x, size_t groups,
+                       const onnx_tensor *weights, ffnn_layout layout, ffnn_value *value);
 /* The entries of a constant, along its first axis, that rows of `indices` select. */
 ffnn_status onnx_look_up(onnx_context *context, const onnx_tensor *table,
                          const onnx_tensor *indices, onnx_tensor *out);

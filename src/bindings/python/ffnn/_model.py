@@ -363,7 +363,10 @@ class Model:
 
     def __repr__(self) -> str:
         layers = describe_all("layer", self._handle)
-        shown = [f"{layer.outputs} {text(layer.activation)}" for layer in layers[:_LAYERS_IN_REPR]]
+        shown = [
+            f"{layer.groups}x" * (layer.groups > 1) + f"{layer.outputs} {text(layer.activation)}"
+            for layer in layers[:_LAYERS_IN_REPR]
+        ]
         if len(layers) > _LAYERS_IN_REPR:
             shown.append(f"{len(layers) - _LAYERS_IN_REPR} more")
         classes = "" if self.classes_ is None else f", {len(self.classes_)} classes"

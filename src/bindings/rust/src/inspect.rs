@@ -71,9 +71,11 @@ pub struct Port {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Layer {
-    /// The width of what it reads.
+    /// The parts of a row that it takes one by one; 1 for the whole row.
+    pub groups: usize,
+    /// The width of what it reads, in one group.
     pub inputs: usize,
-    /// The width of what it makes.
+    /// The width of what it makes, in one group.
     pub outputs: usize,
     /// Such as "relu"; "identity" if there is none.
     pub activation: String,
@@ -192,6 +194,7 @@ impl Model {
         // SAFETY: these two functions go together.
         let infos = unsafe { self.describe(sys::ffnn_model_layer_count, sys::ffnn_model_layer) };
         let layer = |(_, info): (_, sys::ffnn_layer_info)| Layer {
+            groups: info.groups as usize,
             inputs: info.inputs as usize,
             outputs: info.outputs as usize,
             // SAFETY: the string lasts as long as the model.

@@ -201,6 +201,8 @@ pub struct ffnn_layer_info {
     pub z: u32,
     pub a: u32,
     pub activation: *const c_char,
+    pub groups: u32,
+    pub groups_differ: u32,
 }
 
 extern "C" {
@@ -429,6 +431,13 @@ extern "C" {
     pub fn ffnn_model_layer_weights(
         model: *const ffnn_model,
         index: usize,
+        weights: *mut f32,
+        bias: *mut f32,
+    ) -> ffnn_status;
+    pub fn ffnn_model_group_weights(
+        model: *const ffnn_model,
+        index: usize,
+        group: usize,
         weights: *mut f32,
         bias: *mut f32,
     ) -> ffnn_status;

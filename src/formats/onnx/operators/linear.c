@@ -1,6 +1,4 @@
 /* Dense layers, however they are spelled. */
-#include <string.h>
-
 #include "formats/onnx/operators.h"
 
 /* A node's name says little about which weights are at fault, so the message gives theirs too. */
@@ -95,41 +93,10 @@ static ffnn_status lower_conv(onnx_call *call)
     return onnx_insert_axes(context, call->out, 2, rank - 2, call->out);
 }
 
-/* Only equations that are a plain matrix product, such as "ab,bc->ac" or "...i,oi->...o". */
-static ffnn_status lower_einsum(onnx_call *call)
-{
-    const pb_attribute *equation = onnx_attribute(call, "equation");
-    char text[32] = "";
-    size_t length = 0;
-    for (size_t i = 0; equation && i < equation->s.len && length + 1 < sizeof text; i++)
-        if (equation->s.data[i] != ' ')
-            text[length++] = (char)equation->s.data[i];
-    /* The shared leading axes, then "i,io->", then those axes again and "o". */
-    const size_t lead = strcspn(text, ",") - 1;
-    const char *rest = text + (lead < length ? lead : 0);
-    if (lead > length || length != 2 * lead + 7 || call->node->n_input != 2 ||
-        call->in[1]->shape.rank != 2 || strncmp(rest + 4, "->", 2) != 0 ||
-        strncmp(rest + 6, text, lead) != 0)
-        return onnx_refuse("the equation '%s' is not a plain matrix product", text);
-    const char summed = rest[0];
-    const char made = text[length - 1];
-    const bool is_transposed = rest[2] == made && rest[3] == summed;
-    bool are_distinct = summed != made && summed != '.' && made != '.';
-    for (size_t i = 0; i < lead; i++)
-        are_distinct = are_distinct && text[i] != summed && text[i] != made &&
-                       (text[i] == '.' || !memchr(text, text[i], i));
-    if (!are_distinct || (!is_transposed && (rest[2] != summed || rest[3] != made)))
-        return onnx_refuse("the equation '%s' is not a plain matrix product", text);
-    onnx_tensor weights = *call->in[1];
-    if (is_transposed)
-        FFNN_TRY(swap_last_axes(call->context, &weights));
-    return multiply(call, call->in[0], &weights);
-}
-
 const onnx_operator onnx_linear_operators[] = {
     {"Conv", lower_conv, 2, 3, "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I", 0,
      0},
-    {"Einsum", lower_einsum, 1, ONNX_ANY_INPUTS, "equation:s", 0, 0},
+    {"Einsum", onnx_lower_einsum, 1, ONNX_ANY_INPUTS, "equation:s", 0, 0},
     {"Gemm", lower_gemm, 2, 3, "alpha:f beta:f transA:i transB:i broadcast:i", 0, 0},
     {"MatMul", lower_matmul, 2, 2, "", 0, 0},
     {0}};

@@ -1,0 +1,24 @@
+/* What the two halves of the forward pass share: tile.c, and loop.c for steps that have groups. */
+#ifndef FFNN_RUNTIME_TILE_H
+#define FFNN_RUNTIME_TILE_H
+
+#include "runtime/session.h"
+
+static inline ffnn_operand ffnn_locate(const ffnn_origin *origins, const ffnn_view *view)
+{
+    const ffnn_origin *origin = &origins[view->space];
+    /* One of the two is NULL. A branch here costs a tiny network 2% of a row. */
+    const float *start = (const float *)((uintptr_t)view->constant | (uintptr_t)origin->start);
+    return (ffnn_operand){start + view->offset, view->stride + origin->stride, view->width};
+}
+
+/* `layer` is the step's, or one of its parts. Returns how many more steps it has computed. */
+size_t ffnn_run_dense(ffnn_session *session, ffnn_scratch *scratch, const ffnn_step *step,
+                      const ffnn_dense *layer, const ffnn_menu *menu, ffnn_tile *tile,
+                      ffnn_sharing sharing);
+
+/* Take a tile through the loop that begins at `first`. Returns the menu after the loop's. */
+const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_step *first,
+                               const ffnn_menu *menu, size_t rows, ffnn_sharing sharing);
+
+#endif
