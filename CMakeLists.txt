@@ -69,6 +69,7 @@ target_link_libraries(ffnn_objects PRIVATE ffnn_warnings ffnn_dependencies)
 set(ffnn_files_sources
     ${PROJECT_SOURCE_DIR}/src/files/permissions.c ${PROJECT_SOURCE_DIR}/src/files/replacement.c)
 
+include(cmake/Twins.cmake)
 include(cmake/OpenBLAS.cmake)
 include(cmake/Kernels.cmake)
 add_subdirectory(src/formats)

@@ -2,7 +2,7 @@
 # The steps of ./dev check. Each can run alone; those that name the same preset share its build.
 
 default_steps=(clang-format shellcheck ruff mypy rustfmt clippy gcc clang clang-tidy abi safety
-    packages asan fuzz-replay tsan shared-blas newest-blas 16-lanes aarch64 frameworks
+    packages go asan fuzz-replay tsan shared-blas newest-blas 16-lanes aarch64 frameworks
     oldest-sklearn newest-sklearn)
 optional_steps=(fuzz coverage abi-refresh)
 SKIPPED=77
@@ -111,6 +111,13 @@ step_packages() {
     need "${test_packages[@]}" dpkg-dev file
     build release
     run_ctest release --label-regex package
+}
+
+step_go() {
+    need "${test_packages[@]}"
+    command -v go >/dev/null || need golang-go
+    build release
+    tests/package/use_package.sh go build/release
 }
 
 build_instrumented() {

@@ -1,4 +1,4 @@
-# Installs the library with its header, pkg-config file and CMake package, and sets up CPack.
+# Installs the library with its headers, pkg-config file and CMake package, and sets up CPack.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -22,7 +22,8 @@ ffnn_install_library(ffnnShared ${ffnn_shared_target})
 ffnn_install_library(ffnnStatic ${ffnn_static_target})
 install(FILES ${PROJECT_SOURCE_DIR}/docs/THIRD-PARTY-NOTICES.txt
     DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/ffnn COMPONENT runtime)
-install(FILES ${PROJECT_SOURCE_DIR}/include/ffnn.h TYPE INCLUDE COMPONENT development)
+install(FILES ${PROJECT_SOURCE_DIR}/include/ffnn.h ${ffnn_generated_include}/ffnn_r.h
+    TYPE INCLUDE COMPONENT development)
 
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/ffnnConfigVersion.cmake
     COMPATIBILITY SameMajorVersion)
@@ -60,7 +61,7 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_PACKAGE_VENDOR "The ffnn project")
     set(CPACK_PACKAGE_DESCRIPTION_SUMMARY ${ffnn_summary})
     set(CPACK_PACKAGE_DESCRIPTION
-        "Scores ONNX and safetensors models. Holds the C library, its header and the ffnn command.")
+        "Scores ONNX and safetensors models. Holds the C library, its headers and the ffnn command.")
     set(CPACK_PACKAGE_FILE_NAME
         ffnn-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
     set(CPACK_STRIP_FILES ON)

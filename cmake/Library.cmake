@@ -77,7 +77,8 @@ if(ffnn_static_target)
 endif()
 
 foreach(target ${ffnn_shared_target} ${ffnn_static_target})
-    target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+        $<BUILD_INTERFACE:${ffnn_generated_include}>)
     set_target_properties(${target} PROPERTIES EXPORT_NAME ffnn)
 endforeach()
 add_library(ffnn::ffnn ALIAS ffnn)

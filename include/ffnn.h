@@ -8,12 +8,14 @@
  * Conventions:
  *  - A call that can fail returns ffnn_status and leaves a message in
  *    ffnn_last_error(). On failure, a handle it would have made is NULL.
+ *    Its twin in ffnn_r.h, such as ffnn_run_r(), writes the message to the
+ *    caller's buffer instead, for runtimes that move code between threads.
  *  - The library never prints, exits or aborts.
  *  - Strings are NUL-terminated UTF-8. Those passed in are copied. Those
  *    handed out last as long as the model, unless stated.
  *  - Option and info structs begin with their size: start from the _INIT
- *    macro. Zero means the default, and a NULL options pointer means all
- *    defaults.
+ *    macro. Zero means the default. A NULL options pointer means all defaults,
+ *    and a struct that is all zeros, size included, is as good as its _INIT.
  *  - A getter given a NULL handle or an index out of range returns 0 or NULL.
  */
 #ifndef FFNN_H
@@ -63,6 +65,12 @@ typedef enum ffnn_status {
  * until that thread's next failure.
  */
 FFNN_API const char *ffnn_last_error(void);
+
+/** Room for any message, with its NUL. */
+#define FFNN_MESSAGE_CAPACITY 2048
+
+/** A status's name, such as "FFNN_ERR_IO"; or "unknown". The text is static. */
+FFNN_API const char *ffnn_status_name(ffnn_status status);
 
 /** The library's version, such as "0.1.0". */
 FFNN_API const char *ffnn_version(void);

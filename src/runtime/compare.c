@@ -37,9 +37,9 @@ ffnn_status ffnn_compare_scores(const ffnn_model *model, const float *reference,
     if (rows > PTRDIFF_MAX / sizeof(float) / width)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "that many rows overflow the address space");
     ffnn_changes sum;
-    FFNN_TRY(ffnn_read_options(changes, &sum, sizeof sum));
+    FFNN_TRY(ffnn_read_options(changes, &sum, sizeof sum, FFNN_ZEROED_CHANGES));
     for (size_t row = 0; row < rows; row++)
         if (!is_bad || !is_bad[row])
             add_row(model, reference + row * width, scores + row * width, &sum);
-    return ffnn_write_info(changes, &sum, sizeof sum);
+    return ffnn_write_info(changes, &sum, sizeof sum, FFNN_ZEROED_CHANGES);
 }

@@ -133,7 +133,7 @@ static ffnn_status describe_port(const ffnn_model *model, const ffnn_port *port,
                                   .label_type = port->label_type,
                                   .name = port->name,
                                   .threshold = port->threshold};
-    return ffnn_write_info(info, &whole, sizeof whole);
+    return ffnn_write_info(info, &whole, sizeof whole, FFNN_ZEROED_PORT_INFO);
 }
 
 ffnn_status ffnn_model_input(const ffnn_model *model, size_t index, ffnn_port_info *info)
@@ -161,7 +161,7 @@ ffnn_status ffnn_model_value(const ffnn_model *model, size_t index, ffnn_value_i
                                    .name = ffnn_model_value_name(model, (ffnn_value)index),
                                    .operation = ffnn_node_operation(node),
                                    .parameters = ffnn_node_parameters(node)};
-    return ffnn_write_info(info, &whole, sizeof whole);
+    return ffnn_write_info(info, &whole, sizeof whole, FFNN_ZEROED_VALUE_INFO);
 }
 
 ffnn_status ffnn_model_layer(const ffnn_model *model, size_t index, ffnn_layer_info *info)
@@ -177,7 +177,7 @@ ffnn_status ffnn_model_layer(const ffnn_model *model, size_t index, ffnn_layer_i
                                    .activation = layer->activation,
                                    .groups = groups,
                                    .groups_differ = ffnn_layer_varies(&model->graph, layer)};
-    return ffnn_write_info(info, &whole, sizeof whole);
+    return ffnn_write_info(info, &whole, sizeof whole, FFNN_ZEROED_LAYER_INFO);
 }
 
 ffnn_status ffnn_model_layer_weights(const ffnn_model *model, size_t index, float *weights,

@@ -112,7 +112,7 @@ static ffnn_status begin(const void *source, const char *source_name, ffnn_model
 
 static ffnn_status read_load_options(const ffnn_load_options *given, ffnn_load_options *options)
 {
-    FFNN_TRY(ffnn_read_options(given, options, sizeof *options));
+    FFNN_TRY(ffnn_read_options(given, options, sizeof *options, FFNN_ZEROED_LOAD_OPTIONS));
     for (size_t i = 0; i < options->external_file_count; i++) {
         const ffnn_external_file *file =
             options->external_files ? &options->external_files[i] : NULL;

@@ -147,7 +147,7 @@ ffnn_status ffnn_session_create_forcing(const ffnn_model *model,
         *session = NULL;
     if (!model || !session)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "model or the pointer for the new session is NULL");
-    FFNN_TRY(ffnn_read_options(options, &whole, sizeof whole));
+    FFNN_TRY(ffnn_read_options(options, &whole, sizeof whole, FFNN_ZEROED_SESSION_OPTIONS));
     if (whole.threads < FFNN_THREADS_ALL || whole.threads > MAX_THREADS)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "threads is %d; it must be 0 to %d, or -1 for all CPUs",
                          whole.threads, MAX_THREADS);

@@ -116,12 +116,48 @@ static void test_nothing_is_written_past_the_size_of_an_info_struct(void **state
         assert_int_equal(info.bytes[i], FILLER);
 }
 
+static void test_zeroed_options_are_the_defaults(void **state)
+{
+    (void)state;
+    ffnn_session_options *session = guarded_alloc(sizeof *session);
+    ffnn_load_options *loading = guarded_alloc(sizeof *loading);
+    assert_int_equal(threads_of_session(memset(session, 0, sizeof *session)), 1);
+    assert_ok(load(memset(loading, 0, sizeof *loading)));
+
+    /* Without a size, not even the last field is ever passed over. */
+    ((unsigned char *)(session + 1))[-1] = ((unsigned char *)(loading + 1))[-1] = 1;
+    assert_int_equal(threads_of_session(session), 0);
+    assert_refused(load(loading), FFNN_ERR_ARGUMENT, "set `size`");
+    guarded_free(session, sizeof *session);
+    guarded_free(loading, sizeof *loading);
+}
+
+#define CHECK_ZEROED(type, init, call)                                                             \
+    do {                                                                                           \
+        type expected = init, *zeroed = guarded_alloc(sizeof(type));                               \
+        assert_ok(call(model, 0, &expected));                                                      \
+        assert_ok(call(model, 0, memset(zeroed, 0, sizeof(type))));                                \
+        assert_memory_equal(zeroed, &expected, sizeof(type));                                      \
+        assert_ok(call(model, 0, zeroed));                                                         \
+        guarded_free(zeroed, sizeof(type));                                                        \
+    } while (0)
+
+static void test_a_zeroed_info_struct_is_filled(void **state)
+{
+    (void)state;
+    CHECK_ZEROED(ffnn_port_info, FFNN_PORT_INFO_INIT, ffnn_model_output);
+    CHECK_ZEROED(ffnn_value_info, FFNN_VALUE_INFO_INIT, ffnn_model_value);
+    CHECK_ZEROED(ffnn_layer_info, FFNN_LAYER_INFO_INIT, ffnn_model_layer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_fields_past_the_size_of_options_are_not_read),
         cmocka_unit_test(test_longer_options_work_only_if_the_unknown_fields_are_zero),
         cmocka_unit_test(test_nothing_is_written_past_the_size_of_an_info_struct),
+        cmocka_unit_test(test_zeroed_options_are_the_defaults),
+        cmocka_unit_test(test_a_zeroed_info_struct_is_filled),
     };
     return cmocka_run_group_tests(tests, make_model, free_model);
 }

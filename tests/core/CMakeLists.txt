@@ -1,4 +1,4 @@
-foreach(subject api builder precision reference_networks)
+foreach(subject api builder errors_across_threads precision reference_networks)
     ffnn_add_test(test_${subject} test_${subject}.c)
 endforeach()
 foreach(subject table table_errors results)

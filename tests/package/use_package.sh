@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Uses ffnn as a user would, in a folder outside the checkout.
-# Usage: use_package.sh installed|TGZ|DEB|own-libraries|embedded|static|fast-math BUILD-DIRECTORY
+# Usage: use_package.sh installed|TGZ|DEB|own-libraries|embedded|static|fast-math|go BUILD-DIRECTORY
 set -euo pipefail
 
 source_dir=$(realpath "$(dirname "$0")/../..")
@@ -159,6 +159,18 @@ resist_fast_math() {
     grep -q "ffnn needs IEEE arithmetic" log.txt || fail "the build did not say why it stopped"
 }
 
+from_go() {
+    local iris=$source_dir/tests/models/sklearn-dataframe-columns/model.onnx
+    local example=$source_dir/docs/examples/score messages=$source_dir/tests/package/go/messages.go
+    [[ ! $(gofmt -l "$example.go" "$messages") ]] || fail "gofmt would change a program"
+    # Go's cache does not notice that a C header has changed.
+    export GOCACHE=$work/go-cache CGO_ENABLED=1
+    LD_LIBRARY_PATH=$(pkg-config --variable=libdir ffnn)
+    export LD_LIBRARY_PATH
+    go run "$example.go" "$iris" 6.3 2.8 5.1 1.5 | diff - "$example.txt"
+    go run "$messages" "$iris"
+}
+
 case $1 in
 installed)
     cmake --install "$build_dir" --prefix "$work/prefix"
@@ -181,6 +193,11 @@ own-libraries)
     cmake --install "$build_dir" --prefix "$work/prefix"
     point_pkg_config_at prefix
     with_own_libraries
+    ;;
+go)
+    cmake --install "$build_dir" --prefix "$work/prefix"
+    point_pkg_config_at "$work/prefix"
+    from_go
     ;;
 embedded) embed ;;
 static) install_static_alone ;;

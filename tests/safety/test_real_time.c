@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ffnn_r.h"
 #include "interpose.h"
 #include "process.h"
 #include "subjects.h"
@@ -65,6 +66,13 @@ static void *run_every_way(void *argument)
             failed |= ffnn_classify(work->model, 0, work->output, rows, work->classes);
     }
     failed |= ffnn_run(work->session, NULL, 1, work->output) != FFNN_ERR_ARGUMENT;
+    /* This message is formatted, and names a column. */
+    char message[128];
+    work->batch->array.children[0]->n_buffers += 99;
+    failed |= !ffnn_table_run_r(work->table, &work->batch->array, work->output, NULL, message,
+                                sizeof message) ||
+              strncmp(message, "column ", strlen("column ")) != 0;
+    work->batch->array.children[0]->n_buffers -= 99;
     work->after = current_usage();
     work->succeeded = !failed;
     return NULL;

@@ -207,6 +207,7 @@ pub struct ffnn_layer_info {
 
 extern "C" {
     pub fn ffnn_last_error() -> *const c_char;
+    pub fn ffnn_status_name(status: ffnn_status) -> *const c_char;
     pub fn ffnn_version() -> *const c_char;
     pub fn ffnn_instruction_set() -> *const c_char;
     pub fn ffnn_blas() -> *const c_char;
