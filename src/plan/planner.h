@@ -28,6 +28,7 @@ typedef struct {
     ffnn_holding holding;
     ffnn_value source;         /* the value of the model's graph that it computes */
     ffnn_element operand_type; /* 0 in a mere change of holding */
+    double gain;               /* see noise.c */
 
     /* What its step reads, in place of the node's operands. With neither a step nor operands, it
      * is the columns of the input from `input_start` on. */
@@ -61,6 +62,7 @@ ffnn_status ffnn_find_layers(ffnn_planner *planner);        /* layers.c */
 ffnn_status ffnn_describe_columns(ffnn_planner *planner);   /* schema.c */
 ffnn_status ffnn_assign_holdings(ffnn_planner *planner);    /* see typing.h */
 ffnn_status ffnn_fuse_preprocessing(ffnn_planner *planner); /* preprocessing.c */
+ffnn_status ffnn_estimate_gains(ffnn_planner *planner);     /* noise.c */
 ffnn_status ffnn_make_steps(ffnn_planner *planner);         /* steps.c */
 void ffnn_chain_layers(ffnn_planner *planner);              /* chains.c */
 void ffnn_form_loops(ffnn_planner *planner);                /* loops.c */
@@ -81,7 +83,7 @@ const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value);
 /* ---- precision.c. Both follow the layer's epilogue. ---- */
 
 /* Give the layer the integer packings that the model's precision permits. */
-ffnn_status ffnn_allow_short_arithmetic(ffnn_planner *planner, const ffnn_node *node,
+ffnn_status ffnn_allow_short_arithmetic(ffnn_planner *planner, const ffnn_node *node, double gain,
                                         ffnn_dense *layer);
 /* For a layer on which int8 loses nothing. Its weights must be whole numbers in [-128, 127]. A row
  * of x holds whole numbers, or else what DynamicQuantizeLinear would leave as it is. */

@@ -8,10 +8,10 @@
 /* Below these sizes, rounding a row takes longer than the shorter products save. */
 enum { LEAST_INPUTS = 32, LEAST_OUTPUTS = 32, LEAST_WEIGHTS = 8192 };
 
-/* The standard deviation that rounding x may add to an output, before its activation. Trained
- * networks on scaled inputs stay several times below it; a large mean or an outlier goes past. */
-#define INT16_NOISE 4e-3
-#define INT8_NOISE 0.1
+/* The standard deviation that rounding one layer's x may add to the scores (see noise.c). Over 99%
+ * of trained networks' ordinary rows stay below it; a large mean or an outlier goes past. */
+#define INT16_NOISE 8e-4
+#define INT8_NOISE 0.025
 
 /* Past this, a sum times its step could overflow where the true result does not. */
 #define LARGEST_STEP 0x1p60f
@@ -24,7 +24,7 @@ static bool is_worth_rounding(const ffnn_dense *layer)
 }
 
 static ffnn_status add_short_layer(ffnn_plan *plan, const ffnn_node *node, ffnn_packing packing,
-                                   ffnn_dense *layer, ffnn_short_layer **added)
+                                   double gain, ffnn_dense *layer, ffnn_short_layer **added)
 {
     const ffnn_short_weights *weights = ffnn_weights_packed(node->weights, node->layout, packing);
     ffnn_short_layer *made = ffnn_plan_keep(plan, ffnn_blob_zeroed(1, sizeof *made));
@@ -33,12 +33,13 @@ static ffnn_status add_short_layer(ffnn_plan *plan, const ffnn_node *node, ffnn_
                                              : ffnn_plan_array(plan, layer->outputs, sizeof *bias);
     if (!weights || !made || !scale || !bias)
         return ffnn_no_memory("integer weights");
-    double gain = 0;
+    double squares = 0;
     for (size_t j = 0; j < layer->outputs; j++) {
         scale[j] =
             weights->column_steps[j] * (layer->epilogue.scale ? layer->epilogue.scale[j] : 1);
-        gain = fmax(gain, fabs((double)scale[j]) * weights->column_norms[j]);
+        squares += pow((double)weights->column_steps[j] * weights->column_norms[j], 2);
     }
+    gain *= sqrt(squares / (double)layer->outputs);
     /* A rounding error is uniform over a step, so its variance is a twelfth of that squared. */
     const double noise = packing == FFNN_IN_PAIRS ? INT16_NOISE : INT8_NOISE;
     *made = (ffnn_short_layer){weights, scale, bias,
@@ -47,7 +48,7 @@ static ffnn_status add_short_layer(ffnn_plan *plan, const ffnn_node *node, ffnn_
     return FFNN_OK;
 }
 
-ffnn_status ffnn_allow_short_arithmetic(ffnn_planner *planner, const ffnn_node *node,
+ffnn_status ffnn_allow_short_arithmetic(ffnn_planner *planner, const ffnn_node *node, double gain,
                                         ffnn_dense *layer)
 {
     const ffnn_precision precision = planner->graph.precision;
@@ -56,10 +57,10 @@ ffnn_status ffnn_allow_short_arithmetic(ffnn_planner *planner, const ffnn_node *
         !is_worth_rounding(layer))
         return FFNN_OK;
     if (precision == FFNN_PRECISION_INT8)
-        FFNN_TRY(add_short_layer(planner->plan, node, FFNN_IN_QUADS, layer, &added));
+        FFNN_TRY(add_short_layer(planner->plan, node, FFNN_IN_QUADS, gain, layer, &added));
     if (added && planner->plan->kernels->dense.int8->is_quicker)
         return FFNN_OK;
-    return add_short_layer(planner->plan, node, FFNN_IN_PAIRS, layer, &added);
+    return add_short_layer(planner->plan, node, FFNN_IN_PAIRS, gain, layer, &added);
 }
 
 ffnn_status ffnn_use_whole_weights(ffnn_planner *planner, const ffnn_node *node,
@@ -68,7 +69,7 @@ ffnn_status ffnn_use_whole_weights(ffnn_planner *planner, const ffnn_node *node,
     ffnn_short_layer *added = NULL;
     if (!is_worth_rounding(layer))
         return FFNN_OK;
-    FFNN_TRY(add_short_layer(planner->plan, node, FFNN_IN_WHOLE_QUADS, layer, &added));
+    FFNN_TRY(add_short_layer(planner->plan, node, FFNN_IN_WHOLE_QUADS, 1, layer, &added));
     added->largest_step = LARGEST_STEP;
     added->rows_are_whole = rows_are_whole;
     return FFNN_OK;

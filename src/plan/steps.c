@@ -253,6 +253,7 @@ static uint32_t layer_of(const chain *c)
 static ffnn_status make_layer(const chain *c, const ffnn_node *node, size_t part,
                               ffnn_epilogue epilogue, ffnn_dense *layer)
 {
+    const double gain = c->planner->values[node - c->planner->graph.nodes].gain;
     ffnn_node matrix = *node;
     ffnn_weights *weights = matrix.weights = ffnn_weights_part(node->weights, part);
     const size_t inputs = ffnn_weights_inputs(weights, node->layout);
@@ -265,7 +266,7 @@ static ffnn_status make_layer(const chain *c, const ffnn_node *node, size_t part
     layer->packed[packing] = ffnn_weights_packed(weights, node->layout, packing);
     if (!layer->packed[packing])
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu x %zu weights", inputs, c->width);
-    return ffnn_allow_short_arithmetic(c->planner, &matrix, layer);
+    return ffnn_allow_short_arithmetic(c->planner, &matrix, gain, layer);
 }
 
 static ffnn_status make_dense(chain *c, const ffnn_node *node)
