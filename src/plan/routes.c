@@ -30,6 +30,8 @@ enum { LONE_ROW_VECTORS = 256 };
 enum { FEW_ROWS_PERCENT = 38 };
 /* Below which floats are quicker than integers. */
 enum { SHORT_PERCENT = 10 };
+/* Below which int16 is quicker than int8 without its dot products. */
+enum { PAIRS_PERCENT = 60 };
 
 /* One layer of a plan, under a session's option. */
 typedef struct {
@@ -115,6 +117,15 @@ static bool short_pays(const ffnn_short_kernel *kernel, const subject *s, ffnn_d
 static bool int8_pays(const subject *s, ffnn_dense_choice *c) { return short_pays(s->own->int8, s, c); }
 static bool int16_pays(const subject *s, ffnn_dense_choice *c) { return short_pays(s->own->int16, s, c); }
 /* clang-format on */
+
+/* Such a set widens bytes as it goes, and quads of zeros are rarer than pairs. */
+static bool sparse_int16_pays(const subject *s, ffnn_dense_choice *c)
+{
+    c->most_rows = 1;
+    memset(c->sparse_below, PAIRS_PERCENT, sizeof c->sparse_below);
+    return s->layer->packed[FFNN_IN_QUADS] && !s->own->int8->is_quicker &&
+           s->layer->weights_are == FFNN_IN_MEMORY;
+}
 
 static bool lone_row_pays(const subject *s, ffnn_dense_choice *c)
 {
@@ -219,6 +230,7 @@ typedef struct {
 static const table_row table[] = {
     {"lone_row",        FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_row,        lone_row_pays},
     {"zero_skipping",   FFNN_IN_STRIPS, FFNN_DENSE_ZERO_SKIPPING, AUTOMATIC | REPRODUCIBLE, offer_zero_skipping,   zero_skipping_pays},
+    {"int16_if_sparse", FFNN_IN_PAIRS,  FFNN_DENSE_INT16,         AUTOMATIC,                offer_int16,           sparse_int16_pays},
     {"int8",            FFNN_IN_QUADS,  FFNN_DENSE_INT8,          AUTOMATIC | REPRODUCIBLE, offer_int8,            int8_pays},
     {"int16",           FFNN_IN_PAIRS,  FFNN_DENSE_INT16,         AUTOMATIC | REPRODUCIBLE, offer_int16,           int16_pays},
     {"across_rows",     FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_across_rows,     across_rows_pays},

@@ -29,7 +29,7 @@ typedef struct {
     const char *name;
 } ffnn_dense_choice;
 
-#define FFNN_MAX_DENSE_CHOICES 13
+#define FFNN_MAX_DENSE_CHOICES 14
 
 /* A step's choices, best first; the last takes any tile. Returns their count. `forced` is NULL, or
  * names a kernel that is to take every tile that it can. */
