@@ -136,6 +136,7 @@ typedef struct {
     ffnn_row_kernel *const *lone_row; /* for one panel, by its vectors less one */
     ffnn_dense_kernel *across_rows;   /* for at least as many rows as a vector has lanes */
     ffnn_dense_kernel *dot;           /* on FFNN_BY_OUTPUT */
+    ffnn_row_kernel *lone_dot;        /* likewise */
     ffnn_dense_kernel *in_double;     /* on FFNN_IN_DOUBLE */
     const ffnn_short_kernel *int16, *int8;
     size_t (*zero_skipping_scratch)(const ffnn_dense *layer, size_t rows);

@@ -63,3 +63,17 @@ void KERNEL(dot)(const ffnn_tile *tile, const ffnn_dense *layer, const ffnn_dens
     EACH_BLOCK(tile->rows, dot_block, tile, layer);
     ffnn_activate(tile, &layer->epilogue);
 }
+
+void KERNEL(lone_dot)(const ffnn_dense *layer, const float *x, float *out, size_t room)
+{
+    const float *weights = layer->packed[FFNN_BY_OUTPUT];
+    vec sums = vec_zero(); /* there are fewer outputs than lanes */
+    for (size_t j = 0; j < layer->outputs; j++, weights += ffnn_padded(layer->inputs)) {
+        vec sum;
+        multiply_rows(&sum, 1, x, 0, weights, layer->inputs);
+        sum = vec_fold(sum, vec_add);
+        sums =
+            j ? vec_select(vec_equal(lane_numbers(), vec_splat(lane_indices[j])), sum, sums) : sum;
+    }
+    finish_sums(layer, 0, &sums, 1, 1, out, 0, room);
+}

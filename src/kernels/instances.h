@@ -22,6 +22,7 @@ void KERNEL(preprocess)(const ffnn_tile *tile, const ffnn_input *input,
 ffnn_dense_kernel KERNEL(direct), KERNEL(zero_skipping), KERNEL(across_rows), KERNEL(dot),
     KERNEL(dense_in_double);
 extern ffnn_row_kernel *const KERNEL(lone_row)[];
+ffnn_row_kernel KERNEL(lone_dot);
 size_t KERNEL(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows);
 bool KERNEL(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent);
 

@@ -18,6 +18,7 @@ const ffnn_kernels OF_VARIANT(kernels, FFNN_VARIANT) = {
               .lone_row = KERNEL(lone_row),
               .across_rows = KERNEL(across_rows),
               .dot = KERNEL(dot),
+              .lone_dot = KERNEL(lone_dot),
               .in_double = KERNEL(dense_in_double),
               .int16 = &SHORT_KERNEL(dense, 16),
               .int8 = &SHORT_KERNEL(dense, 8),

@@ -30,8 +30,6 @@ enum { LONE_ROW_VECTORS = 256 };
 enum { FEW_ROWS_PERCENT = 38 };
 /* Below which floats are quicker than integers. */
 enum { SHORT_PERCENT = 10 };
-/* Below which int16 is quicker than int8 without its dot products. */
-enum { PAIRS_PERCENT = 60 };
 
 /* One layer of a plan, under a session's option. */
 typedef struct {
@@ -48,6 +46,11 @@ typedef struct {
 static void offer_lone_row(const subject *s, ffnn_dense_choice *c)
 {
     c->run_row = s->layer->outputs <= s->own->panel_width ? s->own->lone_row[s->vectors - 1] : NULL;
+}
+
+static void offer_lone_dot(const subject *s, ffnn_dense_choice *c)
+{
+    c->run_row = s->layer->outputs <= s->lanes ? s->own->lone_dot : NULL;
 }
 
 static void offer_zero_skipping(const subject *s, ffnn_dense_choice *c)
@@ -113,18 +116,17 @@ static bool short_pays(const ffnn_short_kernel *kernel, const subject *s, ffnn_d
            (s->option == FFNN_ROUTE_AUTOMATIC && s->layer->weights_are != FFNN_NEAR);
 }
 
-/* clang-format off */
-static bool int8_pays(const subject *s, ffnn_dense_choice *c) { return short_pays(s->own->int8, s, c); }
-static bool int16_pays(const subject *s, ffnn_dense_choice *c) { return short_pays(s->own->int16, s, c); }
-/* clang-format on */
-
-/* Such a set widens bytes as it goes, and quads of zeros are rarer than pairs. */
-static bool sparse_int16_pays(const subject *s, ffnn_dense_choice *c)
+static bool int16_pays(const subject *s, ffnn_dense_choice *c)
 {
-    c->most_rows = 1;
-    memset(c->sparse_below, PAIRS_PERCENT, sizeof c->sparse_below);
-    return s->layer->packed[FFNN_IN_QUADS] && !s->own->int8->is_quicker &&
-           s->layer->weights_are == FFNN_IN_MEMORY;
+    return short_pays(s->own->int16, s, c);
+}
+
+/* Bytes that must be widened save a tenth at best, and lose it where pairs skip more zeros. */
+static bool int8_pays(const subject *s, ffnn_dense_choice *c)
+{
+    const bool has_pairs = s->layer->packed[FFNN_IN_PAIRS];
+    return short_pays(s->own->int8, s, c) &&
+           !(has_pairs && s->layer->weights_are == FFNN_IN_MEMORY);
 }
 
 static bool lone_row_pays(const subject *s, ffnn_dense_choice *c)
@@ -133,6 +135,13 @@ static bool lone_row_pays(const subject *s, ffnn_dense_choice *c)
     const size_t weights = s->layer->inputs * s->vectors;
     c->most_rows = (uint32_t)(1 + 96 / (weights + 12));
     return weights <= LONE_ROW_VECTORS && ffnn_weights_a_word(s->plan, s->layer) == 1;
+}
+
+static bool lone_dot_pays(const subject *s, ffnn_dense_choice *c)
+{
+    c->most_rows =
+        s->layer->outputs == 1 ? 7 : 1; /* `dot` shares its loads, and sums lanes in blocks */
+    return true;
 }
 
 static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
@@ -230,7 +239,6 @@ typedef struct {
 static const table_row table[] = {
     {"lone_row",        FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_row,        lone_row_pays},
     {"zero_skipping",   FFNN_IN_STRIPS, FFNN_DENSE_ZERO_SKIPPING, AUTOMATIC | REPRODUCIBLE, offer_zero_skipping,   zero_skipping_pays},
-    {"int16_if_sparse", FFNN_IN_PAIRS,  FFNN_DENSE_INT16,         AUTOMATIC,                offer_int16,           sparse_int16_pays},
     {"int8",            FFNN_IN_QUADS,  FFNN_DENSE_INT8,          AUTOMATIC | REPRODUCIBLE, offer_int8,            int8_pays},
     {"int16",           FFNN_IN_PAIRS,  FFNN_DENSE_INT16,         AUTOMATIC | REPRODUCIBLE, offer_int16,           int16_pays},
     {"across_rows",     FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_across_rows,     across_rows_pays},
@@ -238,6 +246,7 @@ static const table_row table[] = {
     {"sgemm_on_strips", FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_sgemm_on_strips, sgemm_on_strips_pays},
     {"direct",          FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_direct,          NULL},
     {"sgemm_by_output", FFNN_BY_OUTPUT, FFNN_DENSE_SGEMM,         BLAS,                     offer_sgemm_by_output, NULL},
+    {"lone_dot",        FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_dot,        lone_dot_pays},
     {"dot",             FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_dot,             NULL},
     {"dgemm",           FFNN_IN_DOUBLE, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_dgemm,           dgemm_pays},
     {"doubles",         FFNN_IN_DOUBLE, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_doubles,         NULL},

@@ -53,6 +53,23 @@ static size_t even_tile_rows(size_t tallest, size_t rows, size_t threads)
     return even < 64 ? even : ffnn_min(ffnn_round_up(even, FFNN_MAX_LANES), tallest);
 }
 
+static __attribute__((noinline)) void cut_into_tiles(ffnn_session *session, size_t rows,
+                                                     ffnn_tile_task *task, void *context,
+                                                     ffnn_sharing sharing)
+{
+    const bool shares_rows = sharing.way == FFNN_BY_ROWS;
+    const size_t height =
+        even_tile_rows(session->tile_rows, rows, shares_rows ? session->threads : 1);
+    const size_t tiles = ffnn_divide_up(rows, height);
+    _Alignas(64) job j = {session,       task, context, sharing,
+                          session->runs, rows, height,  ffnn_divide_up(tiles, MAX_ITEMS)};
+    if (shares_rows)
+        ffnn_pool_run(session->pool, run_item, &j, ffnn_divide_up(tiles, j.tiles_an_item),
+                      sharing.is_brief);
+    else
+        run_tiles(&j, 0, 0, tiles);
+}
+
 /* Inlined, so that a lone tile of a matrix goes straight to its steps. */
 static inline __attribute__((always_inline)) void share_out(ffnn_session *session, size_t rows,
                                                             ffnn_tile_task *task, void *context,
@@ -63,29 +80,13 @@ static inline __attribute__((always_inline)) void share_out(ffnn_session *sessio
     const bool is_alone = threads == 1 || (rows <= session->rows_alone && !task_cost);
     const ffnn_sharing sharing = is_alone ? (ffnn_sharing){FFNN_ALONE, true}
                                           : ffnn_choose_sharing(session, rows, task_cost, matrix);
-    const bool shares_rows = sharing.way == FFNN_BY_ROWS;
     if (threads > 1)
         session->scratch[0].run = ++session->runs;
     forget_routes(session, 0);
-    if (!shares_rows && rows <= session->tile_rows) {
+    if (sharing.way != FFNN_BY_ROWS && rows <= session->tile_rows)
         task(context, session, 0, 0, rows, sharing);
-        return;
-    }
-    _Alignas(64) job j = {session,
-                          task,
-                          context,
-                          sharing,
-                          session->runs,
-                          rows,
-                          even_tile_rows(session->tile_rows, rows, shares_rows ? threads : 1),
-                          0};
-    const size_t tiles = ffnn_divide_up(rows, j.tile_rows);
-    j.tiles_an_item = ffnn_divide_up(tiles, MAX_ITEMS);
-    if (shares_rows)
-        ffnn_pool_run(session->pool, run_item, &j, ffnn_divide_up(tiles, j.tiles_an_item),
-                      sharing.is_brief);
     else
-        run_tiles(&j, 0, 0, tiles);
+        cut_into_tiles(session, rows, task, context, sharing);
 }
 
 void ffnn_run_tiles(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *context,

@@ -55,6 +55,13 @@ static ffnn_status create_menus(ffnn_session *session, ffnn_route route, const c
     if (!session->menus || !session->choices)
         return ffnn_no_memory("a session");
     list_choices(session, route, forced);
+    const ffnn_plan *plan = session->plan;
+    if (session->menu_count == plan->step_count && !plan->exact_steps && plan->most_groups <= 1) {
+        session->rows_one_by_one = SIZE_MAX;
+        for (size_t i = 0; i < session->menu_count; i++)
+            session->rows_one_by_one =
+                ffnn_min(session->rows_one_by_one, session->menus[i].rows_one_by_one);
+    }
     for (const ffnn_dense_choice *c = session->choices; c < session->choices + count; c++) {
         all->scratch_bytes = ffnn_max(all->scratch_bytes, c->scratch_bytes);
         all->calls_blas |= c->route == FFNN_DENSE_SGEMM;

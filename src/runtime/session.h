@@ -53,8 +53,9 @@ struct ffnn_session {
     size_t block_groups;               /* nor has a loop's block more groups */
     size_t row_cost, input_layer_cost; /* the second is part of the first */
     ffnn_distance shared_weights_are;  /* when each thread has some columns */
-    size_t rows_alone;                 /* so many rows of a matrix are never shared */
-    size_t rows_by_columns;            /* with fewer rows than this, threads share columns */
+    size_t rows_one_by_one; /* the least of the menus', if the plan has only such layers */
+    size_t rows_alone;      /* so many rows of a matrix are never shared */
+    size_t rows_by_columns; /* with fewer rows than this, threads share columns */
     /* Made when a row is first explained: the text, and a session that shows values on the way. */
     char *reason; /* a blob */
     ffnn_session *probe;

@@ -39,33 +39,16 @@ static void run_columns(void *context, size_t thread, size_t item)
     shared->kernel(&tile, &part, &shared->session->scratch[thread].dense);
 }
 
-static __attribute__((noinline)) void share_columns(shared_layer shared, bool is_brief)
+static __attribute__((noinline)) void share_columns(ffnn_session *session,
+                                                    ffnn_dense_kernel *kernel,
+                                                    const ffnn_dense *layer, const ffnn_menu *menu,
+                                                    const ffnn_tile *tile, bool is_brief)
 {
-    ffnn_pool_run(shared.session->pool, run_columns, &shared,
-                  ffnn_divide_up(shared.layer->outputs, shared.columns_an_item), is_brief);
-    if (shared.layer->epilogue.is_rowwise)
-        ffnn_activate(&shared.tile, &shared.layer->epilogue);
-}
-
-static inline __attribute__((always_inline)) void
-run_row_by_row(ffnn_row_kernel *kernel, const ffnn_dense *layer, ffnn_operand x, ffnn_tile *tile)
-{
-    const ffnn_epilogue *epilogue = &layer->epilogue;
-    if (tile->rows == 1 && !epilogue->activation) {
-        kernel(layer, x.data, tile->out, layer->room); /* without the loop's spills */
-        return;
-    }
-    if (tile->rows == 1) {
-        /* Whole vectors on the stack reach the activation sooner than a partial store would. */
-        _Alignas(64) float product[2 * FFNN_STRIP_WIDTH];
-        kernel(layer, x.data, product, FFNN_COUNT(product));
-        tile->in[0] = (ffnn_operand){product, layer->outputs, layer->outputs};
-        epilogue->activation(tile, &epilogue->parameters);
-        return;
-    }
-    for (size_t row = 0; row < tile->rows; row++)
-        kernel(layer, x.data + row * x.stride, tile->out + row * tile->out_stride, layer->room);
-    ffnn_activate(tile, epilogue);
+    shared_layer shared = {session, kernel, layer, menu->columns_a_thread, *tile};
+    ffnn_pool_run(session->pool, run_columns, &shared,
+                  ffnn_divide_up(layer->outputs, menu->columns_a_thread), is_brief);
+    if (layer->epilogue.is_rowwise)
+        ffnn_activate(tile, &layer->epilogue);
 }
 
 static void aim_at(ffnn_tile *tile, ffnn_operand out)
@@ -75,22 +58,53 @@ static void aim_at(ffnn_tile *tile, ffnn_operand out)
     tile->width = out.width;
 }
 
-__attribute__((noinline)) size_t ffnn_run_dense(ffnn_session *session, ffnn_scratch *scratch,
-                                                const ffnn_step *step, const ffnn_dense *layer,
-                                                const ffnn_menu *menu, ffnn_tile *tile,
-                                                ffnn_sharing sharing)
+static inline __attribute__((always_inline)) void run_row_by_row(ffnn_row_kernel *kernel,
+                                                                 const ffnn_dense *layer,
+                                                                 size_t rows, ffnn_operand x,
+                                                                 ffnn_operand to)
+{
+    const ffnn_epilogue *epilogue = &layer->epilogue;
+    float *const out = (float *)to.data;
+    if (rows == 1 && !epilogue->activation) {
+        kernel(layer, x.data, out, layer->room); /* without the loop's spills */
+        return;
+    }
+    /* Whole vectors on the stack reach the activation sooner than a partial store would. */
+    _Alignas(64) float product[2 * FFNN_STRIP_WIDTH];
+    if (rows == 1)
+        kernel(layer, x.data, product, FFNN_COUNT(product));
+    for (size_t row = 0; rows > 1 && row < rows; row++)
+        kernel(layer, x.data + row * x.stride, out + row * to.stride, layer->room);
+    if (!epilogue->activation)
+        return;
+    ffnn_tile tile;
+    tile.rows = rows;
+    tile.in[0] = rows == 1 ? (ffnn_operand){product, to.width, to.width} : to;
+    aim_at(&tile, to);
+    epilogue->activation(&tile, &epilogue->parameters);
+}
+
+static __attribute__((noinline)) void run_rows_of(ffnn_row_kernel *kernel, const ffnn_dense *layer,
+                                                  const ffnn_tile *tile)
+{
+    run_row_by_row(kernel, layer, tile->rows, tile->in[0],
+                   (ffnn_operand){tile->out, tile->out_stride, tile->width});
+}
+
+size_t ffnn_run_dense(ffnn_session *session, ffnn_scratch *scratch, const ffnn_step *step,
+                      const ffnn_dense *layer, const ffnn_menu *menu, ffnn_tile *tile,
+                      ffnn_sharing sharing)
 {
     const ffnn_dense_choice *choice = ffnn_pick_dense_kernel(session->plan, menu->choices, tile);
     scratch->routes[step->layer] |= choice->route;
-    for (const ffnn_step *more = step + 1; more <= step + choice->more_steps; more++) {
-        scratch->routes[more->layer] |= choice->route;
-        aim_at(tile, ffnn_locate(scratch->origins, &more->out));
+    for (size_t i = 1; __builtin_expect(i <= choice->more_steps, 0); i++) {
+        scratch->routes[step[i].layer] |= choice->route;
+        aim_at(tile, ffnn_locate(scratch->origins, &step[i].out));
     }
     if (choice->run_row)
-        run_row_by_row(choice->run_row, layer, tile->in[0], tile);
+        run_rows_of(choice->run_row, layer, tile);
     else if (sharing.way == FFNN_BY_COLUMNS && menu->columns_a_thread)
-        share_columns((shared_layer){session, choice->run, layer, menu->columns_a_thread, *tile},
-                      sharing.is_brief);
+        share_columns(session, choice->run, layer, menu, tile, sharing.is_brief);
     else
         choice->run(tile, layer, &scratch->dense);
     return choice->more_steps;
@@ -103,14 +117,20 @@ static void preprocess(const ffnn_plan *plan, const ffnn_step *step, const ffnn_
     plan->kernels->preprocess(tile, step->operand_count ? &operand : input, &step->preprocessing);
 }
 
-void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
-                   ffnn_sharing sharing)
+static inline __attribute__((always_inline)) void
+run_small_layer(ffnn_scratch *scratch, const ffnn_step *step, const ffnn_menu *menu, size_t rows)
+{
+    scratch->routes[step->layer] |= FFNN_DENSE_DIRECT;
+    run_row_by_row(menu->run_row, &step->dense, rows, ffnn_locate(scratch->origins, &step->in[0]),
+                   ffnn_locate(scratch->origins, &step->out));
+}
+
+static __attribute__((noinline)) void run_steps(ffnn_session *session, size_t thread,
+                                                const ffnn_rows *rows, ffnn_sharing sharing)
 {
     const ffnn_plan *plan = session->plan;
     ffnn_scratch *scratch = &session->scratch[thread];
     ffnn_origin *const origins = scratch->origins;
-    origins[FFNN_IN_INPUT] = (ffnn_origin){rows->input.data, rows->input.stride};
-    origins[FFNN_IN_OUTPUT] = (ffnn_origin){rows->output, rows->output_stride};
     ffnn_tile tile;
     tile.rows = rows->rows;
     /* Before a comparison or a rounding, a denormal is not as good as zero. */
@@ -137,13 +157,11 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
             step += step->loop_steps - 1;
             continue;
         }
-        aim_at(&tile, ffnn_locate(origins, &step->out));
         if (step->kind == FFNN_STEP_DENSE && tile.rows <= menu->rows_one_by_one) {
-            scratch->routes[step->layer] |= FFNN_DENSE_DIRECT;
-            run_row_by_row(menu++->run_row, &step->dense, ffnn_locate(origins, &step->in[0]),
-                           &tile);
+            run_small_layer(scratch, step, menu++, tile.rows);
             continue;
         }
+        aim_at(&tile, ffnn_locate(origins, &step->out));
         tile.in[0] = ffnn_locate(origins, &step->in[0]);
         if (step->kind == FFNN_STEP_DENSE) {
             const size_t more =
@@ -161,4 +179,21 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
     }
     if (plan->exact_steps && first_flushing == end)
         ffnn_flush_denormals(true);
+}
+
+void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
+                   ffnn_sharing sharing)
+{
+    ffnn_scratch *scratch = &session->scratch[thread];
+    scratch->origins[FFNN_IN_INPUT] = (ffnn_origin){rows->input.data, rows->input.stride};
+    scratch->origins[FFNN_IN_OUTPUT] = (ffnn_origin){rows->output, rows->output_stride};
+    const size_t count = rows->rows;
+    if (count > session->rows_one_by_one || rows->input.type != FFNN_FLOAT32) {
+        run_steps(session, thread, rows, sharing);
+        return;
+    }
+    const ffnn_menu *menu = session->menus;
+    for (const ffnn_step *step = session->plan->steps, *end = step + session->menu_count;
+         step < end; step++)
+        run_small_layer(scratch, step, menu++, count);
 }
