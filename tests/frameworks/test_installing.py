@@ -1,11 +1,13 @@
 """The wheel and the crate, built from a copy of the repository and used outside it."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
 
+import pyarrow
 import pytest
 from documents import code_blocks
 from networks import CORPUS, ROOT
@@ -67,6 +69,15 @@ def test_the_wheel_holds_one_library_its_types_and_the_notices(wheel):
     assert all(name.startswith(("ffnn/", "ffnn-")) for name in names)
 
 
+def test_the_wheel_has_the_tag_that_auditwheel_finds_and_needs_no_other_library(wheel, tmp_path):
+    run(sys.executable, "-m", "pip", "install", "--target", tmp_path, "auditwheel>=6.8")
+    show = (sys.executable, "-m", "auditwheel", "show", "--json", wheel)
+    report = json.loads(run(*show, env=OUTSIDE | {"PYTHONPATH": str(tmp_path)}))
+    assert report["overall_tag"].startswith("manylinux_")
+    assert report["overall_tag"] in wheel.stem.split("-")[-1].split(".")
+    assert not report["external_libs"]
+
+
 def test_the_package_scores_with_its_own_library_and_no_system_openblas(installed):
     code = f"""
 import ffnn
@@ -84,6 +95,9 @@ def test_the_command_runs_and_passes_its_exit_code_on(installed):
     command = installed / "bin" / "ffnn"
     rows = "sepal length (cm),sepal width (cm),petal length (cm),petal width (cm)\n6.7,3,5.2,2.3\n"
     assert run(command, "score", IRIS, "-", input=rows).splitlines()[1].startswith("30,")
+    with pyarrow.output_stream(installed / "rows.csv.zst", compression="zstd") as packed:
+        packed.write(rows.encode())
+    assert run(command, "score", IRIS, installed / "rows.csv.zst").splitlines()[1].startswith("30,")
     with pytest.raises(subprocess.CalledProcessError):
         run(command, "inspect", "no-such-model")
     with pytest.raises(subprocess.CalledProcessError) as failure:
