@@ -15,7 +15,7 @@ project_files() {
 
 step_clang-format() {
     need clang-format
-    project_files '*.[ch]' '*.cc' '*.cpp' | xargs -0 clang-format --dry-run --Werror
+    project_files '*.[ch]' '*.cc' '*.[ch]pp' | xargs -0 clang-format --dry-run --Werror
 }
 
 step_shellcheck() {

@@ -22,8 +22,8 @@ ffnn_install_library(ffnnShared ${ffnn_shared_target})
 ffnn_install_library(ffnnStatic ${ffnn_static_target})
 install(FILES ${PROJECT_SOURCE_DIR}/docs/THIRD-PARTY-NOTICES.txt
     DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/ffnn COMPONENT runtime)
-install(FILES ${PROJECT_SOURCE_DIR}/include/ffnn.h ${ffnn_generated_include}/ffnn_r.h
-    TYPE INCLUDE COMPONENT development)
+install(FILES ${PROJECT_SOURCE_DIR}/include/ffnn.h ${PROJECT_SOURCE_DIR}/include/ffnn.hpp
+    ${ffnn_generated_include}/ffnn_r.h TYPE INCLUDE COMPONENT development)
 
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/ffnnConfigVersion.cmake
     COMPATIBILITY SameMajorVersion)

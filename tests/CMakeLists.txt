@@ -24,6 +24,21 @@ function(ffnn_add_internal_test name)
     add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+# A documented example, which must print what the .txt file beside it says. Further arguments are
+# its own.
+set(ffnn_iris ${CMAKE_CURRENT_SOURCE_DIR}/models/sklearn-dataframe-columns/model.onnx)
+function(ffnn_add_example name file)
+    set(source ${PROJECT_SOURCE_DIR}/docs/examples/${file})
+    cmake_path(REPLACE_EXTENSION source .txt OUTPUT_VARIABLE printed)
+    add_executable(example_${name} ${source})
+    target_link_libraries(example_${name} PRIVATE ffnn ffnn_warnings Threads::Threads)
+    add_test(NAME example_${name} COMMAND example_${name} ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${printed})
+    file(READ ${printed} expected)
+    string(REGEX REPLACE "([][.()+*?^$|])" "\\\\\\1" expected "${expected}")
+    set_tests_properties(example_${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected}$")
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
     cmake_path(GET suite PARENT_PATH folder)

@@ -34,7 +34,7 @@ expect_linkage() {
 with_cmake() {
     cmake -S consumer -B consumer-build -DEXPECTED_TYPE="${1^^}_LIBRARY" "${@:2}"
     cmake --build consumer-build --parallel "$(nproc)"
-    expect_linkage "$1" consumer-build/from_{c,cxx}
+    expect_linkage "$1" consumer-build/from_{c,cxx,hpp}
 }
 
 point_pkg_config_at() {
@@ -48,7 +48,8 @@ with_pkg_config() {
     read -ra flags <<<"$(pkg-config --cflags --libs "$2" ffnn)"
     cc -std=c99 "${strict[@]}" consumer/main.c "${flags[@]}" "${@:3}" -o from_c
     c++ -std=c++11 "${strict[@]}" -x c++ consumer/main.c "${flags[@]}" "${@:3}" -o from_cxx
-    expect_linkage "$1" ./from_{c,cxx}
+    c++ -std=c++20 "${strict[@]}" -Wconversion -Wold-style-cast consumer/wrapper.cpp "${flags[@]}" "${@:3}" -o from_hpp
+    expect_linkage "$1" ./from_{c,cxx,hpp}
 }
 
 from_cache() {

@@ -29,3 +29,7 @@ add_executable(from_c main.c)
 add_executable(from_cxx ${PROJECT_BINARY_DIR}/main.cpp)
 target_link_libraries(from_c PRIVATE ffnn::ffnn)
 target_link_libraries(from_cxx PRIVATE ffnn::ffnn)
+
+add_executable(from_hpp wrapper.cpp)
+target_compile_features(from_hpp PRIVATE cxx_std_20)
+target_link_libraries(from_hpp PRIVATE ffnn::ffnn)
