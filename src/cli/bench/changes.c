@@ -78,8 +78,8 @@ static status leave_out_bad_rows(comparison *self)
         reference->is_bad[i] = kind != FAULT_NONE;
         if (!kind)
             continue;
-        const bool stops =
-            stops_any_job(kind) || self->whole->given->on_bad_row - 1 == BAD_ROW_STOP;
+        const bool stops = stops_any_job(kind) ||
+                           chosen(self->whole->given->on_bad_row, BAD_ROW_SKIP) == BAD_ROW_STOP;
         if (self->whole->bad_rows++ > 0 && !stops)
             continue;
         const status result = fail_on_row(reference, &self->rows, i);

@@ -162,7 +162,7 @@ static status create_trials(bench *self, const ffnn_model *model)
 {
     status result = STATUS_OK;
     for (ffnn_precision each = 0; !result && (int)each < PRECISION_COUNT; each++) {
-        if (self->given->precision && each && each != ffnn_model_precision(model))
+        if (self->given->precision.is_given && each && each != ffnn_model_precision(model))
             continue;
         trial *next = &self->trials[self->trial_count++];
         result = check_library(ffnn_model_with_precision(model, each, &next->model), STATUS_MODEL);

@@ -11,8 +11,6 @@
 
 enum { BATCH_ROWS = 1024, BATCH_FLOATS = 1 << 22, NAMES_SHOWN = 20, TEXT_BYTES_SHOWN = 200 };
 
-static const char *const rule_names[] = {"none", "largest", "threshold", "multilabel"};
-static const char *const label_types[] = {"integer", "string", "real", "boolean"};
 static const char *const kind_names[] = {"real", "integer", "text"};
 static const char *const route_names[] = {"sgemm", "direct", "zero-skipping", "int16", "int8"};
 
@@ -205,7 +203,7 @@ static void describe_ports(inspection *self)
         append_name(self, i ? "            " : "Outputs     ", port.name);
         buffer_printf(out, " [rows x %" PRIu32 "]", port.width);
         if (port.rule)
-            buffer_printf(out, ", rule: %s", rule_names[port.rule]);
+            buffer_printf(out, ", rule: %s", word_for(rule_words, (int)port.rule));
         if (!isnan(port.threshold))
             append_threshold(self, ", threshold: ", port.threshold);
         if (port.label_count)
@@ -322,7 +320,8 @@ static void append_json_ports(inspection *self)
         open_port(self, i, &port);
         append_threshold(self, ", \"threshold\": ", port.threshold);
         buffer_printf(out, ", \"rule\": \"%s\", \"label_type\": \"%s\", \"labels\": [",
-                      rule_names[port.rule], label_types[port.label_type]);
+                      word_for(rule_words, (int)port.rule),
+                      word_for(label_type_words, (int)port.label_type));
         append_labels(self, i);
         buffer_append_text(out, "]}");
     }

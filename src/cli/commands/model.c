@@ -37,8 +37,7 @@ ffnn_layer_info layer_info(const ffnn_model *model, size_t index)
 
 const char *precision_name(const ffnn_model *model)
 {
-    static const char *const precisions[PRECISION_COUNT] = {"float32", "int16", "int8"};
-    return precisions[ffnn_model_precision(model)];
+    return word_for(precision_words, ffnn_model_precision(model));
 }
 
 bool is_constant(const ffnn_model *model, size_t value)
@@ -160,11 +159,11 @@ static status set_classes(const options *given, ffnn_model **model)
     const size_t output = classified_output(*model);
     const ffnn_port_info info = output_info(*model, output);
 
-    ffnn_rule rule = (ffnn_rule)(given->rule ? (uint32_t)given->rule - 1 : info.rule);
-    if (!given->rule && !info.rule && info.width == 1)
+    ffnn_rule rule = (ffnn_rule)chosen(given->rule, (int)info.rule);
+    if (!given->rule.is_given && !info.rule && info.width == 1)
         return FAIL(STATUS_USAGE, "the model's output is no probability; to cut it at 0.5 all the "
                                   "same, pass --rule threshold");
-    if (!given->rule && !info.rule)
+    if (!given->rule.is_given && !info.rule)
         rule = FFNN_RULE_LARGEST;
 
     name_index sorted = {0};
@@ -181,9 +180,8 @@ static status set_classes(const options *given, ffnn_model **model)
     name_index_free(&sorted);
     const names *labels = keeps_labels ? &own : &given->labels;
     ffnn_label_type type = are_integers(labels) ? FFNN_LABELS_INTEGER : FFNN_LABELS_STRING;
-    if (given->label_type || keeps_labels)
-        type = (ffnn_label_type)(given->label_type ? (uint32_t)given->label_type - 1
-                                                   : info.label_type);
+    if (given->label_type.is_given || keeps_labels)
+        type = (ffnn_label_type)chosen(given->label_type, (int)info.label_type);
     ffnn_model *made = NULL;
     if (!result)
         result = adopt(ffnn_model_with_classes(*model, output, rule, labels->items, labels->count,
@@ -227,14 +225,14 @@ status load_model(const options *given, ffnn_model **model)
     status result = load_file(given, model);
     if (!result && given->columns.count > 0)
         result = set_columns(&given->columns, model);
-    if (!result && (given->rule || given->label_type || given->labels.count > 0))
+    if (!result && (given->rule.is_given || given->label_type.is_given || given->labels.count > 0))
         result = set_classes(given, model);
     if (!result && given->threshold)
         result = set_threshold(given->threshold, model);
     ffnn_model *made = NULL;
-    if (!result && given->precision)
+    if (!result && given->precision.is_given)
         result =
-            adopt(ffnn_model_with_precision(*model, (ffnn_precision)(given->precision - 1), &made),
+            adopt(ffnn_model_with_precision(*model, (ffnn_precision)given->precision.value, &made),
                   "--precision", &made, model);
     return result;
 }

@@ -18,68 +18,163 @@ typedef struct {
     int commands;
     option_kind kind;
     size_t offset;
-    const char *value; /* for a choice, the words with '|' between */
+    union {
+        const char *name;         /* as help shows it; "" for a flag */
+        const choice_word *words; /* of a choice */
+    } value;
     const char *help;
 } option_spec;
 
 #define AT(field) offsetof(options, field)
 
 static const option_spec specs[] = {
-    {"output", 'o', SCORE | CONVERT, TEXT, AT(output_path), "FILE",
+    {"output",
+     'o',
+     SCORE | CONVERT,
+     TEXT,
+     AT(output_path),
+     {"FILE"},
      "write FILE, whole or not at all"},
-    {"format", 0, SCORE, CHOICE, AT(format), "csv|tsv|npy|parquet",
+    {"format",
+     0,
+     SCORE,
+     CHOICE,
+     AT(format),
+     {.words = format_words},
      "default: by FILE's extension, or csv"},
-    {"keep", 'k', READERS, LIST, AT(input.keep), "NAMES",
+    {"keep",
+     'k',
+     READERS,
+     LIST,
+     AT(input.keep),
+     {"NAMES"},
      "columns to copy through, by name or number"},
-    {"top", 0, SCORE, POSITIVE, AT(top), "K", "write only the K best classes and their scores"},
-    {"on-bad-row", 0, SCORE | BENCH, CHOICE, AT(on_bad_row), "stop|skip|blank",
+    {"top", 0, SCORE, POSITIVE, AT(top), {"K"}, "write only the K best classes and their scores"},
+    {"on-bad-row",
+     0,
+     SCORE | BENCH,
+     CHOICE,
+     AT(on_bad_row),
+     {.words = bad_row_words},
      "default: stop for score, skip for bench"},
-    {"rejects", 0, SCORE, TEXT, AT(rejects_path), "FILE",
+    {"rejects",
+     0,
+     SCORE,
+     TEXT,
+     AT(rejects_path),
+     {"FILE"},
      "write skipped or blank rows, and why, to FILE"},
-    {"verbatim", 0, SCORE, FLAG, AT(verbatim), "", "put no apostrophe before spreadsheet formulas"},
-    {"row", 0, TRACE, TEXT, AT(row), "ROW", "the inputs; or with INPUT, a row's number from 1"},
-    {"json", 0, INSPECT | BENCH, FLAG, AT(json), "", "write JSON"},
-    {"dot", 0, INSPECT | TRACE, FLAG, AT(dot), "", "write a picture for Graphviz"},
-    {"threads", 't', SCORE | BENCH, POSITIVE, AT(threads), "N", "default: all allowed CPUs"},
-    {"route", 0, SCORE | INSPECT | BENCH, CHOICE, AT(route), "automatic|blas|reproducible",
+    {"verbatim",
+     0,
+     SCORE,
+     FLAG,
+     AT(verbatim),
+     {""},
+     "put no apostrophe before spreadsheet formulas"},
+    {"row", 0, TRACE, TEXT, AT(row), {"ROW"}, "the inputs; or with INPUT, a row's number from 1"},
+    {"json", 0, INSPECT | BENCH, FLAG, AT(json), {""}, "write JSON"},
+    {"dot", 0, INSPECT | TRACE, FLAG, AT(dot), {""}, "write a picture for Graphviz"},
+    {"threads", 't', SCORE | BENCH, POSITIVE, AT(threads), {"N"}, "default: all allowed CPUs"},
+    {"route",
+     0,
+     SCORE | INSPECT | BENCH,
+     CHOICE,
+     AT(route),
+     {.words = route_words},
      "default: reproducible to score tables, else automatic"},
 
-    {"layers", 0, ALL, TEXT, AT(layers), "LIST", "a safetensors file's layers: fc1,relu,out"},
-    {"columns", 'c', ALL, LIST, AT(columns), "NAMES", "the names of the model's inputs, in order"},
-    {"select", 0, ALL, LIST, AT(select), "NAMES", "values to output in place of the model's own"},
-    {"labels", 0, ALL, LIST, AT(labels), "NAMES", "the class labels, in order"},
-    {"label-type", 0, CONVERT, CHOICE, AT(label_type), "integer|string|real|boolean",
+    {"layers", 0, ALL, TEXT, AT(layers), {"LIST"}, "a safetensors file's layers: fc1,relu,out"},
+    {"columns",
+     'c',
+     ALL,
+     LIST,
+     AT(columns),
+     {"NAMES"},
+     "the names of the model's inputs, in order"},
+    {"select", 0, ALL, LIST, AT(select), {"NAMES"}, "values to output in place of the model's own"},
+    {"labels", 0, ALL, LIST, AT(labels), {"NAMES"}, "the class labels, in order"},
+    {"label-type",
+     0,
+     CONVERT,
+     CHOICE,
+     AT(label_type),
+     {.words = label_type_words},
      "default: integer if all labels are, else string"},
-    {"rule", 0, ALL, CHOICE, AT(rule), "none|largest|threshold|multilabel",
-     "how scores become a label"},
-    {"threshold", 0, ALL, TEXT, AT(threshold), "SCORE", "choose class 1 from this score up"},
-    {"precision", 0, ALL, CHOICE, AT(precision), "float32|int16|int8",
+    {"rule", 0, ALL, CHOICE, AT(rule), {.words = rule_words}, "how scores become a label"},
+    {"threshold", 0, ALL, TEXT, AT(threshold), {"SCORE"}, "choose class 1 from this score up"},
+    {"precision",
+     0,
+     ALL,
+     CHOICE,
+     AT(precision),
+     {.words = precision_words},
      "shorter is faster and less exact; see 'ffnn bench'"},
 
-    {"separator", 0, READERS, SEPARATOR, AT(input.separator), "CHAR",
+    {"separator",
+     0,
+     READERS,
+     SEPARATOR,
+     AT(input.separator),
+     {"CHAR"},
      "one character, or tab; default: detected"},
-    {"decimal", 0, READERS, CHOICE, AT(decimal), "point|comma", "default: detected"},
-    {"header", 0, READERS, YES, AT(input.header), "", "the first line names the columns"},
-    {"no-header", 0, READERS, NO, AT(input.header), "", "the first line is a row"},
-    {"row-names", 0, READERS, YES, AT(input.row_names), "",
+    {"decimal", 0, READERS, CHOICE, AT(decimal), {.words = decimal_words}, "default: detected"},
+    {"header", 0, READERS, YES, AT(input.header), {""}, "the first line names the columns"},
+    {"no-header", 0, READERS, NO, AT(input.header), {""}, "the first line is a row"},
+    {"row-names",
+     0,
+     READERS,
+     YES,
+     AT(input.row_names),
+     {""},
      "rows start with a field that the header lacks"},
-    {"no-row-names", 0, READERS, NO, AT(input.row_names), "",
+    {"no-row-names",
+     0,
+     READERS,
+     NO,
+     AT(input.row_names),
+     {""},
      "rows start under the header's first name"},
-    {"multiline", 0, READERS, YES, AT(input.multiline), "",
+    {"multiline",
+     0,
+     READERS,
+     YES,
+     AT(input.multiline),
+     {""},
      "lines between quotes are always one field"},
-    {"no-multiline", 0, READERS, NO, AT(input.multiline), "",
+    {"no-multiline",
+     0,
+     READERS,
+     NO,
+     AT(input.multiline),
+     {""},
      "each line is a row; a loose quote is text"},
-    {"skip-lines", 0, READERS, COUNT, AT(input.skip_lines), "N", "pass over the first N lines"},
-    {"score-total", 0, READERS, FLAG, AT(input.scores_total), "",
+    {"skip-lines", 0, READERS, COUNT, AT(input.skip_lines), {"N"}, "pass over the first N lines"},
+    {"score-total",
+     0,
+     READERS,
+     FLAG,
+     AT(input.scores_total),
+     {""},
      "score a last row that starts with \"Total\""},
-    {"encoding", 0, READERS, TEXT, AT(input.encoding), "NAME",
+    {"encoding",
+     0,
+     READERS,
+     TEXT,
+     AT(input.encoding),
+     {"NAME"},
      "convert INPUT to UTF-8 from utf-16, cp1252..."},
 
-    {"quiet", 'q', READERS, FLAG, AT(quiet), "", "write nothing but errors to standard error"},
-    {"help", 'h', ALL, FLAG, AT(help), "", "show this help"},
+    {"quiet", 'q', READERS, FLAG, AT(quiet), {""}, "write nothing but errors to standard error"},
+    {"help", 'h', ALL, FLAG, AT(help), {""}, "show this help"},
 };
 
 enum { SPEC_COUNT = sizeof specs / sizeof *specs };
+
+static listed_words shown_value(const option_spec *spec)
+{
+    return list_words(spec->kind == CHOICE ? spec->value.words
+                                           : (const choice_word[]){{spec->value.name, 0}, {0}});
+}
 
 void append_option_help(buffer *out, int command)
 {
@@ -89,7 +184,8 @@ void append_option_help(buffer *out, int command)
         const size_t start = out->length;
         if (spec->letter)
             buffer_printf(out, "  -%c, ", spec->letter);
-        buffer_printf(out, "%s--%s %s", spec->letter ? "" : "      ", spec->name, spec->value);
+        buffer_printf(out, "%s--%s %s", spec->letter ? "" : "      ", spec->name,
+                      shown_value(spec).text);
         const int used = (int)(out->length - start);
         buffer_printf(out, "%s%*s  %s\n", used > HELP_COLUMN ? "\n" : "",
                       used > HELP_COLUMN ? HELP_COLUMN : HELP_COLUMN - used, "", spec->help);
@@ -102,18 +198,6 @@ bool parse_count(const char *text, size_t *count)
     errno = 0;
     *count = strtoul(text, &end, 10);
     return *text >= '0' && *text <= '9' && !*end && errno == 0;
-}
-
-static bool parse_choice(const char *words, const char *text, int *choice)
-{
-    for (*choice = 1;; ++*choice) {
-        const size_t length = strcspn(words, "|");
-        if (length == strlen(text) && strncmp(words, text, length) == 0)
-            return true;
-        if (!words[length])
-            return false;
-        words += length + 1;
-    }
 }
 
 static bool parse_separator(const char *text, char *separator)
@@ -137,7 +221,8 @@ static status set_presence(const option_spec *spec, presence *field)
 static status set_option(const option_spec *spec, const char *text, options *parsed)
 {
     void *field = (char *)parsed + spec->offset;
-    const char *expected = spec->value;
+    const listed_words shown = shown_value(spec);
+    const char *expected = shown.text;
     switch (spec->kind) {
     case FLAG:
         *(bool *)field = true;
@@ -163,7 +248,8 @@ static status set_option(const option_spec *spec, const char *text, options *par
         /* The marks themselves say it as well. */
         if (spec->offset == AT(decimal) && (strcmp(text, ".") == 0 || strcmp(text, ",") == 0))
             text = *text == '.' ? "point" : "comma";
-        if (parse_choice(spec->value, text, field))
+        *(choice *)field = find_choice(spec->value.words, text);
+        if (((choice *)field)->is_given)
             return STATUS_OK;
         break;
     case SEPARATOR:
@@ -218,7 +304,7 @@ static status settle(const char *name, options *parsed)
         return FAIL(STATUS_USAGE, "give --json or --dot, not both");
     if (parsed->threads > MOST_THREADS)
         return FAIL(STATUS_USAGE, "--threads takes at most %d", MOST_THREADS);
-    parsed->input.decimal_mark = "\0.,"[parsed->decimal];
+    parsed->input.decimal_mark = (char)chosen(parsed->decimal, '\0');
     parsed->input.columns_were_typed = parsed->columns.count > 0;
     return STATUS_OK;
 }
@@ -228,7 +314,7 @@ status parse_options(int command, const char *name, int count, char **arguments,
     struct option long_options[SPEC_COUNT + 1] = {{0}};
     char letters[2 * SPEC_COUNT + 3] = "-:";
     for (size_t i = 0, length = strlen(letters); i < SPEC_COUNT; i++) {
-        const bool has_value = *specs[i].value != '\0';
+        const bool has_value = specs[i].kind == CHOICE || *specs[i].value.name;
         long_options[i] = (struct option){specs[i].name, has_value, NULL, code_of(&specs[i])};
         if (specs[i].letter)
             letters[length++] = specs[i].letter;
@@ -260,7 +346,7 @@ void options_free(options *parsed)
 
 ffnn_route chosen_route(const options *given, ffnn_route usual)
 {
-    return given->route ? (ffnn_route)(given->route - 1) : usual;
+    return (ffnn_route)chosen(given->route, usual);
 }
 
 /* On the automatic route a row's last digits depend on its batch. An array's batches are fixed by

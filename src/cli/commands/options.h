@@ -2,23 +2,22 @@
 #ifndef FFNN_CLI_OPTIONS_H
 #define FFNN_CLI_OPTIONS_H
 
+#include "commands/choices.h"
 #include "input/reader.h"
 
 enum { SCORE = 1, INSPECT = 2, TRACE = 4, BENCH = 8, CONVERT = 16 };
 
-typedef enum { FORMAT_BY_NAME, FORMAT_CSV, FORMAT_TSV, FORMAT_NPY, FORMAT_PARQUET } output_format;
-
-/* Zeroed is the default. A choice is 1 plus its place in the option's list, or 0 if not given. */
+/* Zeroed is the default. */
 typedef struct {
     const char *model_path, *layers, *threshold;
     names columns, labels, select;
-    int rule, label_type, precision;
+    choice rule, label_type, precision;
 
     names inputs;
     input_options input; /* with the first one's path */
 
     const char *output_path, *rejects_path, *row;
-    int format, on_bad_row, route, decimal;
+    choice format, on_bad_row, route, decimal;
     size_t top, threads;
     bool verbatim, quiet, json, dot, help;
 } options;

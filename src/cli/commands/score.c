@@ -56,7 +56,7 @@ static status check_options(const options *given, output_format format)
     if (format >= FORMAT_NPY && !output && isatty(STDOUT_FILENO))
         return FAIL(STATUS_USAGE, "%s is not for a terminal; pass -o FILE",
                     format == FORMAT_NPY ? ".npy" : "Parquet");
-    status result = given->format ? STATUS_OK : refuse_other_format(output);
+    status result = given->format.is_given ? STATUS_OK : refuse_other_format(output);
     if (!result && format == FORMAT_PARQUET)
         result = require_parquet(output ? output : "standard output");
     if (!result)
@@ -65,7 +65,7 @@ static status check_options(const options *given, output_format format)
         return result;
 
     const char *rejects = path_or_null(given->rejects_path);
-    if (given->on_bad_row - 1 <= BAD_ROW_STOP)
+    if (chosen(given->on_bad_row, BAD_ROW_STOP) == BAD_ROW_STOP)
         return FAIL(STATUS_USAGE, "--rejects needs --on-bad-row skip or --on-bad-row blank");
     if (is_same_file(output, STDOUT_FILENO, rejects, STDOUT_FILENO) || (!output && !rejects))
         return FAIL(STATUS_USAGE, "the rejects need a file of their own");
@@ -205,14 +205,13 @@ static void report(job *work)
 status command_score(const options *given, const ffnn_model *model)
 {
     const output_format format =
-        given->format ? (output_format)given->format : format_of(given->output_path);
+        (output_format)chosen(given->format, format_of(given->output_path));
     status result = check_inputs(&given->inputs);
     if (result || (result = check_options(given, format)))
         return result;
 
     job work = {.has_one_input = given->inputs.count == 1,
-                .on_bad_row =
-                    given->on_bad_row ? (bad_row_choice)(given->on_bad_row - 1) : BAD_ROW_STOP,
+                .on_bad_row = (bad_row_choice)chosen(given->on_bad_row, BAD_ROW_STOP),
                 .format = format == FORMAT_PARQUET ? &parquet_results
                           : format == FORMAT_NPY   ? &npy_results
                                                    : &csv_results};

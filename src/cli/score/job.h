@@ -3,13 +3,12 @@
 #ifndef FFNN_CLI_JOB_H
 #define FFNN_CLI_JOB_H
 
+#include "commands/choices.h"
 #include "output/csv_text.h"
 #include "output/npy_writer.h"
 #include "output/progress.h"
 #include "output/results.h"
 #include "score/runner.h"
-
-typedef enum { BAD_ROW_STOP, BAD_ROW_SKIP, BAD_ROW_BLANK } bad_row_choice;
 
 typedef struct {
     uint64_t lines, scored_rows, bad_rows, empty_rows, unknown_rows, guarded_cells;
