@@ -56,6 +56,10 @@ def sgemm(options: Options) -> None:
             title = f"{kernels}: sgemm's share of them all at {TARGET_ROWS} rows"
             measures.append((title, shares[TARGET_ROWS], 0.9, 0.9))
     report.targets(measures)
+    report.note(
+        "A layer that sgemm takes counts whole. On AVX-512 the direct kernel adds up an odd last "
+        "vector of outputs and, in a tile of 18 to 95 rows, up to nine of the rows."
+    )
 
 
 def unpinned(options: Options) -> None:

@@ -7,7 +7,7 @@ from itertools import combinations
 from pathlib import Path
 from statistics import geometric_mean
 
-from . import grid, offgrid, report
+from . import grid, offgrid, publish, report
 from .cache import cached
 from .grid import Cells
 from .machine import capped_cpu
@@ -173,6 +173,18 @@ def compare(
     return cells
 
 
+def headlines(cells: Cells) -> str:
+    def row(precision: str) -> list[str]:
+        ratios, entrant = ratios_at(cells, 1, precision).values(), ours(1, precision)
+        gain = max(cell.speedup(entrant, "ffnn") for cell in cells.values())
+        change = max(cell.errors[entrant] for cell in cells.values())
+        figures = (f"{value:.2f}×" for value in (geometric_mean(ratios), min(ratios), gain))
+        return [f"`{precision}`", RIVALS[precision], *figures, error(change)]
+
+    header = ["Precision", "Against peers", "The grid", "Its worst cell", "Best gain on float32"]
+    return report.markdown([*header, "Largest change in a probability"], map(row, TOLERANCES))
+
+
 def precision(options: Options) -> None:
     """The grid's 28 cells on one thread."""
     cells = compare("The grid", options, GRID, grid.ROWS, 0.4)
@@ -189,6 +201,8 @@ def precision(options: Options) -> None:
                 (f"int8, {where}", worst, FLOORS["int8"], 1.0),
             ]
         )
+        if options.write:
+            publish.fill("precisions", headlines(cells))
 
 
 def precision_shapes(options: Options) -> None:

@@ -8,7 +8,8 @@ from contextlib import contextmanager, redirect_stdout
 
 from .cache import ROOT
 
-PAGES = (ROOT / "docs" / "performance.md", ROOT / "README.md")
+TABLES = ROOT / "docs" / "benchmarks.md"
+PAGES = (TABLES, ROOT / "docs" / "performance.md", ROOT / "README.md")
 
 
 def slot(name: str) -> re.Pattern[str]:
@@ -25,11 +26,14 @@ def fill(name: str, text: str) -> None:
 
 @contextmanager
 def into_docs(name: str) -> Iterator[None]:
-    """Print as usual and, unless there is an error, also replace the text in the slot."""
+    """Print as usual and, unless there is an error, also write the suite's slot of the tables."""
     output = io.StringIO()
     try:
         with redirect_stdout(output):
             yield
     finally:
         sys.stdout.write(output.getvalue())
+    if not slot(name).search(TABLES.read_text()):
+        with TABLES.open("a") as page:
+            page.write(f"\n<!-- bench {name} -->\n<!-- end -->\n")
     fill(name, output.getvalue())

@@ -1,5 +1,4 @@
-/* The table of dense kernels, and the rule for tile height. docs/performance.md explains the
- * numbers, which were measured on Zen 5. */
+/* The table of dense kernels, and the rule for tile height. The numbers were measured on Zen 5. */
 #include "plan/routes.h"
 
 #include <string.h>
