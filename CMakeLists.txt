@@ -50,6 +50,9 @@ add_library(ffnn_objects OBJECT
     src/graph/activation.c src/graph/discontinuities.c
     src/graph/graph.c src/graph/operations.c src/graph/ports.c src/graph/prune.c
     src/graph/patterns.c src/graph/simplify.c src/graph/terms.c
+    src/graph/chain_rule.c src/graph/formulas.c
+    src/derivatives/backwards.c src/derivatives/forwards.c src/derivatives/jacobian.c
+    src/derivatives/nodes.c src/derivatives/rules.c
     src/plan/conversions.c src/plan/holdings.c src/plan/ranges.c src/plan/schema.c src/plan/tables.c
     src/plan/buffers.c src/plan/layers.c src/plan/planner.c
     src/plan/chains.c src/plan/noise.c src/plan/precision.c src/plan/preprocessing.c src/plan/routes.c src/plan/steps.c

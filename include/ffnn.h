@@ -439,6 +439,21 @@ FFNN_API ffnn_status ffnn_result_columns(const ffnn_model *model, size_t top,
 FFNN_API ffnn_status ffnn_model_select(const ffnn_model *model, const char *const *names,
                                        size_t count, ffnn_model **selected);
 
+/**
+ * Make a model with the same input that also gives derivatives. Its output
+ * matrix has the chosen columns of this model's, and then the derivative of
+ * each by every input column: that of the i-th by column j is in column
+ * count + i * input width + j. Weights are shared, and packed once more,
+ * transposed, if there are no more chosen outputs than real inputs.
+ *
+ * Text and integer columns give 0, as do roundings, comparisons and look-ups.
+ *
+ * @param outputs  `count` columns of the output matrix, or NULL for all.
+ * @return FFNN_ERR_LIMIT if that many derivatives are too large to compute.
+ */
+FFNN_API ffnn_status ffnn_model_jacobian(const ffnn_model *model, const size_t *outputs,
+                                         size_t count, ffnn_model **result);
+
 /** Make the same model with a distinct name for each input column. */
 FFNN_API ffnn_status ffnn_model_with_columns(const ffnn_model *model, const char *const *names,
                                              size_t count, ffnn_model **named);

@@ -1,5 +1,5 @@
 /* ffnn: the one that the program is linked with, or another build of it. The setting is a route:
- * "blas" or "reproducible". */
+ * "blas" or "reproducible"; or "gradient", for the first output column with its derivatives. */
 #include "race.h"
 
 #include <dlfcn.h>
@@ -12,7 +12,7 @@
 #define CALLS(X)                                                                                   \
     X(last_error) X(model_load) X(model_free) X(model_input_width) X(model_output_width)           \
     X(model_layer_count) X(session_create) X(session_free) X(session_layer_routes) X(run)          \
-    X(run_double) X(run_int64) X(model_with_precision)
+    X(run_double) X(run_int64) X(model_with_precision) X(model_jacobian)
 /* clang-format on */
 
 typedef struct build {
@@ -27,6 +27,7 @@ typedef struct ffnn_runner {
     ffnn_model *model;
     ffnn_session *session;
     float *output;
+    bool is_gradient;
 } ffnn_runner;
 
 static void check(const ffnn_runner *self, ffnn_status status)
@@ -52,7 +53,8 @@ static void run(runner *base, size_t batch)
 
 static const float *result(runner *base)
 {
-    return ((ffnn_runner *)base)->output;
+    const ffnn_runner *self = (ffnn_runner *)base;
+    return self->is_gradient ? NULL : self->output;
 }
 
 static void describe(runner *base)
@@ -96,6 +98,16 @@ static void load(ffnn_runner *self, const entrant *entrant)
     self->ffnn.model_free(loaded);
 }
 
+static void derive(ffnn_runner *self)
+{
+    ffnn_model *model = self->model;
+    if (!self->ffnn.model_jacobian)
+        die("this ffnn is too old for gradients");
+    check(self, self->ffnn.model_jacobian(model, (size_t[]){0}, 1, &self->model));
+    self->ffnn.model_free(model);
+    self->is_gradient = true;
+}
+
 static runner *open_from(void *handle, const course *course, const entrant *entrant)
 {
     const char *setting = entrant->setting;
@@ -105,7 +117,7 @@ static runner *open_from(void *handle, const course *course, const entrant *entr
         options.route = FFNN_ROUTE_BLAS;
     else if (strcmp(setting, "reproducible") == 0)
         options.route = FFNN_ROUTE_REPRODUCIBLE;
-    else if (*setting)
+    else if (*setting && strcmp(setting, "gradient") != 0)
         die("ffnn has no route \"%s\"", setting);
 
     ffnn_runner *self = allocate(1, sizeof *self);
@@ -117,6 +129,8 @@ static runner *open_from(void *handle, const course *course, const entrant *entr
         die("this ffnn is too old for int64 input");
 
     load(self, entrant);
+    if (strcmp(setting, "gradient") == 0)
+        derive(self);
     check_input_width(course, self->ffnn.model_input_width(self->model));
     check(self, self->ffnn.session_create(self->model, &options, &self->session));
     self->output =

@@ -20,6 +20,7 @@ static const char usage[] =
     "             :THREADS:whole all of them. previous[:THREADS] is the ffnn that -l names.\n"
     "             Shorter precisions, whose errors are only reported: ffnn-int16, ffnn-int8,\n"
     "             onnxruntime-int8, xnnpack-int8 and openvino-default, with the same endings\n"
+    "             ffnn:THREADS:gradient gives the first output and its derivatives, unchecked\n"
     "  -l FILE    another build's libffnn.so\n"
     "  -m MODE    race (the default), or load or latency for the first entrant alone\n"
     "  -r N,N...  rows a call (1)\n"

@@ -30,7 +30,7 @@ struct runner {
     /* The timed call. Ends the program on failure. */
     void (*run)(runner *self, size_t batch);
     /* The latest call's rows x output width floats. */
-    const float *(*result)(runner *self);
+    const float *(*result)(runner *self); /* NULL if it is not to be compared */
     /* May be NULL. Prints further JSON members about the latest call. */
     void (*describe)(runner *self);
     void (*close)(runner *self);

@@ -119,7 +119,7 @@ static void compare_answer(lane *lane, const struct lane *first, const course *c
     const float *expected = first->runner->result(first->runner);
     const float *actual = lane->runner->result(lane->runner);
     const double allowed = lane->entrant->precision ? DBL_MAX : tolerance;
-    for (size_t i = 0; i < course->rows * course->output_width; i++) {
+    for (size_t i = 0; actual && expected && i < course->rows * course->output_width; i++) {
         const double error = fabs((double)actual[i] - expected[i]);
         if (!(error / (1 + fabs((double)expected[i])) <= allowed))
             die("%s, %zu rows: output %zu is %.9g from %s but %.9g from %s", course->path,

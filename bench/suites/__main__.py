@@ -39,6 +39,7 @@ SUITES = {
     "corpus": "corpus",
     "command": "command",
     "python": "python",
+    "jacobian": "jacobian",
     "frames": "frames",
     "rust": "programs",
     "spark": "programs",

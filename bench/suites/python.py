@@ -60,7 +60,7 @@ def in_sklearn(network: Network) -> Any:
     return estimator.predict_proba
 
 
-def in_torch(network: Network) -> Any:
+def torch_module(network: Network) -> Any:
     import torch
 
     torch.set_num_threads(1)
@@ -72,7 +72,13 @@ def in_torch(network: Network) -> Any:
             linear,
             torch.nn.Tanh() if network.activation == "Tanh" else torch.nn.ReLU(True),
         ]
-    module = torch.nn.Sequential(*modules[:-1], torch.nn.Softmax(1)).eval().requires_grad_(False)
+    return torch.nn.Sequential(*modules[:-1], torch.nn.Softmax(-1)).eval().requires_grad_(False)
+
+
+def in_torch(network: Network) -> Any:
+    import torch
+
+    module = torch_module(network)
     return lambda x: module(torch.from_numpy(x)).numpy()
 
 

@@ -117,6 +117,7 @@ ffnn_integer_binary(ffnn_binary function, ffnn_element type, ffnn_integer left, 
         y = (uint64_t)a - (uint64_t)b;
         break;
     case FFNN_BINARY_MUL:
+    case FFNN_BINARY_MUL_OR_ZERO:
         y = (uint64_t)a * (uint64_t)b;
         break;
     case FFNN_BINARY_DIV:

@@ -111,6 +111,7 @@ static inline __attribute__((always_inline)) double ffnn_real_binary(ffnn_binary
     case FFNN_BINARY_GREATER:       return a > b;
     case FFNN_BINARY_GREATER_EQUAL: return a >= b;
     case FFNN_BINARY_FILL_NAN:      return isnan(a) ? b : a;
+    case FFNN_BINARY_MUL_OR_ZERO:   return a == 0 || b == 0 ? 0 : a * b;
     case FFNN_BINARY_COUNT:         break;
     }
     /* clang-format on */

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <locale.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,4 +36,14 @@ void ffnn_list_append(char *list, size_t capacity, const char *quote, const char
         snprintf(list + used, capacity - used, "%s%s%s%s", used ? ", " : "", quote, item, quote);
     if (length < 0 || (size_t)length >= capacity - used)
         memcpy(list + capacity - sizeof more, more, sizeof more);
+}
+
+char *ffnn_new_text(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return length < 0 ? NULL : text;
 }

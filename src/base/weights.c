@@ -259,13 +259,15 @@ ffnn_status ffnn_weights_use_in_layer(ffnn_weights *weights, ffnn_layout layout)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "weight [%zu, %zu] is %s; weights must be finite",
                          bad / weights->columns, bad % weights->columns,
                          isnan(weights->floats[bad]) ? "NaN" : "infinite");
-    weights->is_finite = true;
+    /* A matrix that is in a layer already may be shared, so nothing is written to it then. */
+    if (!weights->is_finite)
+        weights->is_finite = true;
     const ffnn_packing packing =
         ffnn_float_packing(ffnn_weights_inputs(weights, layout),
                            ffnn_weights_outputs(weights, layout), FFNN_MAX_LANES);
     if (!ffnn_weights_packed(weights, layout, packing))
         return no_memory_for(weights);
-    if (!weights->is_table) {
+    if (!weights->is_table && weights->floats) {
         ffnn_blob_release(weights->floats);
         weights->floats = NULL;
     }

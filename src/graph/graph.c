@@ -15,6 +15,7 @@ static void release_ports(ffnn_port *ports, size_t count)
     for (size_t i = 0; i < count; i++) {
         ffnn_blob_release(ports[i].name);
         ffnn_blob_release(ports[i].labels.items);
+        ffnn_blob_release(ports[i].sources.items);
     }
     free(ports);
 }
@@ -131,6 +132,7 @@ static ffnn_status copy_ports(const ffnn_port *ports, size_t count, ffnn_port **
         grown[(*copied)++] = ports[i];
         ffnn_blob_retain(ports[i].name);
         ffnn_blob_retain(ports[i].labels.items);
+        ffnn_blob_retain(ports[i].sources.items);
     }
     return FFNN_OK;
 }
@@ -194,7 +196,7 @@ const char *ffnn_graph_property(const ffnn_graph *graph, const char *key)
 const char *ffnn_node_operation(const ffnn_node *node)
 {
     static const char *const reductions[] = {
-#define REDUCTION_NAME(constant, name, onnx) "reduce_" #name,
+#define REDUCTION_NAME(constant, name, ...) "reduce_" #name,
         FFNN_REDUCTION_TABLE(REDUCTION_NAME)};
     static const char *const others[] = {[FFNN_OP_INPUT] = "input",
                                          [FFNN_OP_CONSTANT] = "constant",
@@ -207,7 +209,9 @@ const char *ffnn_node_operation(const ffnn_node *node)
                                          [FFNN_OP_ONE_HOT] = "one_hot",
                                          [FFNN_OP_FIND] = "find",
                                          [FFNN_OP_CAST] = "cast",
-                                         [FFNN_OP_FOLLOW] = "follow_decision"};
+                                         [FFNN_OP_FOLLOW] = "follow_decision",
+                                         [FFNN_OP_CHAIN] = "chain_rule",
+                                         [FFNN_OP_SOFTMAX_CHAIN] = "softmax_chain_rule"};
     switch (node->op) {
     case FFNN_OP_UNARY:
         return ffnn_unary_info[node->function].name;

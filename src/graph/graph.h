@@ -40,9 +40,12 @@ typedef enum {
     FFNN_OP_CONCATENATE,
     FFNN_OP_EMBED,   /* for each column of x, that row of `weights`; negative is from the end */
     FFNN_OP_ONE_HOT, /* x, one column, compared with each of `numbers` */
-    FFNN_OP_FIND,  /* the position of the last equal key, or `table_rows`; `start` for a real NaN */
-    FFNN_OP_CAST,  /* x as `type`; NaN for a real that no integer of that type holds */
-    FFNN_OP_FOLLOW /* in a plan only: scores, made to agree with a decision under rule `function` */
+    FFNN_OP_FIND, /* the position of the last equal key, or `table_rows`; `start` for a real NaN */
+    FFNN_OP_CAST, /* x as `type`; NaN for a real that no integer of that type holds */
+    /* In a plan only. */
+    FFNN_OP_FOLLOW, /* scores, made to agree with a decision under rule `function` */
+    FFNN_OP_CHAIN,  /* changes times an ffnn_unary's derivative at the second operand, repeated */
+    FFNN_OP_SOFTMAX_CHAIN /* likewise through softmaxes of `terms` columns, given their results */
 } ffnn_op;
 
 /* The graph holds a reference on `weights`, and on every other pointer as a blob (base/blob.h). */
@@ -83,6 +86,10 @@ typedef struct {
     /* The class index, or the 0s and 1s, that the file computes, where rounding could make the
      * rule give another from the scores; otherwise FFNN_NO_VALUE. */
     ffnn_value decision;
+    /* In a Jacobian, the columns of the original output that this one holds or, if
+     * `is_derivative`, that it derives by each input column in turn. Otherwise empty. */
+    ffnn_strings sources;
+    bool is_derivative;
 } ffnn_port;
 
 typedef struct {
@@ -249,6 +256,12 @@ static inline bool ffnn_is_period(const ffnn_graph *graph, const ffnn_node *node
     return node->op == FFNN_OP_BINARY && width > 1 && width < node->width;
 }
 
+/* The column of its operand that a pick puts at `column`. */
+static inline uint32_t ffnn_picked_column(const ffnn_node *pick, size_t column)
+{
+    return pick->columns ? pick->columns[column] : pick->start + (uint32_t)column;
+}
+
 /* x == x, which is how a graph asks whether a real is NaN. */
 static inline bool ffnn_tests_for_nan(const ffnn_node *node)
 {
@@ -281,7 +294,13 @@ ffnn_status ffnn_graph_set_threshold(ffnn_graph *graph, size_t output, double th
 /* Another rule drops the output's threshold and decision. */
 ffnn_status ffnn_graph_set_classes(ffnn_graph *graph, size_t output, ffnn_rule rule,
                                    const char *const *labels, size_t count, ffnn_label_type type);
-/* Take the rule, labels, threshold and decision from a port with the same value. */
+ffnn_status ffnn_graph_set_sources(ffnn_graph *graph, size_t output, const char *const *names,
+                                   size_t count, bool is_derivative);
+/* NULL if the input's columns have no names. */
+const char *ffnn_graph_column_name(const ffnn_graph *graph, size_t column);
+/* The name of an output's column in a table, to be freed; NULL if memory runs out. */
+char *ffnn_graph_score_name(const ffnn_graph *graph, const ffnn_port *port, size_t column);
+/* Take the rule, labels, threshold, decision and sources from a port with the same value. */
 ffnn_status ffnn_graph_copy_classes(ffnn_graph *graph, size_t output, const ffnn_port *from);
 /* `decision` is an arg_max under the largest rule, or else an integer for each score. */
 ffnn_status ffnn_graph_set_decision(ffnn_graph *graph, size_t output, ffnn_value decision);

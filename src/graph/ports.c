@@ -212,7 +212,9 @@ ffnn_status ffnn_graph_copy_classes(ffnn_graph *graph, size_t output, const ffnn
                                     from->labels.count, from->label_type));
     graph->outputs[output].threshold = from->threshold;
     graph->outputs[output].decision = from->decision;
-    return FFNN_OK;
+    return from->sources.count ? ffnn_graph_set_sources(graph, output, from->sources.items,
+                                                        from->sources.count, from->is_derivative)
+                               : FFNN_OK;
 }
 
 ffnn_status ffnn_graph_set_decision(ffnn_graph *graph, size_t output, ffnn_value decision)
@@ -242,4 +244,61 @@ float ffnn_port_cutoff(const ffnn_graph *graph, const ffnn_port *port)
     const bool is_logarithm =
         closing->op == FFNN_OP_NORMALIZE && closing->function == FFNN_LOG_SOFTMAX;
     return (float)(is_logarithm ? log(port->threshold) : port->threshold);
+}
+
+/* ---- The names of columns ---- */
+
+ffnn_status ffnn_graph_set_sources(ffnn_graph *graph, size_t output, const char *const *names,
+                                   size_t count, bool is_derivative)
+{
+    ffnn_port *port = &graph->outputs[output];
+    const size_t width = ffnn_graph_width(graph, port->value);
+    if ((uint64_t)count * (is_derivative ? graph->input_width : 1) != width)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "%zu names do not fit the %zu columns of '%s'", count,
+                         width, port->name);
+    for (size_t i = 0; i < count; i++)
+        if (!names[i])
+            return ffnn_fail(FFNN_ERR_ARGUMENT, "name %zu of '%s' is NULL", i, port->name);
+    port->is_derivative = is_derivative;
+    return ffnn_strings_replace(&port->sources, names, count);
+}
+
+const char *ffnn_graph_column_name(const ffnn_graph *graph, size_t column)
+{
+    if (graph->column_names.count)
+        return graph->column_names.items[column];
+    const bool one_input_each = graph->input_count > 1 && graph->input_count == graph->input_width;
+    return one_input_each ? graph->inputs[column].name : NULL;
+}
+
+static char *numbered_name(const ffnn_graph *graph, const ffnn_port *port, size_t column)
+{
+    return ffnn_graph_width(graph, port->value) == 1 ? strdup(port->name)
+                                                     : ffnn_new_text("%s_%zu", port->name, column);
+}
+
+static char *input_name(const ffnn_graph *graph, size_t column)
+{
+    if (ffnn_graph_column_name(graph, column))
+        return strdup(ffnn_graph_column_name(graph, column));
+    const ffnn_port *port = graph->inputs;
+    for (; column >= ffnn_graph_width(graph, port->value); port++)
+        column -= ffnn_graph_width(graph, port->value);
+    return numbered_name(graph, port, column);
+}
+
+char *ffnn_graph_score_name(const ffnn_graph *graph, const ffnn_port *port, size_t column)
+{
+    const size_t width = ffnn_graph_width(graph, port->value), inputs = graph->input_width;
+    if (port->is_derivative) {
+        char *by = input_name(graph, column % inputs);
+        char *name =
+            by ? ffnn_new_text("d_%s/d_%s", port->sources.items[column / inputs], by) : NULL;
+        free(by);
+        return name;
+    }
+    if (width > 1 && port->labels.count == width)
+        return ffnn_new_text("%s_%s", port->name, port->labels.items[column]);
+    return port->sources.count ? strdup(port->sources.items[column])
+                               : numbered_name(graph, port, column);
 }

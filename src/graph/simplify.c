@@ -54,7 +54,7 @@ static void renew_marks(ffnn_simplified *s)
 
 /* A cast between float32 and float64 matters only on the way from the input to a discontinuity.
  * Constants keep their identities, so that the copy has the same terms as the source. */
-static ffnn_value behind_identity(const ffnn_simplified *s, ffnn_value value)
+static ffnn_value behind_identity(const ffnn_simplified *s, ffnn_purpose purpose, ffnn_value value)
 {
     const ffnn_graph *graph = &s->graph;
     const ffnn_node *node = &graph->nodes[value];
@@ -62,31 +62,43 @@ static ffnn_value behind_identity(const ffnn_simplified *s, ffnn_value value)
     const bool passes_through =
         (node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_IDENTITY) ||
         (node->op == FFNN_OP_CONCATENATE && node->operand_count == 1) ||
-        (node->op == FFNN_OP_CAST && ffnn_is_real(ffnn_graph_type(graph, node->operands[0])) &&
+        (node->op == FFNN_OP_CAST && purpose == FFNN_FOR_RUNNING &&
+         ffnn_is_real(ffnn_graph_type(graph, node->operands[0])) &&
          !ffnn_is_discontinuous(graph, node) && (marks->is_late || !marks->feeds_discontinuity));
     return passes_through && graph->nodes[node->operands[0]].op != FFNN_OP_CONSTANT
                ? node->operands[0]
                : value;
 }
 
-static void skip_identities(ffnn_simplified *s)
+static void skip_identities(ffnn_simplified *s, ffnn_purpose purpose)
 {
     ffnn_graph *graph = &s->graph;
     ffnn_value *operand = s->operands;
     for (size_t v = 0; v < graph->node_count; v++)
         for (size_t i = 0; i < graph->nodes[v].operand_count; i++, operand++)
-            *operand = behind_identity(s, *operand);
+            *operand = behind_identity(s, purpose, *operand);
     for (size_t i = 0; i < graph->output_count; i++)
-        graph->outputs[i].value = behind_identity(s, graph->outputs[i].value);
+        graph->outputs[i].value = behind_identity(s, purpose, graph->outputs[i].value);
 }
 
-ffnn_status ffnn_simplify(const ffnn_graph *source, ffnn_simplified *result)
+ffnn_status ffnn_simplify(const ffnn_graph *source, ffnn_purpose purpose, ffnn_simplified *result)
 {
     FFNN_TRY(copy_graph(source, result));
     renew_marks(result);
-    skip_identities(result);
+    skip_identities(result, purpose);
     renew_marks(result);
+    if (purpose == FFNN_FOR_RUNNING && ffnn_fuse_chain_rules(result))
+        renew_marks(result);
     ffnn_fuse_patterns(result);
     renew_marks(result);
     return FFNN_OK;
+}
+
+void ffnn_simplified_clear(ffnn_simplified *s)
+{
+    free(s->graph.nodes);
+    free(s->graph.outputs);
+    free(s->operands);
+    free(s->marks);
+    free(s->uses);
 }

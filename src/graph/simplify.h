@@ -14,10 +14,16 @@ typedef struct {
     uint32_t *uses; /* by live nodes and outputs */
 } ffnn_simplified;
 
-/* Even on failure, the caller frees the five arrays. The source must outlive them. */
-ffnn_status ffnn_simplify(const ffnn_graph *source, ffnn_simplified *result);
+/* For running, the result may have operations that only a plan knows. For deriving, it keeps its
+ * casts, so that it can be saved as it is. */
+typedef enum { FFNN_FOR_RUNNING, FFNN_FOR_DERIVING } ffnn_purpose;
 
-/* patterns.c: the second half of ffnn_simplify(). */
-void ffnn_fuse_patterns(ffnn_simplified *s);
+/* Even on failure, the caller frees the five arrays. The source must outlive them. */
+ffnn_status ffnn_simplify(const ffnn_graph *source, ffnn_purpose purpose, ffnn_simplified *result);
+void ffnn_simplified_clear(ffnn_simplified *s);
+
+/* The second half of ffnn_simplify(). */
+bool ffnn_fuse_chain_rules(ffnn_simplified *s); /* chain_rule.c; whether it found any */
+void ffnn_fuse_patterns(ffnn_simplified *s);    /* patterns.c */
 
 #endif

@@ -88,6 +88,7 @@ BINARY(less_equal) { return truth(vec_less_equal(a, b), vec_less(b, a), if_nan);
 BINARY(greater) { return truth(vec_less(b, a), vec_less_equal(a, b), if_nan); }
 BINARY(greater_equal) { return truth(vec_less_equal(b, a), vec_less(a, b), if_nan); }
 BINARY(fill_nan) { return vec_select(vec_equal(a, a), a, b); }
+BINARY(mul_or_zero) { return vec_mul_or_zero(a, b); }
 /* clang-format on */
 
 /* The special cases are those of C's pow(). */

@@ -142,6 +142,13 @@ INLINE vec vec_with_sign(vec magnitude, vec sign)
     return (vec)((uvec)magnitude | ((uvec)sign & 0x80000000U));
 }
 
+/* a * b, but 0 where either is, whatever the other. */
+INLINE vec vec_mul_or_zero(vec a, vec b)
+{
+    const vec zero = vec_zero();
+    return vec_select(vec_equal(a, zero), zero, vec_select(vec_equal(b, zero), zero, a * b));
+}
+
 /* `result`, except where `x` is NaN. */
 INLINE vec vec_keep_nan(vec x, vec result)
 {

@@ -93,7 +93,7 @@ bool ffnn_take_columns(ffnn_planner *planner, size_t count)
 static ffnn_status start_from(const ffnn_graph *source, ffnn_planner *planner)
 {
     ffnn_simplified simplified;
-    const ffnn_status status = ffnn_simplify(source, &simplified);
+    const ffnn_status status = ffnn_simplify(source, FFNN_FOR_RUNNING, &simplified);
     planner->graph = simplified.graph;
     planner->operands = simplified.operands;
     planner->marks = simplified.marks;

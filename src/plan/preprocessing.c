@@ -136,8 +136,7 @@ static bool work_out_columns(const analysis *a, ffnn_value value, column *out)
             if (!is_finite(out[j]))
                 return false;
         } else if (node->op == FFNN_OP_PICK) {
-            out[j] =
-                column_of(a, node->operands[0], node->columns ? node->columns[j] : node->start + j);
+            out[j] = column_of(a, node->operands[0], ffnn_picked_column(node, j));
         } else if (node->op == FFNN_OP_CONCATENATE) {
             out[j] = column_of(a, node->operands[part], at);
             at = (at + 1) % ffnn_graph_width(graph, node->operands[part]);

@@ -94,7 +94,7 @@ static ffnn_status trace(tracer *t, ffnn_value value)
         if (spreads)
             part = t->origins[node->operands[1]].columns ? 1 : 2;
         if (node->op == FFNN_OP_PICK)
-            at = node->columns ? node->columns[j] : node->start + j;
+            at = ffnn_picked_column(node, j);
         const uint32_t *from = t->origins[node->operands[part]].columns;
         columns[j] = from ? from[at] : NO_COLUMN;
         if (node->op == FFNN_OP_CONCATENATE &&
@@ -239,7 +239,7 @@ static void pass_liveness(const ffnn_graph *graph, ffnn_value value, live_column
         live->all |= !picks && (own->all || !(joins || (is_elementwise && width == node->width)));
         bool *flags = live_flags(live, live->some ? 0 : width, count, work_left);
         for (size_t j = 0; flags && j < count; j++) {
-            const size_t at = !picks ? j : node->columns ? node->columns[j] : node->start + j;
+            const size_t at = !picks ? j : ffnn_picked_column(node, j);
             flags[at] |= own->all || own->some[offset + j];
         }
         offset += joins ? width : 0;

@@ -104,6 +104,9 @@ static ffnn_kernel *kernel_for(const ffnn_planner *planner, ffnn_value value)
     case FFNN_OP_EMBED:     return kernels->on[to]->embed;
     case FFNN_OP_ONE_HOT:   return kernels->one_hot;
     case FFNN_OP_FIND:      return kernels->find[from];
+    case FFNN_OP_CHAIN:     return kernels->chain[node->function];
+    case FFNN_OP_SOFTMAX_CHAIN:
+        return kernels->softmax_chain;
     case FFNN_OP_FOLLOW:
         return node->function == FFNN_RULE_LARGEST ? kernels->follow_largest
                                                    : kernels->follow_threshold;
@@ -334,7 +337,7 @@ static ffnn_status make_plain(chain *c, const ffnn_node *node)
 static bool works_in_place(const ffnn_node *node, size_t width)
 {
     return node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_FOLLOW ||
-           (ffnn_is_elementwise(node) && width >= FFNN_MAX_LANES);
+           ((ffnn_is_elementwise(node) || node->op == FFNN_OP_CHAIN) && width >= FFNN_MAX_LANES);
 }
 
 static bool begins_with_affine(chain *c, ffnn_term *term)

@@ -12,13 +12,8 @@
 
 const char *ffnn_model_column_name(const ffnn_model *model, size_t column)
 {
-    if (column >= ffnn_model_input_width(model))
-        return NULL;
-    const ffnn_graph *graph = &model->graph;
-    if (graph->column_names.count)
-        return graph->column_names.items[column];
-    const bool one_input_each = graph->input_count > 1 && graph->input_count == graph->input_width;
-    return one_input_each ? graph->inputs[column].name : NULL;
+    return column < ffnn_model_input_width(model) ? ffnn_graph_column_name(&model->graph, column)
+                                                  : NULL;
 }
 
 static ffnn_column column_of(const ffnn_model *model, size_t column)

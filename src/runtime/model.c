@@ -8,6 +8,7 @@
 #include "base/blob.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "derivatives/jacobian.h"
 #include "formats/formats.h"
 #include "runtime/float_mode.h"
 #include "runtime/sized.h"
@@ -250,6 +251,31 @@ ffnn_status ffnn_model_select(const ffnn_model *model, const char *const *names,
     for (size_t i = 0; i < count && status == FFNN_OK; i++)
         status = select_output(model, names[i], &graph);
     return ffnn_model_from_graph(status, &graph, model, selected);
+}
+
+ffnn_status ffnn_model_jacobian(const ffnn_model *model, const size_t *outputs, size_t count,
+                                ffnn_model **result)
+{
+    FFNN_USE_DEFAULT_FLOAT_MODE();
+    FFNN_TRY(begin(model, "model", result));
+    const size_t width = model->graph.input_width;
+    bool *varies = calloc(width, sizeof *varies);
+    if (!varies)
+        return ffnn_no_memory("the derivatives");
+    for (size_t j = 0; j < width; j++)
+        varies[j] =
+            model->plan->columns[j].kind == FFNN_COLUMN_REAL && !model->plan->columns[j].is_ignored;
+    const ffnn_jacobian_request request = {outputs, outputs ? count : model->graph.output_width,
+                                           varies};
+    ffnn_graph graph = {0};
+    ffnn_status status = ffnn_graph_jacobian(&model->graph, &request, &graph);
+    free(varies);
+    status = ffnn_model_from_graph(status, &graph, NULL, result);
+    if (status == FFNN_ERR_LIMIT)
+        ffnn_set_error("the derivatives of %zu outputs by %zu inputs are too large%s: %s",
+                       request.count, width, request.count > 1 ? "; choose fewer outputs" : "",
+                       ffnn_last_error());
+    return status;
 }
 
 ffnn_status ffnn_model_with_columns(const ffnn_model *model, const char *const *names, size_t count,

@@ -237,8 +237,7 @@ static void trace_value(const trace *t, ffnn_value value)
         break;
     case FFNN_OP_PICK:
         for (size_t j = 0; j < node->width; j++)
-            results[j] =
-                cells_of(t, node->operands[0])[node->columns ? node->columns[j] : node->start + j];
+            results[j] = cells_of(t, node->operands[0])[ffnn_picked_column(node, j)];
         break;
     case FFNN_OP_CONCATENATE:
         for (size_t i = 0; i < node->operand_count; i++)

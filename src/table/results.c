@@ -1,7 +1,5 @@
 /* Scores as a table of results: the columns' names, and the best classes. */
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +7,7 @@
 #include "base/error.h"
 #include "base/name_map.h"
 #include "base/sizes.h"
+#include "base/text.h"
 #include "runtime/model.h"
 
 /* ---- The best classes ---- */
@@ -71,17 +70,6 @@ typedef struct {
     ffnn_name_map kept, taken;
 } naming;
 
-/* NULL if memory runs out. */
-static FFNN_PRINTF(1) char *new_name(const char *format, ...)
-{
-    char *name = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    const int length = vasprintf(&name, format, arguments);
-    va_end(arguments);
-    return length < 0 ? NULL : name;
-}
-
 /* Takes over `name`, which may be NULL. */
 static char *make_distinct(naming *n, char *name)
 {
@@ -89,11 +77,11 @@ static char *make_distinct(naming *n, char *name)
         char *next = NULL;
         size_t holder = 0;
         if (ffnn_name_map_get(&n->kept, name, NULL))
-            next = new_name("predicted_%s", name);
+            next = ffnn_new_text("predicted_%s", name);
         else if (!ffnn_name_map_get(&n->taken, name, &holder))
             break;
         else
-            next = new_name("%s_%zu", name, ++n->repeats[holder] + 1);
+            next = ffnn_new_text("%s_%zu", name, ++n->repeats[holder] + 1);
         free(name);
         name = next;
     }
@@ -133,10 +121,10 @@ static ffnn_status choose_ranked_output(const ffnn_model *model, size_t *output)
 static ffnn_status name_ranking(naming *n, size_t output, size_t top)
 {
     for (size_t i = 0; i < top; i++) {
-        FFNN_TRY(
-            add(n, FFNN_RESULT_TOP_LABEL, output, i, new_name(i ? "label_%zu" : "label", i + 1)));
-        FFNN_TRY(
-            add(n, FFNN_RESULT_TOP_SCORE, output, i, new_name(i ? "score_%zu" : "score", i + 1)));
+        FFNN_TRY(add(n, FFNN_RESULT_TOP_LABEL, output, i,
+                     ffnn_new_text(i ? "label_%zu" : "label", i + 1)));
+        FFNN_TRY(add(n, FFNN_RESULT_TOP_SCORE, output, i,
+                     ffnn_new_text(i ? "score_%zu" : "score", i + 1)));
     }
     return FFNN_OK;
 }
@@ -144,13 +132,9 @@ static ffnn_status name_ranking(naming *n, size_t output, size_t top)
 static ffnn_status name_scores(naming *n, const ffnn_model *model, size_t output)
 {
     const ffnn_port_info port = describe_output(model, output);
-    for (size_t i = 0; i < port.width; i++) {
-        char *name = port.width == 1 ? strdup(port.name)
-                     : port.label_count == port.width
-                         ? new_name("%s_%s", port.name, ffnn_model_label(model, output, i))
-                         : new_name("%s_%zu", port.name, i);
-        FFNN_TRY(add(n, FFNN_RESULT_SCORE, output, port.offset + i, name));
-    }
+    for (size_t i = 0; i < port.width; i++)
+        FFNN_TRY(add(n, FFNN_RESULT_SCORE, output, port.offset + i,
+                     ffnn_graph_score_name(&model->graph, &model->graph.outputs[output], i)));
     return FFNN_OK;
 }
 
@@ -165,7 +149,7 @@ static ffnn_status name_all(naming *n, const ffnn_model *model, size_t top)
         const ffnn_port_info port = describe_output(model, i);
         if (port.rule && i != ranked)
             FFNN_TRY(add(n, FFNN_RESULT_LABEL, i, 0,
-                         n->count ? new_name("label_%s", port.name) : strdup("label")));
+                         n->count ? ffnn_new_text("label_%s", port.name) : strdup("label")));
     }
     for (size_t i = 0; i < model->graph.output_count; i++)
         if (i != ranked)

@@ -48,6 +48,11 @@ static void test_a_model_refuses_bad_arguments(void **state)
 
     assert_bad(ffnn_model_select(model, NULL, 0, &made), "no names");
     assert_bad(ffnn_model_select(model, names_with_null + 1, 1, &made), "NULL");
+    assert_bad(ffnn_model_jacobian(NULL, NULL, 0, &made), "NULL");
+    assert_bad(ffnn_model_jacobian(model, NULL, 0, NULL), "NULL");
+    assert_bad(ffnn_model_jacobian(model, (size_t[]){0}, 0, &made), "no outputs");
+    assert_bad(ffnn_model_jacobian(model, (size_t[]){1, 2}, 2, &made), "column 2 among 2");
+    assert_null(made);
     assert_bad(ffnn_model_with_classes(model, 1, FFNN_RULE_LARGEST, NULL, 0, 0, &made), "output 1");
     assert_bad(ffnn_model_with_classes(model, 0, 9, NULL, 0, 0, &made), "rule 9");
     assert_bad(ffnn_classify(model, 0, NULL, 1, &class_index), "NULL");

@@ -24,6 +24,8 @@ double reference_binary(ffnn_binary function, double a, double b)
                                                [FFNN_BINARY_GREATER] = (a > b),
                                                [FFNN_BINARY_GREATER_EQUAL] = a >= b,
                                                [FFNN_BINARY_FILL_NAN] = isnan(a) ? b : a};
+    if (function == FFNN_BINARY_MUL_OR_ZERO)
+        return a == 0 || b == 0 ? 0 : a * b;
     if (function == FFNN_BINARY_FMOD)
         return fmod(a, b);
     if (function == FFNN_BINARY_MOD)

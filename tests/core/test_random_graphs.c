@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/blob.h"
-#include "graph_oracle.h"
+#include "jacobian_oracle.h"
 
 typedef struct {
     ffnn_graph graph;
@@ -313,6 +313,22 @@ static void test_random_graphs_match_the_oracle(void **state)
     }
 }
 
+static void test_random_graphs_have_the_oracles_derivatives(void **state)
+{
+    (void)state;
+    enum { GRAPHS = 300, MOST_ROWS = 3 };
+    double compared = 0;
+    for (uint64_t seed = 0; seed < GRAPHS; seed++) {
+        example e = make_example(seed);
+        const size_t rows = e.rows < MOST_ROWS ? e.rows : MOST_ROWS;
+        const size_t output = below(&e.m, e.m.graph.output_width);
+        random_fill(&e.m.seed, e.x, rows * e.m.graph.input_width, 0);
+        compared += assert_jacobian_matches(&e.m.graph, e.x, rows, &output, 1);
+        free_example(&e);
+    }
+    assert_true(compared > 0.99 * GRAPHS);
+}
+
 static void name_some_values(maker *m)
 {
     for (size_t i = 0; i < 6; i++) {
@@ -518,12 +534,14 @@ static void test_lookups_mark_bad_indices_with_nan(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_random_graphs_match_the_oracle),
-                                       cmocka_unit_test(test_saved_graphs_match_the_oracle),
-                                       cmocka_unit_test(test_selected_values_match_the_oracle),
-                                       cmocka_unit_test(test_random_graphs_reproduce_their_bits),
-                                       cmocka_unit_test(test_large_weights_and_long_sums),
-                                       cmocka_unit_test(test_many_groups_go_through_in_blocks),
-                                       cmocka_unit_test(test_lookups_mark_bad_indices_with_nan)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_random_graphs_match_the_oracle),
+        cmocka_unit_test(test_random_graphs_have_the_oracles_derivatives),
+        cmocka_unit_test(test_saved_graphs_match_the_oracle),
+        cmocka_unit_test(test_selected_values_match_the_oracle),
+        cmocka_unit_test(test_random_graphs_reproduce_their_bits),
+        cmocka_unit_test(test_large_weights_and_long_sums),
+        cmocka_unit_test(test_many_groups_go_through_in_blocks),
+        cmocka_unit_test(test_lookups_mark_bad_indices_with_nan)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -180,6 +180,21 @@ static void shorten(const ffnn_model *model, ffnn_precision precision, const flo
     ffnn_model_free(shorter);
 }
 
+/* A few outputs, so that models with few inputs go forwards and the others backwards. */
+static void derive(const ffnn_model *model, size_t choice)
+{
+    const size_t width = ffnn_model_output_width(model), count = 1 + choice % 3;
+    const size_t outputs[] = {choice % width, 0, width - 1};
+    ffnn_model *derived;
+    require(ffnn_model_jacobian(model, outputs, count, &derived) == FFNN_OK, "a model is derived");
+    require(ffnn_model_output_width(derived) == count * (1 + ffnn_model_input_width(model)),
+            "each chosen output has a derivative by each input");
+    float *batch = run_reproducibly(derived);
+    save_and_reload(derived, batch);
+    free(batch);
+    ffnn_model_free(derived);
+}
+
 void exercise_file(const void *data, size_t length, const ffnn_load_options *options)
 {
     ffnn_model *model;
@@ -197,6 +212,7 @@ void exercise_file(const void *data, size_t length, const ffnn_load_options *opt
         select_a_value(model, length);
         save_and_reload(model, batch);
         shorten(model, length % 2 ? FFNN_PRECISION_INT16 : FFNN_PRECISION_INT8, batch);
+        derive(model, length);
         free(batch);
     }
     ffnn_model_free(model);

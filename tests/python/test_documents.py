@@ -12,7 +12,7 @@ from documents import NEEDS_FRAMEWORK, code_blocks
 from networks import ROOT, Network
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/scikit-learn.md"])
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/scikit-learn.md", "docs/derivatives.md"])
 def test_the_python_blocks_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     blocks = code_blocks(page, "python")

@@ -67,6 +67,8 @@ typedef struct {
     void *saved;
     size_t saved_length;
     const arrow_column *batch;
+    float *derivatives; /* those expected, and then room for as many */
+    size_t derivative_count;
 } exported;
 
 static ffnn_status score_a_row(const ffnn_model *model, const float *input, float *output)
@@ -146,6 +148,26 @@ static ffnn_status score_a_table(const void *context, bool *is_right)
     return status;
 }
 
+static ffnn_status derive_a_row(const ffnn_model *model, const float *input, float *output)
+{
+    ffnn_model *derived;
+    ffnn_status status = ffnn_model_jacobian(model, NULL, 0, &derived);
+    if (status == FFNN_OK)
+        status = score_a_row(derived, input, output);
+    ffnn_model_free(derived);
+    return status;
+}
+
+static ffnn_status derive(const void *context, bool *is_right)
+{
+    const exported *file = context;
+    float *output = file->derivatives + file->derivative_count;
+    memset(output, 0, file->derivative_count * sizeof *output);
+    const ffnn_status status = derive_a_row(file->model, file->input, output);
+    *is_right = memcmp(output, file->derivatives, file->derivative_count * sizeof *output) == 0;
+    return status;
+}
+
 static void load_and_save(const char *path, const ffnn_load_options *options)
 {
     ffnn_model *model;
@@ -161,7 +183,12 @@ static void load_and_save(const char *path, const ffnn_load_options *options)
     file.batch = table_of(model, input, 1);
     refuse_each_request(path, score_a_table, &file);
     arrow_free_all();
+    file.derivative_count = ffnn_model_output_width(model) * (1 + ffnn_model_input_width(model));
+    file.derivatives = allocate(2 * file.derivative_count, sizeof(float));
+    assert_ok(derive_a_row(model, input, file.derivatives));
+    refuse_each_request(path, derive, &file);
 
+    free(file.derivatives);
     ffnn_buffer_free(file.saved);
     free(input);
     ffnn_model_free(model);

@@ -191,6 +191,59 @@ static status set_classes(const options *given, ffnn_model **model)
     return result;
 }
 
+/* The output matrix's columns, by the names that they have in the results. */
+static status list_scores(const ffnn_model *model, names *scores)
+{
+    ffnn_result_column *columns = NULL;
+    size_t count = 0;
+    status result =
+        check_library(ffnn_result_columns(model, 0, NULL, 0, &columns, &count), STATUS_MODEL);
+    for (size_t i = 0; !result && i < count; i++)
+        if (columns[i].kind == FFNN_RESULT_SCORE)
+            result = names_add(scores, span_of(columns[i].name));
+    ffnn_buffer_free(columns);
+    return result;
+}
+
+static status find_scores(const ffnn_model *model, const names *wanted, size_t *places)
+{
+    names scores = {0};
+    name_index sorted = {0};
+    status result = list_scores(model, &scores);
+    if (!result)
+        result = name_index_create(&sorted, &scores);
+    for (size_t i = 0; !result && i < wanted->count; i++) {
+        const char *name = wanted->items[i];
+        if (name_index_find(&sorted, span_of(name), MATCH_FORGIVING, &places[i]) == 1)
+            continue;
+        if (!parse_count(name, &places[i]) || --places[i] >= scores.count)
+            result = FAIL(STATUS_USAGE,
+                          "--jacobian-of: no output column is '%s'; give a name such as '%s', or "
+                          "a number from 1 to %zu",
+                          name, scores.items[0], scores.count);
+    }
+    name_index_free(&sorted);
+    names_free(&scores);
+    return result;
+}
+
+static status add_derivatives(const names *wanted, ffnn_model **model)
+{
+    ffnn_model *made = NULL;
+    if (wanted->count == 0) {
+        const ffnn_status call = ffnn_model_jacobian(*model, NULL, 0, &made);
+        return adopt(call, call == FFNN_ERR_LIMIT ? "--jacobian (see --jacobian-of)" : "--jacobian",
+                     &made, model);
+    }
+    size_t *places = calloc(wanted->count, sizeof *places);
+    status result = places ? find_scores(*model, wanted, places) : FAIL_MEMORY();
+    if (!result)
+        result = adopt(ffnn_model_jacobian(*model, places, wanted->count, &made), "--jacobian-of",
+                       &made, model);
+    free(places);
+    return result;
+}
+
 /* The library's advice ends in its own name for --select. */
 static void reword_advice(void)
 {
@@ -229,6 +282,8 @@ status load_model(const options *given, ffnn_model **model)
         result = set_classes(given, model);
     if (!result && given->threshold)
         result = set_threshold(given->threshold, model);
+    if (!result && (given->jacobian || given->jacobian_of.count > 0))
+        result = add_derivatives(&given->jacobian_of, model);
     ffnn_model *made = NULL;
     if (!result && given->precision.is_given)
         result =

@@ -109,6 +109,14 @@ static const option_spec specs[] = {
      AT(precision),
      {.words = precision_words},
      "shorter is faster and less exact; see 'ffnn bench'"},
+    {"jacobian", 0, ALL, FLAG, AT(jacobian), {""}, "add each output's derivative by each input"},
+    {"jacobian-of",
+     0,
+     ALL,
+     LIST,
+     AT(jacobian_of),
+     {"NAMES"},
+     "the same for only these output columns"},
 
     {"separator",
      0,
@@ -341,6 +349,7 @@ void options_free(options *parsed)
     names_free(&parsed->columns);
     names_free(&parsed->labels);
     names_free(&parsed->select);
+    names_free(&parsed->jacobian_of);
     names_free(&parsed->input.keep);
 }
 

@@ -10,7 +10,7 @@ enum { SCORE = 1, INSPECT = 2, TRACE = 4, BENCH = 8, CONVERT = 16 };
 /* Zeroed is the default. */
 typedef struct {
     const char *model_path, *layers, *threshold;
-    names columns, labels, select;
+    names columns, labels, select, jacobian_of;
     choice rule, label_type, precision;
 
     names inputs;
@@ -19,7 +19,7 @@ typedef struct {
     const char *output_path, *rejects_path, *row;
     choice format, on_bad_row, route, decimal;
     size_t top, threads;
-    bool verbatim, quiet, json, dot, help;
+    bool jacobian, verbatim, quiet, json, dot, help;
 } options;
 
 /* `arguments` start with the command's name. Free `parsed` even after a failure. */

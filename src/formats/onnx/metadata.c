@@ -35,6 +35,22 @@ static const char **to_strings(ffnn_memory_pool *pool, const json_t *array)
     return strings;
 }
 
+/* By the port's `is_derivative`. */
+static const char *const source_keys[] = {"values_of", "derivatives_of"};
+
+static ffnn_status read_sources(ffnn_memory_pool *pool, const json_t *output, size_t index,
+                                ffnn_graph *graph)
+{
+    const bool is_derivative = json_object_get(output, source_keys[true]) != NULL;
+    const json_t *sources = json_object_get(output, source_keys[is_derivative]);
+    if (!sources)
+        return FFNN_OK;
+    const char **names = to_strings(pool, sources);
+    return names ? ffnn_graph_set_sources(graph, index, names, json_array_size(sources),
+                                          is_derivative)
+                 : ffnn_memory_failure(pool);
+}
+
 static ffnn_status read_outputs(ffnn_memory_pool *pool, const json_t *outputs, ffnn_graph *graph)
 {
     const size_t count = graph->output_count;
@@ -62,6 +78,7 @@ static ffnn_status read_outputs(ffnn_memory_pool *pool, const json_t *outputs, f
             FFNN_TRY(ffnn_graph_set_threshold(
                 graph, i, json_is_number(threshold) ? json_number_value(threshold) : NAN));
         FFNN_TRY(ffnn_graph_set_decision(graph, i, decision));
+        FFNN_TRY(read_sources(pool, output, i, graph));
     }
     return FFNN_OK;
 }
@@ -185,6 +202,8 @@ static json_t *describe(const ffnn_graph *graph)
         output = with(output, "label_type", json_string(label_types[port->label_type]));
         if (!isnan(port->threshold))
             output = with(output, "threshold", json_real(port->threshold));
+        if (port->sources.count)
+            output = with(output, source_keys[port->is_derivative], from_strings(&port->sources));
         outputs = append(outputs, with(output, "labels", from_strings(&port->labels)));
     }
     json_t *root = with(json_object(), "version", json_integer(VERSION));

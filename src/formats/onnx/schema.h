@@ -39,6 +39,13 @@ enum { PB_FLOAT = 1, PB_INT, PB_STRING, PB_TENSOR, PB_GRAPH, PB_FLOATS, PB_INTS,
 #define ONNX_L1_PREFIX ONNX_MADE_UP_PREFIX "l1_"
 #define ONNX_L2_PREFIX ONNX_MADE_UP_PREFIX "l2_"
 
+/* The gate of a SiLU: the reader makes one node of the product again. */
+#define ONNX_SILU_PREFIX ONNX_MADE_UP_PREFIX "silu"
+
+/* The Mul and the closing Where of mul_or_zero: the reader makes the first that function, and skips
+ * the second. */
+#define ONNX_MUL_OR_ZERO_PREFIX ONNX_MADE_UP_PREFIX "mul_or_zero"
+
 /* An output's decision; its index follows. */
 #define ONNX_DECISION_PREFIX ONNX_MADE_UP_PREFIX "decision"
 

@@ -201,9 +201,9 @@ static const char *spell_unary(const spelling *s)
         return EMIT(e, "Mul", name, whole, EMIT(e, "Sign", NULL, x));
     }
     case FFNN_UNARY_SILU: {
-        /* Swish would need opset 24. The plan makes one function of these again. */
+        /* Swish would need opset 24. */
         const char *gate = node->alpha == 1 ? x : EMIT(e, "Mul", NULL, x, scalar(s, node->alpha));
-        return EMIT(e, "Mul", name, x, EMIT(e, "Sigmoid", NULL, gate));
+        return EMIT(e, "Mul", name, x, EMIT(e, "Sigmoid", emit_name(e, ONNX_SILU_PREFIX), gate));
     }
     default:
         break;
@@ -217,6 +217,16 @@ static const char *spell_unary(const spelling *s)
     return name;
 }
 
+static const char *spell_mul_or_zero(const spelling *s, const char *left, const char *right)
+{
+    onnx_emitter *e = s->e;
+    const char *zero = scalar(s, 0), *has_zero = EMIT(e, "Equal", NULL, left, zero);
+    has_zero = EMIT(e, "Or", NULL, has_zero, EMIT(e, "Equal", NULL, right, zero));
+    const char *y = EMIT(e, "Mul", emit_name(e, ONNX_MUL_OR_ZERO_PREFIX), left, right);
+    y = EMIT(e, "Where", emit_name(e, ONNX_MUL_OR_ZERO_PREFIX), has_zero, zero, y);
+    return s->name ? EMIT(e, "Identity", s->name, y) : y;
+}
+
 static const char *spell_binary(const spelling *s)
 {
     onnx_emitter *e = s->e;
@@ -227,6 +237,8 @@ static const char *spell_binary(const spelling *s)
     const char *right = node->operands[0] == node->operands[1] ? left : broadcast(s, 1);
     if (node->function == FFNN_BINARY_FILL_NAN)
         return EMIT(e, "Where", s->name, EMIT(e, "IsNaN", NULL, left), right, left);
+    if (node->function == FFNN_BINARY_MUL_OR_ZERO)
+        return spell_mul_or_zero(s, left, right);
     const char *name = EMIT(e, ffnn_binary_info[node->function].onnx, s->name, left, right);
     if (node->function == FFNN_BINARY_FMOD)
         emit_int_attribute(e, "fmod", 1);

@@ -12,6 +12,7 @@ from ._bench import PRECISIONS, Bench, Precision, bench
 from ._classes import RULES, Classifier, Rule, c_labels, operation_of
 from ._errors import ArgumentError, UnsupportedError
 from ._inputs import Inputs
+from ._jacobian import Outputs, as_choice, find_outputs
 from ._library import (
     Array,
     CData,
@@ -42,6 +43,7 @@ Path = str | os.PathLike[str]
 _ndarray = np.ndarray
 _LAYERS_IN_REPR = 12
 _SELECT_IN_C = "ffnn_load_options.select"
+_JACOBIANS_KEPT = 16
 
 
 class Model:
@@ -172,6 +174,34 @@ class Model:
         if not layers:
             raise ArgumentError("this model has no dense layer to trace")
         return self.select([f"{side}{layer}" for layer in layers for side in "za"])
+
+    def jacobian(self, x: Any, outputs: Outputs = None) -> Array:
+        """The derivative of each output column by each input column: rows x outputs x inputs.
+
+        `x` is anything that calling the model takes. Text and integer columns give 0.
+        outputs: the columns of the output matrix, by position or by the names that `score` gives.
+        """
+        choice, kept = as_choice(outputs), self._jacobians
+        model = kept.get(choice)
+        if model is None:
+            if len(kept) >= _JACOBIANS_KEPT:
+                kept.clear()
+            model = kept[choice] = self.with_jacobian(choice)
+        both = model(x)
+        count = both.shape[1] // (1 + self._width)
+        return both[:, count:].reshape(len(both), count, self._width)
+
+    @cached_property
+    def _jacobians(self) -> dict[object, "Model"]:
+        return {}
+
+    def with_jacobian(self, outputs: Outputs = None) -> "Model":
+        """A model that gives those output columns, and then the rows of their `jacobian`."""
+        choice = as_choice(outputs)
+        if choice is None:
+            return self._derive(lib.ffnn_model_jacobian, ffi.NULL, 0)
+        places = find_outputs(self._handle, choice)
+        return self._derive(lib.ffnn_model_jacobian, ffi.new("size_t[]", places), len(places))
 
     def select(self, *names: str | Iterable[str]) -> "Model":
         """A model whose outputs are the named values, side by side. It shares the weights.

@@ -10,7 +10,7 @@ import numpy as np
 from ._arrow import Stream, is_arrow_data
 from ._classes import Classifier
 from ._errors import ArgumentError
-from ._library import Array, Matrix, c_strings, check, describe, ffi, lib, text
+from ._library import Array, CData, Matrix, c_strings, check, describe, ffi, lib, text
 from ._records import as_mapping
 from ._schema import Header
 from ._tables import as_native, reader_for
@@ -20,6 +20,16 @@ if TYPE_CHECKING:
     from ._model import Model
 
 OnBadRow = Literal["stop", "skip", "blank"]
+
+
+def result_columns(
+    handle: CData, top: int = 0, kept: Iterable[object] = ()
+) -> list[tuple[str, int, int, int]]:
+    """The fields of each ffnn_result_column: name, kind, output and index."""
+    names, columns, count = c_strings(kept), ffi.new("ffnn_result_column **"), ffi.new("size_t *")
+    check(lib.ffnn_result_columns(handle, top, names, len(names), columns, count))
+    with ffi.gc(columns[0], lib.ffnn_buffer_free) as array:
+        return [(text(c.name), c.kind, c.output, c.index) for c in array[0 : count[0]]]
 
 
 class Scorer:
@@ -34,14 +44,7 @@ class Scorer:
         if keep and not model._inputs.schema.has_names:
             self._inputs = sorted(set(range(len(header))) - set(self._kept))
 
-        names, columns, count = (
-            c_strings(keep),
-            ffi.new("ffnn_result_column **"),
-            ffi.new("size_t *"),
-        )
-        check(lib.ffnn_result_columns(model._handle, top, names, len(names), columns, count))
-        with ffi.gc(columns[0], lib.ffnn_buffer_free) as array:
-            self._columns = [(text(c.name), c.kind, c.output, c.index) for c in array[0 : count[0]]]
+        self._columns = result_columns(model._handle, top, keep)
         self._top = sum(kind == lib.FFNN_RESULT_TOP_LABEL for _, kind, _, _ in self._columns)
         self._classifiers = {
             output: Classifier(model._handle, output, describe("output", model._handle, output))

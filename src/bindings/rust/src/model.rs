@@ -171,6 +171,31 @@ impl Model {
         })
     }
 
+    /// A model with the same input that gives these columns of the output (all, for `None`), and
+    /// then the derivative of each by every input column.
+    ///
+    /// ```
+    /// # use ffnn::{Builder, Layout};
+    /// let model = Builder::new()?
+    ///     .input(2)?
+    ///     .dense(2, 2, &[1.0, 2.0, 3.0, 4.0], Layout::OutputsByInputs, None)?
+    ///     .activation("square")?
+    ///     .build()?;
+    /// let all = model.jacobian(None)?.session()?.score(&[1.0, 0.0])?;
+    /// assert_eq!(all, [1.0, 9.0, 2.0, 4.0, 18.0, 24.0]);
+    /// let second = model.jacobian(Some(&[1]))?.session()?.score(&[1.0, 0.0])?;
+    /// assert_eq!(second, [9.0, 18.0, 24.0]);
+    /// assert!(model.jacobian(Some(&[])).is_err());
+    /// # Ok::<(), ffnn::Error>(())
+    /// ```
+    pub fn jacobian(&self, outputs: Option<&[usize]>) -> Result<Self> {
+        let (first, count) = outputs.map_or((ptr::null(), 0), |all| (all.as_ptr(), all.len()));
+        // SAFETY: `first` is null, or has `count` entries.
+        Self::create(|model| unsafe {
+            sys::ffnn_model_jacobian(self.as_ptr(), first, count, model)
+        })
+    }
+
     /// The same model with a name for each input column.
     pub fn with_columns(&self, names: &[impl AsRef<str>]) -> Result<Self> {
         let strings = Strings::new(names)?;

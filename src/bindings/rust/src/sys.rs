@@ -338,6 +338,12 @@ extern "C" {
         count: usize,
         selected: *mut *mut ffnn_model,
     ) -> ffnn_status;
+    pub fn ffnn_model_jacobian(
+        model: *const ffnn_model,
+        outputs: *const usize,
+        count: usize,
+        result: *mut *mut ffnn_model,
+    ) -> ffnn_status;
     pub fn ffnn_model_with_columns(
         model: *const ffnn_model,
         names: *const *const c_char,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/onnx/operators.h"
+#include "graph/terms.h"
 
 static ffnn_status lower_identity(onnx_call *call)
 {
@@ -105,6 +106,32 @@ static ffnn_status lower_binary(onnx_call *call)
     return onnx_binary(call->context, call->variant, call->in[0], &second, call->out);
 }
 
+/* The factor of x in a SiLU's gate, sigmoid(x) or sigmoid(x * factor); otherwise NaN. */
+static float gate_factor(const ffnn_graph *graph, ffnn_value x, ffnn_value gate)
+{
+    const ffnn_node *node = &graph->nodes[gate];
+    ffnn_term term;
+    if (node->op != FFNN_OP_UNARY || node->function != FFNN_UNARY_SIGMOID)
+        return NAN;
+    if (node->operands[0] == x)
+        return 1;
+    const bool scales = ffnn_as_term(graph, node->operands[0], &term) && term.x == x &&
+                        term.function == FFNN_BINARY_MUL && term.constant->width == 1;
+    return scales ? (float)term.constant->numbers[0] : NAN;
+}
+
+static ffnn_status lower_mul(onnx_call *call)
+{
+    const onnx_tensor *x = call->in[0], *other = call->in[1];
+    if (pb_begins(call->node->output[0], ONNX_MUL_OR_ZERO_PREFIX))
+        return onnx_binary(call->context, FFNN_BINARY_MUL_OR_ZERO, x, other, call->out);
+    const bool is_silu = pb_begins(call->node->input[1], ONNX_SILU_PREFIX) &&
+                         x->kind == ONNX_ROWS && other->kind == ONNX_ROWS;
+    const float alpha = is_silu ? gate_factor(&call->context->graph, x->value, other->value) : NAN;
+    return isnan(alpha) ? lower_binary(call)
+                        : onnx_unary(call->context, FFNN_UNARY_SILU, x, alpha, 0, call->out);
+}
+
 static ffnn_status lower_div(onnx_call *call)
 {
     const onnx_tensor *x = call->in[0];
@@ -198,6 +225,10 @@ static ffnn_status lower_is_inf(onnx_call *call)
 
 static ffnn_status lower_where(onnx_call *call)
 {
+    if (pb_begins(call->node->output[0], ONNX_MUL_OR_ZERO_PREFIX)) {
+        *call->out = *call->in[2];
+        return FFNN_OK;
+    }
     for (ffnn_unary function = 0; function < FFNN_UNARY_COUNT; function++)
         if (onnx_function_prefix(function) &&
             pb_begins(call->node->output[0], onnx_function_prefix(function)))
@@ -266,6 +297,7 @@ const onnx_operator onnx_elementwise_operators[] = {
     {"Mean", lower_mean, 1, ONNX_ANY_INPUTS, "", FFNN_BINARY_ADD, 0},
     {"Min", lower_variadic, 1, ONNX_ANY_INPUTS, "", FFNN_BINARY_MIN, 0},
     {"Mod", lower_mod, 2, 2, "fmod:i", 0, 0},
+    {"Mul", lower_mul, 2, 2, OLD_BROADCAST, FFNN_BINARY_MUL, 0},
     {"Not", lower_not, 1, 1, "", 0, 0},
     {"Or", lower_binary, 2, 2, OLD_BROADCAST, FFNN_BINARY_MAX, 0},
     {"PRelu", lower_prelu, 2, 2, "", 0, 0},

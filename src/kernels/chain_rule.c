@@ -1,0 +1,162 @@
+/* The chain rule in one pass. The first operand holds a change for each direction, one after
+ * another. The second, which they share, is where the derivative is taken. */
+#include "base/formulas.h"
+#include "kernels/instances.h"
+#include "kernels/row_blocks.h"
+#include "kernels/unary.h"
+
+/* ---- Functions of one value ---- */
+
+/* The switch compiles away. */
+INLINE vec apply(ffnn_unary function, vec x)
+{
+#define APPLY(constant, name, ...)                                                                 \
+    case FFNN_UNARY_##constant:                                                                    \
+        return unary_##name(x, vec_zero(), vec_zero());
+    switch (function) {
+        FFNN_UNARY_TABLE(APPLY)
+    default:
+        return x;
+    }
+}
+
+#define N(number) vec_splat((float)(number))
+#define F(constant, p) apply(FFNN_UNARY_##constant, p)
+#define ADD(p, q) ((p) + (q))
+#define SUB(p, q) ((p) - (q))
+#define MUL(p, q) ((p) * (q))
+#define DIV(p, q) ((p) / (q))
+#define TIMES vec_mul_or_zero
+#define LESS vec_less
+#define LESS_EQUAL vec_less_equal
+#define IF vec_select
+
+typedef vec slope_function(vec x, vec y, vec alpha, vec beta);
+
+typedef struct {
+    const float *changes, *at;
+    float *out;
+    size_t period, width;
+    vec alpha, beta;
+} row;
+
+INLINE void chain_vector(size_t column, size_t left, const row *r, slope_function *function)
+{
+    const vec at = vec_load_up_to(r->at + column, left);
+    const vec slope = function(at, at, r->alpha, r->beta);
+    size_t j = column;
+    do
+        vec_store_up_to(r->out + j, vec_mul_or_zero(vec_load_up_to(r->changes + j, left), slope),
+                        left);
+    while (__builtin_expect((j += r->period) < r->width, 0));
+}
+
+INLINE void chain(const ffnn_tile *t, const ffnn_parameters *parameters, slope_function *function)
+{
+    const bool is_flat = t->rows > 1 && t->in[1].width == t->width && t->width > 1 &&
+                         is_one_row(t, 2, sizeof(float), sizeof(float));
+    const size_t together = is_flat ? t->rows : 1;
+    row r = {t->in[0].data,
+             t->in[1].data,
+             t->out,
+             together * t->in[1].width,
+             together * t->width,
+             vec_splat(parameters->alpha),
+             vec_splat(parameters->beta)};
+    for (size_t done = 0;;
+         r.changes += t->in[0].stride, r.at += t->in[1].stride, r.out += t->out_stride) {
+        EACH_VECTOR(r.period, chain_vector, &r, function);
+        if ((done += together) >= t->rows)
+            return;
+    }
+}
+
+#define DEFINE_CHAIN(constant, name, onnx, count, first, second, slope)                            \
+    INLINE vec slope_of_##name(vec x, vec y, vec alpha, vec beta)                                  \
+    {                                                                                              \
+        (void)x, (void)y, (void)alpha, (void)beta;                                                 \
+        return slope;                                                                              \
+    }                                                                                              \
+    static void chain_##name(const ffnn_tile *tile, const ffnn_parameters *parameters)             \
+    {                                                                                              \
+        chain(tile, parameters, slope_of_##name);                                                  \
+    }
+#define LIST_CHAIN(constant, name, ...) chain_##name,
+FFNN_UNARY_TABLE(DEFINE_CHAIN)
+ffnn_kernel *const KERNEL(chain)[] = {FFNN_UNARY_TABLE(LIST_CHAIN)};
+
+/* ---- Softmax: SOFTMAX_CHANGE, on a block of groups at a time ---- */
+
+typedef struct {
+    const float *t, *y;
+    float *out;
+} group;
+
+/* The next group of a tile. */
+typedef struct {
+    const ffnn_tile *tile;
+    size_t size, row, column, y_column;
+} cursor;
+
+INLINE group take_group(cursor *c)
+{
+    const ffnn_tile *t = c->tile;
+    const group g = {t->in[0].data + c->row * t->in[0].stride + c->column,
+                     t->in[1].data + c->row * t->in[1].stride + c->y_column,
+                     t->out + c->row * t->out_stride + c->column};
+    c->y_column = c->y_column + c->size == t->in[1].width ? 0 : c->y_column + c->size;
+    c->column = c->column + c->size == t->width ? 0 : c->column + c->size;
+    c->row += c->column == 0;
+    return g;
+}
+
+/* A group is `body` columns in whole vectors, and then a tail, which is loaded only once. */
+INLINE vec sum_centred(const group *g, size_t body, vec tail, vec mean)
+{
+    for (size_t j = 0; j < body; j += VEC_LANES)
+        tail += (vec_load(g->t + j) - mean) * vec_load(g->y + j);
+    return tail;
+}
+
+INLINE void softmax_block(size_t first, size_t count, cursor *c, size_t body)
+{
+    (void)first;
+    const size_t tail = c->size - body;
+    group groups[VEC_LANES];
+    vec ts[VEC_LANES], ys[VEC_LANES], sums[VEC_LANES];
+    size_t r = 0;
+    do {
+        const group g = groups[r] = take_group(c);
+        ts[r] = vec_load_first(g.t + body, tail);
+        ys[r] = vec_load_first(g.y + body, tail);
+        sums[r] = sum_centred(&g, body, ts[r] * ys[r], vec_zero());
+    } while (++r < count);
+    const row_numbers means = {fold_rows(sums, count, vec_add)};
+    for (r = 0; r < count; r++) {
+        const vec mean = of_row(&means, count, r);
+        ts[r] = (ts[r] - mean) * ys[r];
+        sums[r] = sum_centred(&groups[r], body, ts[r], mean);
+    }
+    const row_numbers rests = {fold_rows(sums, count, vec_add)};
+    for (r = 0; r < count; r++) {
+        const group g = groups[r];
+        const vec mean = of_row(&means, count, r), rest = of_row(&rests, count, r);
+        for (size_t j = 0; j < body; j += VEC_LANES) {
+            const vec y = vec_load(g.y + j);
+            vec_store(g.out + j, (vec_load(g.t + j) - mean) * y - y * rest);
+        }
+        vec_store_first(g.out + body, ts[r] - ys[r] * rest, tail);
+    }
+}
+
+void KERNEL(softmax_chain)(const ffnn_tile *tile, const ffnn_parameters *parameters)
+{
+    const ffnn_tile t = *tile;
+    const size_t size = parameters->terms;
+    const size_t count = t.width == size ? t.rows : t.rows * (t.width / size);
+    cursor c = {.tile = &t, .size = size};
+    if (size <= VEC_LANES) /* compiled for one vector */
+        EACH_BLOCK(count, softmax_block, &c, 0);
+    else
+        EACH_BLOCK(count, softmax_block, &c, (size - 1) / VEC_LANES * VEC_LANES);
+}
