@@ -354,10 +354,15 @@ FFNN_API ffnn_status ffnn_table_explain_row(ffnn_table *table, const struct Arro
 
 /** How an output's scores become class indices. */
 typedef enum ffnn_rule {
-    FFNN_RULE_NONE = 0,      /**< Not a classifier. */
-    FFNN_RULE_LARGEST = 1,   /**< The largest column; the first on a tie. */
-    FFNN_RULE_THRESHOLD = 2, /**< One column: class 1 if it is above 0.5, else 0. */
-    FFNN_RULE_MULTILABEL = 3 /**< For each column: 1 if it is above 0.5, else 0. */
+    FFNN_RULE_NONE = 0,       /**< Not a classifier. */
+    FFNN_RULE_LARGEST = 1,    /**< The largest column; the first on a tie. */
+    FFNN_RULE_THRESHOLD = 2,  /**< One column: class 1 if it is above 0.5, else 0. */
+    FFNN_RULE_MULTILABEL = 3, /**< For each column: 1 if it is above 0.5, else 0. */
+    /**
+     * Only as an argument: the output's own rule or, if it has none, the largest
+     * column. One column without a rule is refused, as it may be a logit.
+     */
+    FFNN_RULE_AUTOMATIC = 255
 } ffnn_rule;
 
 /** What labels stand for. They are always handed over as text. */

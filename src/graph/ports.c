@@ -175,14 +175,27 @@ static ffnn_status check_label(const char *label, ffnn_label_type type)
                     : ffnn_fail(FFNN_ERR_ARGUMENT, "label '%s' is not %s", label, kinds[type]);
 }
 
+static ffnn_status choose_rule(const ffnn_graph *graph, const ffnn_port *port, ffnn_rule *rule)
+{
+    if (port->rule == FFNN_RULE_NONE && ffnn_graph_width(graph, port->value) == 1)
+        return ffnn_fail(FFNN_ERR_ARGUMENT,
+                         "'%s' is one column made by '%s', not a sigmoid. Close the model with one "
+                         "or, to cut at 0.5, give the rule 'threshold'",
+                         port->name, ffnn_node_operation(&graph->nodes[port->value]));
+    *rule = port->rule == FFNN_RULE_NONE ? FFNN_RULE_LARGEST : port->rule;
+    return FFNN_OK;
+}
+
 ffnn_status ffnn_graph_set_classes(ffnn_graph *graph, size_t output, ffnn_rule rule,
                                    const char *const *labels, size_t count, ffnn_label_type type)
 {
     FFNN_TRY(check_output(graph, output));
+    ffnn_port *port = &graph->outputs[output];
+    if (rule == FFNN_RULE_AUTOMATIC)
+        FFNN_TRY(choose_rule(graph, port, &rule));
     if ((unsigned)rule > FFNN_RULE_MULTILABEL || (unsigned)type > FFNN_LABELS_BOOLEAN)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "unknown rule %d or label type %d", (int)rule,
                          (int)type);
-    ffnn_port *port = &graph->outputs[output];
     const size_t width = ffnn_graph_width(graph, port->value);
     if (rule == FFNN_RULE_THRESHOLD && width != 1)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "the threshold rule needs one column, but '%s' has %zu",

@@ -184,6 +184,12 @@ def test_rules(echo, flags, row, label):
     assert result.column("label") == [label]
 
 
+def test_labels_alone_do_not_cut_a_logit_at_one_half(echo):
+    result = ffnn("score", echo(1), "-", "--labels", "no,yes", stdin="0.2", code=USAGE)
+    assert "not a sigmoid" in result.err
+    assert "give the rule 'threshold'" in result.err
+
+
 def test_numbers_reach_the_scaler_as_doubles(tmp_path):
     nodes = [helper.make_node("Sub", ["x", "mean"], ["y"])]
     model = save_graph(tmp_path / "m.onnx", nodes, 1, ["y"], {"mean": np.float32([2**30])})

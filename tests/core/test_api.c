@@ -148,6 +148,29 @@ static void test_decision_rules(void **state)
     ffnn_model_free(other);
 }
 
+static uint32_t automatic_rule(const ffnn_model *from)
+{
+    ffnn_model *made = NULL;
+    ffnn_port_info port = FFNN_PORT_INFO_INIT;
+    assert_ok(ffnn_model_with_classes(from, 0, FFNN_RULE_AUTOMATIC, NULL, 0, 0, &made));
+    assert_ok(ffnn_model_output(made, 0, &port));
+    ffnn_model_free(made);
+    return port.rule;
+}
+
+static void test_the_automatic_rule_is_the_outputs_own_or_the_largest(void **state)
+{
+    (void)state;
+    const ffnn_rule rules[][2] = {{FFNN_RULE_NONE, FFNN_RULE_LARGEST},
+                                  {FFNN_RULE_MULTILABEL, FFNN_RULE_MULTILABEL}};
+    for (size_t i = 0; i < 2; i++) {
+        ffnn_model *other = NULL;
+        assert_ok(ffnn_model_with_classes(model, 0, rules[i][0], NULL, 0, 0, &other));
+        assert_int_equal(automatic_rule(other), rules[i][1]);
+        ffnn_model_free(other);
+    }
+}
+
 static ffnn_status label(ffnn_rule rule, const char *third, size_t count, ffnn_label_type type)
 {
     ffnn_model *labelled = NULL;
@@ -250,6 +273,7 @@ int main(void)
         cmocka_unit_test(test_each_thread_has_its_own_error),
         cmocka_unit_test(test_an_unknown_instruction_set_is_refused),
         cmocka_unit_test(test_decision_rules),
+        cmocka_unit_test(test_the_automatic_rule_is_the_outputs_own_or_the_largest),
         cmocka_unit_test(test_labels_are_checked),
         cmocka_unit_test(test_columns_bind_by_name),
         cmocka_unit_test(test_introspection_describes_the_network)};

@@ -158,13 +158,7 @@ static status set_classes(const options *given, ffnn_model **model)
 {
     const size_t output = classified_output(*model);
     const ffnn_port_info info = output_info(*model, output);
-
-    ffnn_rule rule = (ffnn_rule)chosen(given->rule, (int)info.rule);
-    if (!given->rule.is_given && !info.rule && info.width == 1)
-        return FAIL(STATUS_USAGE, "the model's output is no probability; to cut it at 0.5 all the "
-                                  "same, pass --rule threshold");
-    if (!given->rule.is_given && !info.rule)
-        rule = FFNN_RULE_LARGEST;
+    const ffnn_rule rule = (ffnn_rule)chosen(given->rule, FFNN_RULE_AUTOMATIC);
 
     name_index sorted = {0};
     status result = name_index_create(&sorted, &given->labels);

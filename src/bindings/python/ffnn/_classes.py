@@ -69,11 +69,6 @@ def c_labels(labels: Iterable[Any] | None) -> tuple[CData, int, int]:
     return c_strings(values), len(values), label_type
 
 
-def operation_of(handle: CData, port: CData) -> str:
-    """The operation that makes an output."""
-    return text(describe("value", handle, port.value).operation)
-
-
 class Classifier:
     """One output whose columns stand for classes."""
 
@@ -83,7 +78,7 @@ class Classifier:
         self._rule: int = port.rule
         self._width: int = port.width
         self._per_row: int = port.classes_per_row
-        self._operation = operation_of(handle, port)
+        self._operation = text(describe("value", handle, port.value).operation)
         self.columns = slice(port.offset, port.offset + port.width)
         self.threshold: float | None = None if math.isnan(port.threshold) else port.threshold
         self.is_multilabel: bool = port.rule == lib.FFNN_RULE_MULTILABEL

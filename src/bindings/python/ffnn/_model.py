@@ -9,7 +9,7 @@ import numpy as np
 
 from ._arrow import Slabs
 from ._bench import PRECISIONS, Bench, Precision, bench
-from ._classes import RULES, Classifier, Rule, c_labels, operation_of
+from ._classes import RULES, Classifier, Rule, c_labels
 from ._errors import ArgumentError, UnsupportedError
 from ._inputs import Inputs
 from ._jacobian import Outputs, as_choice, find_outputs
@@ -23,7 +23,6 @@ from ._library import (
     c_strings,
     check,
     choose,
-    describe,
     describe_all,
     ffi,
     lib,
@@ -224,16 +223,7 @@ class Model:
         Unless `rule` is given, the output keeps its own; if it has none, the largest column wins.
         """
         self._check_output(output)
-        port = describe("output", self._handle, output)
-        if rule is not None:
-            code = choose("rule", rule, RULES)
-        elif port.rule or port.width > 1:
-            code = port.rule or RULES["largest"]
-        else:
-            raise ArgumentError(
-                f"the output is one column made by {operation_of(self._handle, port)!r}, not a "
-                "sigmoid. Close the model with one or, to cut at 0.5, pass rule='threshold'"
-            )
+        code = lib.FFNN_RULE_AUTOMATIC if rule is None else choose("rule", rule, RULES)
         return self._derive(lib.ffnn_model_with_classes, output, code, *c_labels(labels))
 
     def with_threshold(self, threshold: float, *, output: int | None = None) -> "Model":

@@ -28,6 +28,7 @@ pub const FFNN_RULE_NONE: ffnn_rule = 0;
 pub const FFNN_RULE_LARGEST: ffnn_rule = 1;
 pub const FFNN_RULE_THRESHOLD: ffnn_rule = 2;
 pub const FFNN_RULE_MULTILABEL: ffnn_rule = 3;
+pub const FFNN_RULE_AUTOMATIC: ffnn_rule = 255;
 
 pub type ffnn_label_type = c_uint;
 pub const FFNN_LABELS_INTEGER: ffnn_label_type = 0;
