@@ -81,15 +81,14 @@ class Model:
                     if shape == (self._packed_width,):
                         return self._runner.run_packed(x, 1)
             if x.dtype.char in self._plain_types:
-                return self._run_array(as_rows(x, self._width), out)
+                x = as_rows(x, self._width)
+                return self._runner.run_matrix(x) if out is None else self._run_into(x, out)
         data = self._inputs.read(x)
         if isinstance(data, tuple):
             return self._run_slabs(data, out)
-        return self._runner.run_matrix(data) if out is None else self._run_array(data, out)
+        return self._runner.run_matrix(data) if out is None else self._run_into(data, out)
 
-    def _run_array(self, x: Array, out: Matrix | None) -> Matrix:
-        if out is None:
-            return self._runner.run_matrix(x)
+    def _run_into(self, x: Array, out: Matrix) -> Matrix:
         self._check_out(out, len(x))
         if not has_plain_rows(out) or np.may_share_memory(x, out):
             out[...] = self._runner.run_matrix(x)

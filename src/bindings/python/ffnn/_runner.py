@@ -126,6 +126,7 @@ class Runner:
         if rows > self._solo_rows:
             self.run(x.reshape(rows, -1), out)
             return out
+        # _borrow(), spelled out: calling it adds 2% to one row through a small model.
         idle = self._solo_sessions
         try:
             session = idle.pop()
@@ -144,15 +145,11 @@ class Runner:
         if not (entry and rows <= self._short_rows and layout.c_contiguous and layout.aligned):
             self.run(x, out, flags)
             return out
-        idle = self._solo_sessions
-        try:
-            session = idle.pop()
-        except IndexError:
-            session = self._new_session(1)
+        session = self._borrow(self._solo_sessions, 1)
         function, numbers, kind = entry
         source, scores = _address(numbers, x), _address(FLOATS, out)
         status = function(session, source, 0, rows, scores, 0)
-        idle.append(session)
+        self._solo_sessions.append(session)
         if flags is not None and not status:
             status = _find_bad_rows(
                 self._handle, source, kind, 0, rows, scores, _address(_BYTES, flags)
@@ -169,15 +166,11 @@ class Runner:
             idle, threads = self._solo_sessions, 1
         else:
             idle, threads = self._team_sessions, self.options.threads or lib.FFNN_THREADS_ALL
-        try:
-            session = idle.pop()
-        except IndexError:
-            session = self._new_session(threads)
-
+        session = self._borrow(idle, threads)
         if type(x) is Chunk:
             self._run_table(session, x, out, flags)
         else:
-            self._run_matrix(session, x, out, flags)
+            self._run_array(session, x, out, flags)
         # After an exception, the session is freed with its last reference instead.
         idle.append(session)
 
@@ -268,7 +261,7 @@ class Runner:
                 own_scores = scores + start * self.output_width
                 check(lib.ffnn_table_run(table, part.array, own_scores, own_flags))
 
-    def _run_matrix(self, session: CData, x: Any, out: Matrix, flags: Flags | None) -> None:
+    def _run_array(self, session: CData, x: Any, out: Matrix, flags: Flags | None) -> None:
         dtype = x.dtype
         wanted = dtype if dtype in _ENTRIES else _type_to_run(dtype)
         is_ready = wanted is dtype and has_plain_rows(x)
@@ -337,6 +330,12 @@ class Runner:
             total += sum(bytes_held(lib.ffnn_session_bytes, session) for session in borrowed)
             idle.extend(borrowed)
         return total
+
+    def _borrow(self, idle: list[CData], threads: int) -> CData:
+        try:
+            return idle.pop()
+        except IndexError:
+            return self._new_session(threads)
 
     def _new_session(self, threads: int) -> CData:
         options = new_struct("ffnn_session_options")
