@@ -1,6 +1,7 @@
 /* Turning the chains of small operations that exporters write back into single functions.
  * Nodes are visited in order, so a pattern may build on one found before it. */
 #include "base/sizes.h"
+#include "graph/matching.h"
 #include "graph/simplify.h"
 #include "graph/terms.h"
 
@@ -10,7 +11,7 @@ static const ffnn_node *node_if(const ffnn_graph *graph, ffnn_value value, ffnn_
                                 unsigned function)
 {
     const ffnn_node *node = &graph->nodes[value];
-    return node->op == op && node->function == function && ffnn_groups(node) == 1 ? node : NULL;
+    return ffnn_node_is(node, op, function) ? node : NULL;
 }
 
 /* If *value is that operation on one operand, step back to the operand. */
@@ -22,22 +23,13 @@ static bool peel(const ffnn_graph *graph, ffnn_value *value, ffnn_op op, unsigne
     return node != NULL;
 }
 
-static bool is_scalar(const ffnn_graph *graph, ffnn_value value, double *number)
-{
-    const ffnn_node *node = &graph->nodes[value];
-    if (node->op != FFNN_OP_CONSTANT || node->width != 1)
-        return false;
-    *number = node->numbers[0];
-    return true;
-}
-
 /* As peel(), for a function of a value and a scalar in either order. */
 static bool peel_scalar(const ffnn_graph *graph, ffnn_value *value, ffnn_binary function,
                         double *number)
 {
     const ffnn_node *node = node_if(graph, *value, FFNN_OP_BINARY, function);
     for (int i = 0; node && i < 2; i++) {
-        if (is_scalar(graph, node->operands[i], number)) {
+        if (ffnn_as_scalar(graph, node->operands[i], number)) {
             *value = node->operands[!i];
             return true;
         }
@@ -90,7 +82,7 @@ static bool as_cubic(const ffnn_graph *graph, ffnn_value value, ffnn_value x, in
     const ffnn_node *node = &graph->nodes[value];
     cubic a, b, square;
     *p = (cubic){{0, value == x}};
-    if (value == x || is_scalar(graph, value, &p->c[0]))
+    if (value == x || ffnn_as_scalar(graph, value, &p->c[0]))
         return true;
     if (depth == MAX_DEPTH || (node->op != FFNN_OP_UNARY && node->op != FFNN_OP_BINARY) ||
         !as_cubic(graph, node->operands[0], x, depth + 1, &a))
@@ -156,7 +148,7 @@ static bool fuse_simple(ffnn_simplified *s, ffnn_value value)
         node->operands[0] == node->operands[1])
         return become(s, value, FFNN_OP_UNARY, FFNN_UNARY_SQUARE, node->operands[0], 0);
     if (node_if(graph, value, FFNN_OP_BINARY, FFNN_BINARY_POW) &&
-        is_scalar(graph, node->operands[1], &number) && (number == 2 || number == 0.5))
+        ffnn_as_scalar(graph, node->operands[1], &number) && (number == 2 || number == 0.5))
         return become(s, value, FFNN_OP_UNARY, number == 2 ? FFNN_UNARY_SQUARE : FFNN_UNARY_SQRT,
                       node->operands[0], 0);
     if ((peel_scalar(graph, &x, FFNN_BINARY_MAX, &number) && number == 0) ||
@@ -242,7 +234,7 @@ static bool fuse_softplus(ffnn_simplified *s, ffnn_value value)
     ffnn_value x = node->operands[2];
     double threshold = 0;
     return test && peel(graph, &x, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS) && node->operands[1] == x &&
-           test->operands[0] == x && is_scalar(graph, test->operands[1], &threshold) &&
+           test->operands[0] == x && ffnn_as_scalar(graph, test->operands[1], &threshold) &&
            threshold >= 17 && become(s, value, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS, x, 0);
 }
 

@@ -1,29 +1,7 @@
 #include "formats/onnx/tails.h"
 
 #include "base/reals.h"
-
-static bool is_unary(const ffnn_node *node, ffnn_unary function)
-{
-    return node->op == FFNN_OP_UNARY && node->function == function;
-}
-
-static bool is_binary(const ffnn_node *node, ffnn_binary function)
-{
-    return node->op == FFNN_OP_BINARY && node->function == function;
-}
-
-static const ffnn_node *operand(const ffnn_graph *graph, const ffnn_node *node, size_t index)
-{
-    return &graph->nodes[node->operands[index]];
-}
-
-static bool is_filled_with(const ffnn_node *node, double number)
-{
-    for (size_t i = 0; node->op == FFNN_OP_CONSTANT && i < node->width; i++)
-        if (node->numbers[i] != number)
-            return false;
-    return node->op == FFNN_OP_CONSTANT;
-}
+#include "graph/matching.h"
 
 static onnx_sign sign_of(const ffnn_graph *graph, const ffnn_node *node, const onnx_sign *signs)
 {
@@ -32,17 +10,17 @@ static onnx_sign sign_of(const ffnn_graph *graph, const ffnn_node *node, const o
         return ONNX_ANY_NUMBER;
     for (size_t i = 0; i < node->operand_count; i++)
         shared = ffnn_min(shared, signs[node->operands[i]]);
-    if (is_unary(node, FFNN_UNARY_SIGMOID) ||
+    if (ffnn_is_unary(node, FFNN_UNARY_SIGMOID) ||
         (node->op == FFNN_OP_NORMALIZE && node->function == FFNN_SOFTMAX))
         return ONNX_PROBABILITY;
-    if (is_binary(node, FFNN_BINARY_SUB) && signs[node->operands[1]] == ONNX_PROBABILITY &&
-        is_filled_with(operand(graph, node, 0), 1))
+    if (ffnn_is_binary(node, FFNN_BINARY_SUB) && signs[node->operands[1]] == ONNX_PROBABILITY &&
+        ffnn_is_filled_with(ffnn_operand_node(graph, node, 0), 1))
         return ONNX_PROBABILITY;
-    if (is_unary(node, FFNN_UNARY_EXP) || is_unary(node, FFNN_UNARY_ABS))
+    if (ffnn_is_unary(node, FFNN_UNARY_EXP) || ffnn_is_unary(node, FFNN_UNARY_ABS))
         return ONNX_NOT_NEGATIVE;
     if (node->op == FFNN_OP_PICK || node->op == FFNN_OP_CONCATENATE || node->op == FFNN_OP_CAST)
         return shared;
-    if (node->op == FFNN_OP_REDUCE || is_binary(node, FFNN_BINARY_DIV))
+    if (node->op == FFNN_OP_REDUCE || ffnn_is_binary(node, FFNN_BINARY_DIV))
         return ffnn_min(shared, ONNX_NOT_NEGATIVE);
     return ONNX_ANY_NUMBER;
 }
@@ -53,12 +31,12 @@ static bool keeps_order(const ffnn_graph *graph, const ffnn_node *node, const on
         return false;
     if (node->op != FFNN_OP_BINARY)
         return node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_CAST ||
-               is_unary(node, FFNN_UNARY_SIGMOID) || is_unary(node, FFNN_UNARY_EXP) ||
-               is_unary(node, FFNN_UNARY_LOG);
-    const ffnn_node *right = operand(graph, node, 1);
-    if (right->width != 1)
+               ffnn_is_unary(node, FFNN_UNARY_SIGMOID) || ffnn_is_unary(node, FFNN_UNARY_EXP) ||
+               ffnn_is_unary(node, FFNN_UNARY_LOG);
+    if (ffnn_operand_node(graph, node, 1)->width != 1)
         return false;
-    const bool is_positive = right->op == FFNN_OP_CONSTANT && right->numbers[0] > 0;
+    double number = 0;
+    const bool is_positive = ffnn_as_scalar(graph, node->operands[1], &number) && number > 0;
     if (node->function == FFNN_BINARY_DIV)
         return is_positive || signs[node->operands[1]] != ONNX_ANY_NUMBER;
     return node->function == FFNN_BINARY_ADD || node->function == FFNN_BINARY_SUB ||
@@ -81,18 +59,16 @@ enum { LONGEST_TAIL = 16 };
 
 /* The earliest value from which `scores` follow by steps that can tie two columns only if they are
  * a rounding apart. A sigmoid is not one: it ties 20 with 30. */
-static const ffnn_node *behind_gentle_steps(const ffnn_graph *graph, const onnx_sign *signs,
-                                            ffnn_value scores)
+static const ffnn_node *behind_order_keeping_steps(const ffnn_graph *graph, const onnx_sign *signs,
+                                                   ffnn_value scores)
 {
     const ffnn_node *node = &graph->nodes[scores];
     for (int i = 0; i < LONGEST_TAIL && keeps_order(graph, node, signs); i++) {
-        const bool is_softmax =
-            node->op == FFNN_OP_NORMALIZE &&
-            (node->function == FFNN_SOFTMAX || node->function == FFNN_LOG_SOFTMAX);
-        if (!is_softmax && !is_binary(node, FFNN_BINARY_MUL) && !is_binary(node, FFNN_BINARY_DIV) &&
+        if (!ffnn_is_any_softmax(node) && !ffnn_is_binary(node, FFNN_BINARY_MUL) &&
+            !ffnn_is_binary(node, FFNN_BINARY_DIV) &&
             !(node->op == FFNN_OP_CAST && !ffnn_is_half(node->type)))
             break;
-        node = operand(graph, node, 0);
+        node = ffnn_operand_node(graph, node, 0);
     }
     return node;
 }
@@ -104,23 +80,25 @@ static bool are_two_classes(const ffnn_graph *graph, const ffnn_node *probabilit
     if (probabilities->op != FFNN_OP_CONCATENATE || probabilities->operand_count != 2 ||
         logits->op != FFNN_OP_CONCATENATE || logits->operand_count != 2 || logits->width != 2)
         return false;
-    const ffnn_node *rest = operand(graph, probabilities, 0), *p = operand(graph, probabilities, 1);
-    const ffnn_node *minus_z = operand(graph, logits, 0), *z = operand(graph, logits, 1);
-    return is_unary(p, FFNN_UNARY_SIGMOID) && operand(graph, p, 0) == z &&
-           is_unary(minus_z, FFNN_UNARY_NEG) && operand(graph, minus_z, 0) == z &&
-           is_binary(rest, FFNN_BINARY_SUB) && operand(graph, rest, 1) == p &&
-           is_filled_with(operand(graph, rest, 0), 1) && rest->width == 1;
+    const ffnn_node *rest = ffnn_operand_node(graph, probabilities, 0),
+                    *p = ffnn_operand_node(graph, probabilities, 1);
+    const ffnn_node *minus_z = ffnn_operand_node(graph, logits, 0),
+                    *z = ffnn_operand_node(graph, logits, 1);
+    return ffnn_is_unary(p, FFNN_UNARY_SIGMOID) && ffnn_operand_node(graph, p, 0) == z &&
+           ffnn_is_unary(minus_z, FFNN_UNARY_NEG) && ffnn_operand_node(graph, minus_z, 0) == z &&
+           ffnn_is_binary(rest, FFNN_BINARY_SUB) && ffnn_operand_node(graph, rest, 1) == p &&
+           ffnn_is_filled_with(ffnn_operand_node(graph, rest, 0), 1) && rest->width == 1;
 }
 
 bool onnx_shows_order(const ffnn_graph *graph, const onnx_sign *signs, ffnn_value output,
                       ffnn_value scores)
 {
-    const ffnn_node *origin = behind_gentle_steps(graph, signs, scores),
+    const ffnn_node *origin = behind_order_keeping_steps(graph, signs, scores),
                     *node = &graph->nodes[output];
     if (node->width != ffnn_graph_width(graph, scores))
         return false;
     for (int i = 0; i < 2 * LONGEST_TAIL && node != origin && keeps_order(graph, node, signs); i++)
-        node = operand(graph, node, 0);
+        node = ffnn_operand_node(graph, node, 0);
     return node == origin || are_two_classes(graph, node, origin);
 }
 
@@ -143,7 +121,7 @@ static const ffnn_node *behind_any_casts(const ffnn_graph *graph, const ffnn_nod
     for (int i = 0; i < LONGEST_TAIL && node->op == FFNN_OP_CAST &&
                     !(may_be_negative && ffnn_is_unsigned(node->type));
          i++)
-        node = operand(graph, node, 0);
+        node = ffnn_operand_node(graph, node, 0);
     return node;
 }
 
@@ -151,42 +129,44 @@ bool onnx_is_threshold(const ffnn_graph *graph, ffnn_value value, ffnn_value *sc
                        ffnn_value *decision)
 {
     const ffnn_node *node = behind_any_casts(graph, &graph->nodes[value], false);
-    *decision = is_binary(node, FFNN_BINARY_GREATER) ? (ffnn_value)(node - graph->nodes) : value;
-    if (!is_binary(node, FFNN_BINARY_GREATER)) {
-        /* scikit-learn's exporter writes max(sign(scores - 0.5), 0), perhaps with an upper limit.
-         */
-        if (is_binary(node, FFNN_BINARY_MIN) && is_filled_with(operand(graph, node, 1), 1))
-            node = operand(graph, node, 0);
-        if (!(is_unary(node, FFNN_UNARY_CLIP) && node->alpha == 0 && node->beta >= 1) &&
-            !(is_binary(node, FFNN_BINARY_MAX) && is_filled_with(operand(graph, node, 1), 0)))
+    *decision =
+        ffnn_is_binary(node, FFNN_BINARY_GREATER) ? (ffnn_value)(node - graph->nodes) : value;
+    if (!ffnn_is_binary(node, FFNN_BINARY_GREATER)) {
+        /* skl2onnx writes max(sign(scores - 0.5), 0), perhaps with an upper limit. */
+        if (ffnn_is_binary(node, FFNN_BINARY_MIN) &&
+            ffnn_is_filled_with(ffnn_operand_node(graph, node, 1), 1))
+            node = ffnn_operand_node(graph, node, 0);
+        if (!(ffnn_is_unary(node, FFNN_UNARY_CLIP) && node->alpha == 0 && node->beta >= 1) &&
+            !(ffnn_is_binary(node, FFNN_BINARY_MAX) &&
+              ffnn_is_filled_with(ffnn_operand_node(graph, node, 1), 0)))
             return false;
-        node = behind_any_casts(graph, operand(graph, node, 0), true);
-        if (!is_unary(node, FFNN_UNARY_SIGN) ||
-            !is_binary(operand(graph, node, 0), FFNN_BINARY_SUB))
+        node = behind_any_casts(graph, ffnn_operand_node(graph, node, 0), true);
+        if (!ffnn_is_unary(node, FFNN_UNARY_SIGN) ||
+            !ffnn_is_binary(ffnn_operand_node(graph, node, 0), FFNN_BINARY_SUB))
             return false;
-        node = operand(graph, node, 0);
+        node = ffnn_operand_node(graph, node, 0);
     }
     *scores = node->operands[0];
-    return operand(graph, node, 0)->width == ffnn_graph_width(graph, value) &&
-           is_filled_with(operand(graph, node, 1), 0.5);
+    return ffnn_operand_node(graph, node, 0)->width == ffnn_graph_width(graph, value) &&
+           ffnn_is_filled_with(ffnn_operand_node(graph, node, 1), 0.5);
 }
 
 bool onnx_find_cutoff(const ffnn_graph *graph, ffnn_value test, ffnn_value output,
                       double *threshold)
 {
     const ffnn_node *comparison = behind_any_casts(graph, &graph->nodes[test], false);
-    const bool is_strict = is_binary(comparison, FFNN_BINARY_GREATER);
-    if ((!is_strict && !is_binary(comparison, FFNN_BINARY_GREATER_EQUAL)) ||
+    const bool is_strict = ffnn_is_binary(comparison, FFNN_BINARY_GREATER);
+    if ((!is_strict && !ffnn_is_binary(comparison, FFNN_BINARY_GREATER_EQUAL)) ||
         comparison->width != 1 || ffnn_graph_width(graph, test) != 1 ||
-        operand(graph, comparison, 1)->op != FFNN_OP_CONSTANT)
+        ffnn_operand_node(graph, comparison, 1)->op != FFNN_OP_CONSTANT)
         return false;
     const ffnn_value scores = onnx_behind_casts(graph, output);
     const ffnn_value x = onnx_behind_casts(graph, comparison->operands[0]);
     const ffnn_node *closing = &graph->nodes[scores];
-    const bool is_sigmoid = is_unary(closing, FFNN_UNARY_SIGMOID) && closing->width == 1;
-    const bool is_pair = closing->op == FFNN_OP_NORMALIZE && closing->function == FFNN_SOFTMAX &&
-                         closing->width == 2 && ffnn_groups(closing) == 1;
-    double limit = operand(graph, comparison, 1)->numbers[0];
+    const bool is_sigmoid = ffnn_is_unary(closing, FFNN_UNARY_SIGMOID) && closing->width == 1;
+    const bool is_pair =
+        ffnn_node_is(closing, FFNN_OP_NORMALIZE, FFNN_SOFTMAX) && closing->width == 2;
+    double limit = ffnn_operand_node(graph, comparison, 1)->numbers[0];
     if (is_sigmoid && closing->operands[0] == x)
         limit = ffnn_real_unary(FFNN_UNARY_SIGMOID, limit, 0, 0);
     else if (!(is_sigmoid && x == scores) && !(is_pair && onnx_is_column(graph, x, scores, 1)))
@@ -208,18 +188,19 @@ bool onnx_is_counted_class(const ffnn_graph *graph, onnx_tensor *x, int64_t *fir
     *first = 0;
     for (int i = 0; i < LONGEST_TAIL && ffnn_element_size(node->type) >= 4 && node->width == 1;
          i++) {
-        if (node->op == FFNN_OP_REDUCE && node->function == FFNN_REDUCE_ARG_MAX) {
+        if (ffnn_node_is(node, FFNN_OP_REDUCE, FFNN_REDUCE_ARG_MAX)) {
             x->value = x->narrow = x->position = (ffnn_value)(node - graph->nodes);
             x->scores = node->operands[0];
             x->is_decision = true;
             x->labels = NULL;
             return true;
         }
-        if (is_binary(node, FFNN_BINARY_ADD) && is_filled_with(operand(graph, node, 1), 1))
+        if (ffnn_is_binary(node, FFNN_BINARY_ADD) &&
+            ffnn_is_filled_with(ffnn_operand_node(graph, node, 1), 1))
             ++*first;
         else if (node->op != FFNN_OP_CAST)
             break;
-        node = operand(graph, node, 0);
+        node = ffnn_operand_node(graph, node, 0);
     }
     return false;
 }
