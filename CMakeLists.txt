@@ -48,13 +48,13 @@ add_library(ffnn_objects OBJECT
     src/base/blob.c src/base/error.c src/base/functions.c src/base/name_map.c src/base/text.c
     src/base/short_weights.c src/base/vocabulary.c src/base/weights.c
     src/graph/activation.c src/graph/discontinuities.c
-    src/graph/graph.c src/graph/operations.c src/graph/ports.c src/graph/prune.c
+    src/graph/graph.c src/graph/operations.c src/graph/ports.c src/graph/prune.c src/graph/quantization.c
     src/graph/patterns.c src/graph/simplify.c src/graph/terms.c
     src/graph/chain_rule.c src/graph/formulas.c
     src/derivatives/backwards.c src/derivatives/forwards.c src/derivatives/jacobian.c
     src/derivatives/nodes.c src/derivatives/rules.c
     src/plan/conversions.c src/plan/holdings.c src/plan/ranges.c src/plan/schema.c src/plan/tables.c
-    src/plan/buffers.c src/plan/layers.c src/plan/planner.c
+    src/plan/buffers.c src/plan/layers.c src/plan/planner.c src/plan/quantized.c
     src/plan/chains.c src/plan/noise.c src/plan/precision.c src/plan/preprocessing.c src/plan/routes.c src/plan/steps.c
     src/plan/groups.c src/plan/loops.c src/plan/picks.c src/runtime/loop.c
     src/kernels/dispatch.c src/kernels/sgemm.c

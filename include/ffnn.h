@@ -153,7 +153,7 @@ FFNN_API void ffnn_model_free(ffnn_model *model);
 typedef enum ffnn_route {
     /** The fastest way for the shape, rows and zeros. A call repeats bit for bit. */
     FFNN_ROUTE_AUTOMATIC = 0,
-    /** Always cblas_sgemm. */
+    /** Always cblas_sgemm, except where a file's dynamic quantisation is left to int8. */
     FFNN_ROUTE_BLAS = 1,
     /** A row gets the same bits at any batch size, position and thread count. */
     FFNN_ROUTE_REPRODUCIBLE = 2

@@ -76,6 +76,7 @@ static inline __attribute__((always_inline)) double ffnn_real_unary(ffnn_unary f
     case FFNN_UNARY_CEIL:             return ceil(x);
     case FFNN_UNARY_ROUND:            return rint(x);
     case FFNN_UNARY_TRUNCATE:         return trunc(x);
+    case FFNN_UNARY_QUANTIZE:         return ffnn_lesser(ffnn_greater(rint(x), alpha), beta);
     case FFNN_UNARY_IDENTITY:
     case FFNN_UNARY_COUNT:            break;
     }

@@ -12,7 +12,7 @@ typedef struct {
     ffnn_packing packing;
     size_t per_word, words;
     int32_t *strips;
-    float *input_scales, *column_steps, *column_norms;
+    float *input_scales, *column_steps, *column_norms, *column_offsets;
     int32_t *column_sums;
 } matrix;
 
@@ -54,6 +54,22 @@ static void choose_steps(const matrix *m, size_t column, size_t width)
     }
 }
 
+/* Bytes less a zero point span no more than an int8 does, but may lie to one side. */
+static bool choose_offsets(const matrix *m)
+{
+    bool has_offsets = false;
+    for (size_t k = 0; k < m->inputs; k++) {
+        for (size_t j = 0; j < m->outputs; j++) {
+            const float weight = m->plain[k * m->outputs + j], rest = weight - m->column_offsets[j];
+            if (rest < INT8_MIN || rest > INT8_MAX) {
+                m->column_offsets[j] = weight - (rest < 0 ? INT8_MIN : INT8_MAX);
+                has_offsets = true;
+            }
+        }
+    }
+    return has_offsets;
+}
+
 static void round_strip(const matrix *m, size_t column, size_t width)
 {
     double factors[FFNN_STRIP_WIDTH];
@@ -65,7 +81,9 @@ static void round_strip(const matrix *m, size_t column, size_t width)
         uint32_t *words = (uint32_t *)m->strips + column * m->words + k / m->per_word * stride;
         const size_t shift = k % m->per_word * bits;
         for (size_t j = 0; j < width; j++) {
-            const double exact = m->plain[k * m->outputs + column + j] * factor * factors[j];
+            const double exact =
+                (m->plain[k * m->outputs + column + j] - m->column_offsets[column + j]) * factor *
+                factors[j];
             const int32_t whole = (int32_t)(exact + copysign(0.5, exact));
             words[j] |= ((uint32_t)whole & ((1U << bits) - 1)) << shift;
             m->column_sums[column + j] += whole;
@@ -79,7 +97,7 @@ const ffnn_short_weights *ffnn_round_weights(const float *plain, size_t inputs, 
     const size_t per_word = packing == FFNN_IN_PAIRS ? 2 : 4;
     const size_t words = ffnn_divide_up(inputs, per_word), columns = ffnn_padded(outputs);
     _Static_assert(sizeof(ffnn_short_weights) <= FFNN_MAX_LANES * sizeof(float), "it comes first");
-    float *blob = ffnn_blob_zeroed(FFNN_MAX_LANES + ffnn_padded(inputs) + (3 + words) * columns,
+    float *blob = ffnn_blob_zeroed(FFNN_MAX_LANES + ffnn_padded(inputs) + (4 + words) * columns,
                                    sizeof *blob);
     if (!blob)
         return NULL;
@@ -94,16 +112,19 @@ const ffnn_short_weights *ffnn_round_weights(const float *plain, size_t inputs, 
                       .column_steps = by_column,
                       .column_norms = by_column + columns,
                       .column_sums = (int32_t *)(by_column + 2 * columns),
-                      .strips = (int32_t *)(by_column + 3 * columns)};
+                      .column_offsets = by_column + 3 * columns,
+                      .strips = (int32_t *)(by_column + 4 * columns)};
     for (size_t k = 0; k < inputs; k++)
         input_scales[k] =
             packing == FFNN_IN_WHOLE_QUADS ? 1 : scale_of(plain + k * outputs, outputs);
+    const bool has_offsets = packing == FFNN_IN_WHOLE_QUADS && choose_offsets(&m);
     for (size_t column = 0; column < outputs; column += FFNN_STRIP_WIDTH) {
         const size_t width = ffnn_min(FFNN_STRIP_WIDTH, outputs - column);
         choose_steps(&m, column, width);
         round_strip(&m, column, width);
     }
-    const ffnn_short_weights header = {m.strips, input_scales, m.column_steps, m.column_norms,
-                                       m.column_sums};
+    const ffnn_short_weights header = {m.strips,       input_scales,
+                                       m.column_steps, m.column_norms,
+                                       m.column_sums,  has_offsets ? m.column_offsets : NULL};
     return memcpy(blob, &header, sizeof header);
 }

@@ -21,6 +21,8 @@ typedef struct {
     const float *input_scales, *column_steps;
     const float *column_norms;  /* of the integers */
     const int32_t *column_sums; /* likewise */
+    /* NULL, or what was taken from each column of whole weights to bring it within an int8. */
+    const float *column_offsets;
 } ffnn_short_weights;
 
 /* From W as a plain matrix of inputs x outputs. NULL if memory runs out. */

@@ -23,7 +23,7 @@ typedef enum {
     /* Each of these is an ffnn_short_weights (base/short_weights.h). */
     FFNN_IN_PAIRS,       /* of int16s */
     FFNN_IN_QUADS,       /* of int8s */
-    FFNN_IN_WHOLE_QUADS, /* the same, of weights that are int8s already */
+    FFNN_IN_WHOLE_QUADS, /* the same, of weights that are whole, and at most 255 apart */
     FFNN_PACKING_COUNT
 } ffnn_packing;
 

@@ -58,6 +58,8 @@ add_library(ffnn_formats OBJECT
     onnx/operators/linear.c onnx/operators/ml.c onnx/operators/ordered.c
     onnx/operators/reshaping.c onnx/operators/scattering.c onnx/operators/statistics.c
     onnx/matrices.c onnx/products.c onnx/operators/einsum.c
+    onnx/operators/fused.c onnx/operators/loops.c onnx/operators/quantized.c
+    onnx/operators/sequences.c onnx/quantization.c
     onnx/emit.c onnx/spell.c onnx/write.c
     safetensors/header.c safetensors/layers.c
     ${generated}/schema.pb-c.c)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "graph/graph.h"
+#include "graph/quantization.h"
 
 bool ffnn_is_discontinuous(const ffnn_graph *graph, const ffnn_node *node)
 {
@@ -15,7 +15,8 @@ bool ffnn_is_discontinuous(const ffnn_graph *graph, const ffnn_node *node)
     case FFNN_OP_UNARY:
         return node->function == FFNN_UNARY_FLOOR || node->function == FFNN_UNARY_CEIL ||
                node->function == FFNN_UNARY_ROUND || node->function == FFNN_UNARY_TRUNCATE ||
-               node->function == FFNN_UNARY_SIGN || node->function == FFNN_UNARY_THRESHOLDED_RELU;
+               node->function == FFNN_UNARY_QUANTIZE || node->function == FFNN_UNARY_SIGN ||
+               node->function == FFNN_UNARY_THRESHOLDED_RELU;
     case FFNN_OP_BINARY:
         return node->function == FFNN_BINARY_MOD || node->function == FFNN_BINARY_FMOD ||
                (ffnn_is_comparison(node->function) && !ffnn_tests_for_nan(node));
@@ -39,7 +40,10 @@ void ffnn_mark_discontinuities(const ffnn_graph *graph, ffnn_marks *marks)
     for (size_t v = graph->node_count; v-- > 0;) {
         const ffnn_node *node = &graph->nodes[v];
         const bool passes_it_on = marks[v].feeds_discontinuity && node->op != FFNN_OP_DENSE;
-        if (marks[v].is_dead || (!passes_it_on && !ffnn_is_discontinuous(graph, node)))
+        /* Requantising may be a step out, so that the scaling before it can be fused. */
+        const bool requantizes = marks[v].is_late && ffnn_quantizes(node);
+        if (marks[v].is_dead || requantizes ||
+            (!passes_it_on && !ffnn_is_discontinuous(graph, node)))
             continue;
         for (size_t i = 0; i < node->operand_count; i++)
             marks[node->operands[i]].feeds_discontinuity |=

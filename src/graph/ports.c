@@ -6,7 +6,7 @@
 #include "base/blob.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "graph/graph.h"
+#include "graph/quantization.h"
 
 /* Makes room for a port and fills it in; the caller counts it once nothing else can fail. */
 static ffnn_status reserve_port(ffnn_port **ports, size_t count, const char *name)
@@ -50,14 +50,20 @@ ffnn_status ffnn_graph_input(ffnn_graph *graph, const char *name, ffnn_element t
     return FFNN_OK;
 }
 
-/* What makes a value, behind identities and casts to real types. */
+/* What makes a value, behind identities, casts to real types and quantisation. */
 static const ffnn_node *closing_node(const ffnn_graph *graph, ffnn_value value)
 {
-    const ffnn_node *node = &graph->nodes[value];
-    while ((node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_IDENTITY) ||
-           (node->op == FFNN_OP_CAST && ffnn_is_real(node->type)))
-        node = &graph->nodes[node->operands[0]];
-    return node;
+    for (;;) {
+        const ffnn_node *node = &graph->nodes[value];
+        const bool passes_through =
+            (node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_IDENTITY) ||
+            (node->op == FFNN_OP_CAST && ffnn_is_real(node->type));
+        const ffnn_value earlier =
+            passes_through ? node->operands[0] : ffnn_behind_quantization(graph, value);
+        if (earlier == value)
+            return node;
+        value = earlier;
+    }
 }
 
 static ffnn_rule closing_rule(const ffnn_graph *graph, ffnn_value value)

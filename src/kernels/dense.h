@@ -26,6 +26,7 @@ typedef struct {
     /* A row that needs a coarser step stays in float32, as one with a NaN does. */
     float largest_step;
     bool rows_are_whole; /* x holds whole numbers, so the step is 1 */
+    bool must_round;     /* the model itself asks for it, to the letter of DynamicQuantizeLinear */
 } ffnn_short_layer;
 
 typedef struct ffnn_dense {

@@ -99,7 +99,7 @@ INLINE void scale_by_range(const ffnn_operand *x, size_t count, const ffnn_short
         scales->reciprocal.lanes = steps / range;
         scales->step.lanes = range / steps;
     }
-    scales->offset.lanes = vec_round(-low * scales->reciprocal.lanes);
+    scales->offset.lanes = vec_round(-low / scales->step.lanes);
 }
 
 /* ---- Rounding ---- */
@@ -115,12 +115,40 @@ INLINE void round_group(vec *group, size_t k, vec reciprocal, vec offset, float 
                   FFNN_BITS == 8 ? words_of_quads(group + i) : words_of_pairs(group + i));
 }
 
+/* As round(x / step) + offset. Whole-numbered inputs often tie, and a tie must go the model's way.
+ * Correcting the product by its remainder gives the quotient, in a fraction of a division's time.
+ */
+INLINE void round_group_exactly(vec *group, size_t k, vec step, vec reciprocal, vec offset,
+                                float *words)
+{
+    UNROLLED
+    for (int i = 0; i < GROUP; i++) {
+        const vec rough = group[i] * reciprocal;
+        group[i] = vec_round(vec_fma(vec_fma(-rough, step, group[i]), reciprocal, rough));
+    }
+    round_group(group, k, vec_splat(1), offset, words);
+}
+
+static uint32_t sum_of_bytes(const float *words, size_t count)
+{
+    enum { WORDS_THAT_FIT = 128 }; /* two bytes of each, in 16 bits */
+    uint32_t sum = 0;
+    for (size_t first = 0; first < count; first += WORDS_THAT_FIT * VEC_LANES) {
+        uvec halves = {0};
+        for (size_t i = first; i < ffnn_min(count, first + WORDS_THAT_FIT * VEC_LANES);
+             i += VEC_LANES) {
+            const uvec four = (uvec)vec_load_up_to(words + i, count - i);
+            halves += (four & 0xFF00FFU) + (four >> 8 & 0xFF00FFU);
+        }
+        const uvec lanes = (halves & 0xFFFFU) + (halves >> 16);
+        sum += (uint32_t)vec_fold(__builtin_convertvector((ivec)lanes, vec), vec_add)[0];
+    }
+    return sum;
+}
+
 static void note_excess(float *words, size_t count)
 {
-    uint32_t excess = 0;
-    for (size_t i = 0; i < count * PER_WORD; i++)
-        excess += ((const uint8_t *)words)[i];
-    excess *= QUAD_WEIGHT_OFFSET;
+    const uint32_t excess = sum_of_bytes(words, count) * QUAD_WEIGHT_OFFSET;
     memcpy(words + ROW_EXCESS, &excess, sizeof excess);
 }
 
@@ -150,8 +178,12 @@ INLINE void round_block(size_t first, size_t count, rounding *t)
         }
         const vec reciprocal = of_row(&scales.reciprocal, count, r);
         const vec offset = of_row(&scales.offset, count, r);
-        EACH_GROUP(x.data + r * x.stride, input_scales, x.width, round_group, reciprocal, offset,
-                   words);
+        if (FFNN_BITS == 8 && t->layer->must_round)
+            EACH_GROUP(x.data + r * x.stride, input_scales, x.width, round_group_exactly,
+                       vec_splat(step), reciprocal, offset, words);
+        else
+            EACH_GROUP(x.data + r * x.stride, input_scales, x.width, round_group, reciprocal,
+                       offset, words);
         words[ROW_STEP] = step;
         if (FFNN_BITS == 8) {
             const int32_t whole_offset = (int32_t)offset[0];
@@ -188,6 +220,29 @@ static size_t sparse_below(const ffnn_dense *layer, size_t rows)
     return 2 * vectors <= ACCUMULATORS ? ffnn_min(vectors * 15, 66) : vectors * 7;
 }
 
+/* What the columns' offsets took from the weights: each offset times the sum of the row. */
+static void restore_offsets(const ffnn_tile *tile, const ffnn_dense *layer, const rounding *t)
+{
+    const float *offsets = t->layer->weights->column_offsets + layer->columns_before;
+    const float *scale = t->layer->scale + layer->columns_before;
+    const vec least = vec_splat(layer->epilogue.is_relu ? 0 : -INFINITY);
+    for (size_t r = 0; r < tile->rows; r++) {
+        const float *words = t->words + r * t->stride;
+        float *out = tile->out + r * tile->out_stride;
+        int32_t zero = 0;
+        memcpy(&zero, words + ROW_OFFSET, sizeof zero);
+        const int32_t sum =
+            (int32_t)sum_of_bytes(words, t->width) - zero * (int32_t)(t->width * PER_WORD);
+        const vec total = vec_splat((float)sum * words[ROW_STEP]);
+        for (size_t j = 0; j < tile->width; j += VEC_LANES) {
+            const vec y = vec_fma(total, vec_load(offsets + j) * vec_load(scale + j),
+                                  vec_load_up_to(out + j, tile->width - j));
+            vec_store_up_to(out + j, vec_max(least, y), tile->width - j);
+        }
+    }
+    ffnn_activate(tile, &layer->epilogue);
+}
+
 static void multiply_words(const ffnn_tile *tile, const ffnn_dense *layer, const rounding *t,
                            const ffnn_dense_context *context)
 {
@@ -203,6 +258,9 @@ static void multiply_words(const ffnn_tile *tile, const ffnn_dense *layer, const
     in_words.inputs = t->width;
     in_words.packed[FFNN_IN_STRIPS] = weights->strips + before * t->width;
     in_words.column_sums = t->any_offset ? weights->column_sums + before : NULL;
+    const bool has_offsets = FFNN_BITS == 8 && weights->column_offsets;
+    if (has_offsets)
+        in_words.epilogue = (ffnn_epilogue){0};
     in_words.epilogue.scale = t->layer->scale + before;
     in_words.epilogue.bias = t->layer->bias + before;
     const ffnn_dense_context in_any_order = {.scratch = context->scratch};
@@ -211,6 +269,8 @@ static void multiply_words(const ffnn_tile *tile, const ffnn_dense *layer, const
         DENSE(zero_skipping)(&words, &in_words, &in_any_order);
     else
         DENSE(direct)(&words, &in_words, &in_any_order);
+    if (has_offsets)
+        restore_offsets(tile, layer, t);
 }
 
 static void multiply_floats(const ffnn_tile *tile, const ffnn_dense *layer, const rounding *t,

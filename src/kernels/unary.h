@@ -299,6 +299,11 @@ UNARY(round)
     return vec_round(x);
 }
 
+UNARY(quantize)
+{
+    return unary_clip(vec_round(x), alpha, beta);
+}
+
 UNARY(floor)
 {
     const vec nearest = vec_round(x);

@@ -65,7 +65,7 @@ static bool rounds_correctly(const ffnn_node *node)
            (node->op == FFNN_OP_BINARY && node->function != FFNN_BINARY_POW) ||
            IS(node, UNARY, FFNN_UNARY_SQUARE, FFNN_UNARY_SQRT, FFNN_UNARY_RECIPROCAL,
               FFNN_UNARY_LEAKY_RELU, FFNN_UNARY_THRESHOLDED_RELU, FFNN_UNARY_FLOOR, FFNN_UNARY_CEIL,
-              FFNN_UNARY_ROUND, FFNN_UNARY_TRUNCATE);
+              FFNN_UNARY_ROUND, FFNN_UNARY_TRUNCATE, FFNN_UNARY_QUANTIZE);
 }
 
 /* ---- What is known of each value, from the input onwards ---- */

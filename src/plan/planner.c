@@ -114,6 +114,7 @@ static ffnn_status run_passes(const ffnn_graph *graph, ffnn_planner *planner)
 {
     FFNN_TRY(start_from(graph, planner));
     FFNN_TRY(ffnn_find_layers(planner));
+    FFNN_TRY(ffnn_find_quantized_layers(planner));
     FFNN_TRY(ffnn_describe_columns(planner));
     FFNN_TRY(ffnn_assign_holdings(planner));
     FFNN_TRY(ffnn_fuse_preprocessing(planner));

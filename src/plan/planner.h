@@ -58,15 +58,16 @@ typedef struct {
 } ffnn_planner;
 
 /* The passes, in order. */
-ffnn_status ffnn_find_layers(ffnn_planner *planner);        /* layers.c */
-ffnn_status ffnn_describe_columns(ffnn_planner *planner);   /* schema.c */
-ffnn_status ffnn_assign_holdings(ffnn_planner *planner);    /* see typing.h */
-ffnn_status ffnn_fuse_preprocessing(ffnn_planner *planner); /* preprocessing.c */
-ffnn_status ffnn_estimate_gains(ffnn_planner *planner);     /* noise.c */
-ffnn_status ffnn_make_steps(ffnn_planner *planner);         /* steps.c */
-void ffnn_chain_layers(ffnn_planner *planner);              /* chains.c */
-void ffnn_form_loops(ffnn_planner *planner);                /* loops.c */
-ffnn_status ffnn_assign_buffers(ffnn_planner *planner);     /* buffers.c */
+ffnn_status ffnn_find_layers(ffnn_planner *planner);           /* layers.c */
+ffnn_status ffnn_find_quantized_layers(ffnn_planner *planner); /* quantized.c */
+ffnn_status ffnn_describe_columns(ffnn_planner *planner);      /* schema.c */
+ffnn_status ffnn_assign_holdings(ffnn_planner *planner);       /* see typing.h */
+ffnn_status ffnn_fuse_preprocessing(ffnn_planner *planner);    /* preprocessing.c */
+ffnn_status ffnn_estimate_gains(ffnn_planner *planner);        /* noise.c */
+ffnn_status ffnn_make_steps(ffnn_planner *planner);            /* steps.c */
+void ffnn_chain_layers(ffnn_planner *planner);                 /* chains.c */
+void ffnn_form_loops(ffnn_planner *planner);                   /* loops.c */
+ffnn_status ffnn_assign_buffers(ffnn_planner *planner);        /* buffers.c */
 
 /* ---- schema.c ---- */
 
@@ -80,15 +81,19 @@ const void *ffnn_constant_row(ffnn_plan *plan, const ffnn_node *node, ffnn_holdi
 /* For a look-up. */
 const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value);
 
-/* ---- precision.c. Both follow the layer's epilogue. ---- */
+/* ---- precision.c ---- */
 
-/* Give the layer the integer packings that the model's precision permits. */
+/* A dense node's `function`, from quantized.c on. But for the first, its weights are bytes. */
+typedef enum {
+    FFNN_ROWS_OF_REALS,
+    FFNN_ROWS_OF_BYTES,
+    FFNN_ROWS_TO_QUANTIZE /* the int8 kernel stands in for the nodes that quantised each row */
+} ffnn_layer_rows;
+
+/* Once a layer has its epilogue, give it the integer packings that its node or the model's
+ * precision permits. */
 ffnn_status ffnn_allow_short_arithmetic(ffnn_planner *planner, const ffnn_node *node, double gain,
                                         ffnn_dense *layer);
-/* For a layer on which int8 loses nothing. Its weights must be whole numbers in [-128, 127]. A row
- * of x holds whole numbers, or else what DynamicQuantizeLinear would leave as it is. */
-ffnn_status ffnn_use_whole_weights(ffnn_planner *planner, const ffnn_node *node,
-                                   bool rows_are_whole, ffnn_dense *layer);
 
 /* ---- picks.c ---- */
 

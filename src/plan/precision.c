@@ -42,9 +42,24 @@ static ffnn_status add_short_layer(ffnn_plan *plan, const ffnn_node *node, ffnn_
     gain *= sqrt(squares / (double)layer->outputs);
     /* A rounding error is uniform over a step, so its variance is a twelfth of that squared. */
     const double noise = packing == FFNN_IN_PAIRS ? INT16_NOISE : INT8_NOISE;
-    *made = (ffnn_short_layer){weights, scale, bias,
-                               (float)fmin(noise * sqrt(12) / gain, LARGEST_STEP), false};
+    *made = (ffnn_short_layer){.weights = weights,
+                               .scale = scale,
+                               .bias = bias,
+                               .largest_step = (float)fmin(noise * sqrt(12) / gain, LARGEST_STEP)};
     layer->packed[packing == FFNN_IN_PAIRS ? FFNN_IN_PAIRS : FFNN_IN_QUADS] = *added = made;
+    return FFNN_OK;
+}
+
+/* On a quantised file's layer, int8 loses nothing. */
+static ffnn_status use_whole_weights(ffnn_plan *plan, const ffnn_node *node, ffnn_dense *layer)
+{
+    ffnn_short_layer *added = NULL;
+    if (node->function == FFNN_ROWS_OF_BYTES && !is_worth_rounding(layer))
+        return FFNN_OK;
+    FFNN_TRY(add_short_layer(plan, node, FFNN_IN_WHOLE_QUADS, 1, layer, &added));
+    added->largest_step = LARGEST_STEP;
+    added->rows_are_whole = node->function == FFNN_ROWS_OF_BYTES;
+    added->must_round = node->function == FFNN_ROWS_TO_QUANTIZE;
     return FFNN_OK;
 }
 
@@ -53,24 +68,13 @@ ffnn_status ffnn_allow_short_arithmetic(ffnn_planner *planner, const ffnn_node *
 {
     const ffnn_precision precision = planner->graph.precision;
     ffnn_short_layer *added = NULL;
-    if (precision == FFNN_PRECISION_FLOAT32 || layer->packed[FFNN_IN_QUADS] ||
-        !is_worth_rounding(layer))
+    if (node->function != FFNN_ROWS_OF_REALS)
+        return use_whole_weights(planner->plan, node, layer);
+    if (precision == FFNN_PRECISION_FLOAT32 || !is_worth_rounding(layer))
         return FFNN_OK;
     if (precision == FFNN_PRECISION_INT8)
         FFNN_TRY(add_short_layer(planner->plan, node, FFNN_IN_QUADS, gain, layer, &added));
     if (added && planner->plan->kernels->dense.int8->is_quicker)
         return FFNN_OK;
     return add_short_layer(planner->plan, node, FFNN_IN_PAIRS, gain, layer, &added);
-}
-
-ffnn_status ffnn_use_whole_weights(ffnn_planner *planner, const ffnn_node *node,
-                                   bool rows_are_whole, ffnn_dense *layer)
-{
-    ffnn_short_layer *added = NULL;
-    if (!is_worth_rounding(layer))
-        return FFNN_OK;
-    FFNN_TRY(add_short_layer(planner->plan, node, FFNN_IN_WHOLE_QUADS, 1, layer, &added));
-    added->largest_step = LARGEST_STEP;
-    added->rows_are_whole = rows_are_whole;
-    return FFNN_OK;
 }

@@ -281,9 +281,14 @@ size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, f
                        ffnn_divide_up(layer->outputs, lanes),
                        option,
                        tile_rows};
+    const ffnn_short_layer *in_quads = layer->packed[FFNN_IN_QUADS];
+    if (in_quads && in_quads->must_round)
+        forced = "int8";
     ffnn_dense_choice *c = choices;
     for (size_t i = 0; forced && i < FFNN_COUNT(table); i++)
         c += strcmp(forced, table[i].name) == 0 && offer(&table[i], &s, c);
+    if (in_quads && in_quads->must_round)
+        return 1; /* no other kernel rounds the rows */
     for (const table_row *row = table; row < table + FFNN_COUNT(table); row++) {
         if (!(row->options & 1U << option) || !offer(row, &s, c) ||
             (row->pays && !row->pays(&s, c)) || c->least_rows > tile_rows)

@@ -8,6 +8,7 @@
 #include "base/blob.h"
 #include "base/error.h"
 #include "base/sizes.h"
+#include "graph/quantization.h"
 #include "plan/planner.h"
 
 /* A step under construction, and the last value that it has taken in. */
@@ -182,14 +183,19 @@ static ffnn_status take_affine(chain *c, ffnn_term term)
 /* Scaling after a shift multiplies the shift into the bias. Were that large, its rounding error
  * would swamp a result that is the small difference of two large numbers. */
 #define LARGEST_SCALED_BIAS 32.0
+#define LARGEST_BIAS_IN_STEPS 0x1p16 /* before quantising, which keeps no fraction */
 
-static bool composes_accurately(const ffnn_term *term, const double *scale, const double *bias,
-                                size_t width)
+static bool composes_accurately(const chain *c, const ffnn_term *term, const double *scale,
+                                const double *bias)
 {
-    for (size_t j = 0; j < width; j++) {
+    chain ahead = *c;
+    ahead.end = c->planner->values[c->end].consumer;
+    const bool is_quantized = next_node(&ahead) && ffnn_quantizes(next_node(&ahead));
+    const double largest = is_quantized ? LARGEST_BIAS_IN_STEPS : LARGEST_SCALED_BIAS;
+    for (size_t j = 0; j < c->columns; j++) {
         const double factor = ffnn_term_factor(term, j);
         if (!fits_float(scale[j] * factor) ||
-            (ffnn_term_scales(term) && !(fabs(bias[j] * factor) <= LARGEST_SCALED_BIAS)))
+            (ffnn_term_scales(term) && !(fabs(bias[j] * factor) <= largest)))
             return false;
     }
     return true;
@@ -208,7 +214,7 @@ static ffnn_status take_scale_and_bias(chain *c, ffnn_epilogue *epilogue)
     for (size_t j = 0; j < c->columns; j++)
         scale[j] = 1;
     bool scales = false;
-    for (bool more = true; more && composes_accurately(&term, scale, bias, c->columns);
+    for (bool more = true; more && composes_accurately(c, &term, scale, bias);
          more = next_term(c, &term)) {
         for (size_t j = 0; j < c->columns; j++) {
             scale[j] *= ffnn_term_factor(&term, j);
@@ -263,7 +269,9 @@ static ffnn_status make_layer(const chain *c, const ffnn_node *node, size_t part
     const bool is_double = c->planner->values[c->end].holding == FFNN_AS_DOUBLE;
     const ffnn_packing packing =
         is_double ? FFNN_IN_DOUBLE
-                  : ffnn_float_packing(inputs, c->width, c->planner->plan->kernels->lanes);
+        : node->function == FFNN_ROWS_TO_QUANTIZE
+            ? FFNN_IN_STRIPS /* for rows that int8 passes on */
+            : ffnn_float_packing(inputs, c->width, c->planner->plan->kernels->lanes);
     *layer =
         (ffnn_dense){.inputs = inputs, .outputs = c->width, .room = c->width, .epilogue = epilogue};
     layer->packed[packing] = ffnn_weights_packed(weights, node->layout, packing);

@@ -49,8 +49,8 @@ static void run_product(const product *p, ffnn_distance distance, float *out)
     for (size_t i = 0; i < padded; i++)
         ones[i] = 1;
     int32_t *sums = allocate(padded, sizeof *sums), *strips = packed_strips(p, sums);
-    const ffnn_short_weights weights = {strips, ones, ones, ones, sums};
-    const ffnn_short_layer in_words = {&weights, ones, zeros, 2, true};
+    const ffnn_short_weights weights = {strips, ones, ones, ones, sums, NULL};
+    const ffnn_short_layer in_words = {&weights, ones, zeros, 2, true, false};
     ffnn_dense layer = {
         .inputs = p->inputs, .outputs = p->outputs, .room = p->outputs, .weights_are = distance};
     layer.packed[FFNN_IN_PAIRS] = layer.packed[FFNN_IN_QUADS] = &in_words;

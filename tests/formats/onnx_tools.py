@@ -59,7 +59,23 @@ class Graph:
             helper.make_opsetid("", self.opset),
             helper.make_opsetid("ai.onnx.ml", self.ml_opset),
         ]
+        if any(node.domain == "com.microsoft" for node in self.nodes):
+            opsets.append(helper.make_opsetid("com.microsoft", 1))
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+    def body(self, name, inputs, build):
+        """A graph for an attribute. `build` takes its inputs' names, and gives its outputs'."""
+        outer, self.nodes = self.nodes, list(self.nodes)
+        names = [f"{name}{i}" for i in range(len(inputs))]
+        outputs = [self.Identity(value) for value in build(*names)]
+        inner, self.nodes = self.nodes[len(outer) :], outer
+        own = {value: f"{name}_{value}" for node in inner for value in node.output}
+        for node in inner:
+            node.input[:] = [own.get(value, value) for value in node.input]
+            node.output[:] = [own[value] for value in node.output]
+        ports = [helper.make_value_info(*pair) for pair in zip(names, inputs, strict=True)]
+        results = [onnx.ValueInfoProto(name=own[value]) for value in outputs]
+        return helper.make_graph(inner, name, ports, results)
 
     def load(self, *outputs):
         return ffnn.load(self.model(*outputs).SerializeToString(), threads=1)
@@ -80,6 +96,17 @@ def run_in_onnx_runtime(data, *arrays):
     session = onnxruntime.InferenceSession(data, options)
     names = [port.name for port in session.get_inputs()]
     return session.run(None, dict(zip(names, arrays, strict=True)))
+
+
+def optimize_in_onnx_runtime(data, level, folder):
+    """The file that its optimiser saves at the level BASIC, EXTENDED or ALL."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    levels = onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = getattr(levels, f"ORT_ENABLE_{level}")
+    options.optimized_model_filepath = str(folder / "optimized.onnx")
+    onnxruntime.InferenceSession(data, options)
+    return (folder / "optimized.onnx").read_bytes()
 
 
 def assert_saves_faithfully(model, x, tolerance=2e-5):

@@ -2,10 +2,10 @@
 
 Every input but the first becomes an initializer. Each case is tried as it is and, where that keeps
 its meaning, with its leading axes flattened into rows or as one row of a batch. If it loads, it
-must give the right answer.
+must give the right answer. Those in conformance_cases_that_load.txt must load.
+To write that list again, run this file with Python.
 """
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -17,18 +17,8 @@ import ffnn
 
 DATA = Path("/usr/share/libonnx-testdata/data")
 CASES = sorted(DATA.glob("*/*/model.onnx"))
-MUST_LOAD = re.compile(
-    r"""test_(
-      gemm_(alpha|beta|default_(no|scalar|single_elem_vector|vector|zero)_bias|transposeB)
-    | matmul_2d | (add|sub|mul|div)_bcast | Linear(_no_bias)?
-    | (log)?softmax_(axis_2|default_axis|example|example_1|large_number|negative_axis)
-    | layer_normalization_(2d_axis1|3d_axis2_epsilon|4d_axis3|default_axis|.d_axis_negative_1.*)
-    | clip(_default_(inbounds|max|min)|_example|_inbounds|_outbounds|_splitbounds)?
-    | (celu|elu|hardsigmoid|hardswish|leakyrelu|relu|selu|sigmoid|softplus|softsign|tanh
-       |thresholdedrelu)(_default|_example)? | prelu_(broadcast|example)
-    )(?<!_expanded)""",
-    re.VERBOSE,
-)
+LIST = Path(__file__).with_name("conformance_cases_that_load.txt")
+MUST_LOAD = set(LIST.read_text().split())
 BROADCASTING = {"Add", "Sub", "Mul", "Div", "Pow", "Min", "Max", "Sum", "Mean", "Mod", "PRelu"}
 BROADCASTING |= {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "And", "Or", "Where"}
 
@@ -57,8 +47,9 @@ def read_case(path):
 
 def attempts(model, port, shape):
     """Each model that loads."""
-    shapes = [shape]
     nodes = model.graph.node
+    # ffnn quantises each row on its own, so such a case is one row.
+    shapes = [("rows", *shape) if nodes[0].op_type == "DynamicQuantizeLinear" else shape]
     if len(nodes) == 1 and acts_on_last_axis(model, nodes[0], len(shape)):
         shapes.append(("rows", shape[-1]))
     if all(node.op_type in BROADCASTING for node in nodes) and model.opset_import[0].version > 6:
@@ -92,19 +83,32 @@ def check(loaded, last_operator, x, expected):
     np.testing.assert_allclose(actual.ravel(), expected.ravel().astype("f4"), tolerance, tolerance)
 
 
-@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
-@pytest.mark.parametrize("path", CASES, ids=lambda path: f"{path.parts[-3]}/{path.parts[-2]}")
-def test_case_is_right_or_refused(path):
+def name_of(path):
+    return f"{path.parts[-3]}/{path.parts[-2]}"
+
+
+def loads_and_is_right(path):
     case = path.with_name("test_data_set_0").exists() and read_case(path)
-    loads = 0
+    loads = False
     if case:
         model, port, tensors = case
         for loaded in attempts(model, port, tuple(tensors[0].dims)):
             check(loaded, model.graph.node[-1].op_type, *map(numpy_helper.to_array, tensors))
-            loads += 1
-    assert loads or not MUST_LOAD.fullmatch(path.parent.name)
+            loads = True
+    return loads
+
+
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
+@pytest.mark.parametrize("path", CASES, ids=name_of)
+def test_case_is_right_or_refused(path):
+    assert loads_and_is_right(path) or name_of(path) not in MUST_LOAD
 
 
 def test_the_cases_that_must_load_are_there():
-    required = [path for path in CASES if MUST_LOAD.fullmatch(path.parent.name)]
-    assert sum(path.parts[-3] == "node" for path in required) >= 66
+    # Another release of the data may have dropped a few.
+    assert len(MUST_LOAD & set(map(name_of, CASES))) > 0.9 * len(MUST_LOAD)
+
+
+if __name__ == "__main__":
+    assert CASES, "libonnx-testdata is not installed"
+    LIST.write_text("".join(f"{name_of(path)}\n" for path in CASES if loads_and_is_right(path)))

@@ -137,6 +137,49 @@ class RandomGraph:
             return g.Transpose(g.MatMul(weights.T, g.Transpose(x)))
         return g.MatMul(x, g.Transpose(weights.T) if spelling == 3 else weights)
 
+    def add_quantization(self, g, x):
+        if g.opset < 13:
+            return g.Tanh(x)
+        axis = self.axis(x)
+        shape = self.choose([(), (self.shapes[x][axis],)])
+        zero_point = self.random.integers(0, 100, shape).astype(self.choose([np.uint8, np.int8]))
+        parameters = abs(self.numbers(*shape)) / 9 + np.float32(0.05), zero_point
+        return g.DequantizeLinear(
+            g.QuantizeLinear(x, *parameters, axis=axis), *parameters, axis=axis
+        )
+
+    def add_quantized_dense(self, g, x):
+        if g.opset < 13:
+            return g.Tanh(x)
+        x, inputs = self.flat(x)
+        weights = self.random.integers(0, 256, (inputs, self.choose([1, 3, 4]))).astype(np.uint8)
+        sums = g.MatMulInteger(
+            g.QuantizeLinear(x, 0.07, np.uint8(99)), weights, np.uint8(99), np.uint8(120)
+        )
+        return g.Mul(g.Cast(sums, to=onnx.TensorProto.FLOAT), 5e-4 / math.sqrt(inputs))
+
+    def add_gather_nd(self, g, x):
+        shape = self.shapes[x]
+        if g.opset < 12 or len(shape) < 2:
+            return g.Tanh(x)
+        # The batch goes last, unless the graph is wild.
+        order = np.roll(np.arange(len(shape)), 0 if self.is_wild and self.choose([0, 1]) else -1)
+        lengths = [shape[axis] for axis in order[: self.random.integers(1, len(shape))]]
+        indices = np.stack([self.random.integers(-n, n, 3) for n in lengths], -1)
+        taken = g.GatherND(g.Transpose(x, perm=order.tolist()), indices)
+        return g.Transpose(
+            taken, perm=np.roll(np.arange(len(shape) - len(lengths) + 1), 1).tolist()
+        )
+
+    def add_sequence(self, g, x):
+        if g.opset < 11:
+            return g.Tanh(x)
+        parts = g.SequenceInsert(
+            g.SequenceConstruct(x, g.Tanh(x)), g.Neg(x), self.choose([0, -1, 2])
+        )
+        parts = g.SequenceErase(parts, self.choose([0, -1]))
+        return g.ConcatFromSequence(parts, axis=self.axis(x), new_axis=self.choose([0, 1]))
+
     def add_softmax(self, g, x):
         add = getattr(g, self.choose(["Softmax", "LogSoftmax"]))
         return add(x, axis=self.axis(x)) if self.is_wild else add(self.flat(x)[0])

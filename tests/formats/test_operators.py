@@ -275,7 +275,7 @@ REFUSALS = {
     "stored in the file, not an input": lambda g, x: g.MatMul(x, g.input(4, 3)),
     "weights must be constants": lambda g, x: g.Gemm(x, g.input(3, 4), transB=1),
     "not supported on integers": lambda g, x: g.ReduceL2(whole(g, x), [1]),
-    "indices into the first axis only": lambda g, x: g.GatherND(W, [[0, 1]]),
+    "GatherND.*would mix rows": lambda g, x: g.GatherND(x, [[0, 1]]),
 }
 
 

@@ -156,6 +156,22 @@ TORCH_NETWORKS = {
     "embedding": lambda: Network(
         lambda m, x: m.a(m.more(categories(x)).mean(1)), nn.Embedding(5, WIDTH)
     ),
+    **{
+        f"embedding_bag_{mode}": lambda mode=mode: Network(
+            lambda m, x: m.a(m.more(categories(x))), nn.EmbeddingBag(5, WIDTH, mode=mode)
+        )
+        for mode in ("sum", "mean", "max")
+    },
+    "weighted_bags": lambda: Network(
+        lambda m, x: m.more[0](categories(x).view(-1, 4), None, x.view(-1, 4)).view(-1, 6),
+        nn.EmbeddingBag(5, 3, mode="sum"),
+    ),
+    "pairs_of_indices": lambda: Network(lambda m, x: x.view(-1, 4, 2)[:, [3, 1, 1], [0, 0, 1]]),
+    "trigonometric": lambda: Network(
+        lambda m, x: (
+            torch.atan2(m.a(x), x) + x.sigmoid().tan() + x.sigmoid().asin() * x.cos().atan()
+        )
+    ),
     "one_hot": lambda: Network(
         lambda m, x: m.a(functional.one_hot(categories(x[:, 0]), WIDTH).float())
     ),
@@ -214,6 +230,14 @@ KERAS_NETWORKS = {
             merge([L.Dense(WIDTH)(x), x])
             for merge in (L.Add(), L.Multiply(), L.Average(), L.Maximum(), L.Dot(1, True))
         ]
+    ),
+    "trigonometric": lambda x: through(
+        x,
+        L.Dense(6),
+        *(
+            getattr(keras.ops, name)
+            for name in ("sinh", "arctan", "arcsinh", "cosh", "cos", "arccos")
+        ),
     ),
     "two_heads": lambda x: [L.Dense(1, "sigmoid")(x), L.EinsumDense("ab,bc->ac", 3, None, "c")(x)],
     "embedding": lambda x: through(

@@ -8,6 +8,12 @@ file(REMOVE_RECURSE ${CMAKE_CURRENT_BINARY_DIR}/corpus)
 file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/corpus.tar.xz
     DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/corpus)
 file(COPY seeds/ DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/corpus)
+file(GLOB cases CONFIGURE_DEPENDS ../cases/wider/*/model.onnx)
+foreach(case IN LISTS cases)
+    get_filename_component(folder ${case} DIRECTORY)
+    get_filename_component(name ${folder} NAME)
+    configure_file(${case} corpus/onnx/${name}.onnx COPYONLY)
+endforeach()
 
 function(add_fuzzer reader)
     add_executable(${reader}_fuzzer ${reader}_fuzzer.c ${ARGN})

@@ -68,6 +68,7 @@ static double gated(double x, double gate)
     X(asinh, asinh(x))                                                                             \
     X(acosh, acosh(x))                                                                             \
     X(atanh, atanh(x))                                                                             \
+    X(quantize, clamp(nearbyint(x), a, b))                                                         \
     X(floor, floor(x))                                                                             \
     X(ceil, ceil(x))                                                                               \
     X(round, nearbyint(x))                                                                         \

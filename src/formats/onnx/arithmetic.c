@@ -1,5 +1,6 @@
 /* Element-wise operations on tensors. Constants are folded; anything else joins the graph. */
 #include "base/integers.h"
+#include "base/reals.h"
 #include "formats/onnx/tensor.h"
 
 /* The tensor as an operand of a node that broadcasts to `shape`. */
@@ -70,11 +71,30 @@ ffnn_status onnx_unary(onnx_context *context, ffnn_unary function, const onnx_te
     return onnx_cast(context, out, type, out);
 }
 
+/* Whole matrices of weights come this way when they are dequantised. */
+static void fold_floats(ffnn_binary function, const onnx_tensor *pair, const onnx_view *left,
+                        const onnx_view *right, onnx_tensor *result)
+{
+    const size_t last = result->shape.rank - 1, run = result->shape.dims[last];
+    for (size_t i = 0, count = onnx_count(result); i < count; i += run) {
+        size_t a = onnx_view_index(left, i), b = onnx_view_index(right, i);
+        for (size_t j = 0; j < run; j++, a += left->strides[last], b += right->strides[last])
+            ((float *)result->data)[i + j] =
+                (float)ffnn_real_binary(function, ffnn_element_at(pair[0].storage, pair[0].data, a),
+                                        ffnn_element_at(pair[1].storage, pair[1].data, b));
+    }
+}
+
 static ffnn_status fold_binary(onnx_context *context, ffnn_binary function, const onnx_tensor *pair,
                                onnx_tensor *result)
 {
     const onnx_view left = onnx_broadcast_view(&pair[0].shape, &result->shape);
     const onnx_view right = onnx_broadcast_view(&pair[1].shape, &result->shape);
+    if (result->type == FFNN_FLOAT32 && result->shape.rank && !pair[0].times_batch &&
+        !pair[1].times_batch && !pair[0].is_transposed && !pair[1].is_transposed) {
+        fold_floats(function, pair, &left, &right, result);
+        return FFNN_OK;
+    }
     for (size_t i = 0, count = onnx_count(result); i < count; i++) {
         onnx_number number;
         FFNN_TRY(onnx_fold_binary(function, pair[0].type,
@@ -231,6 +251,7 @@ static ffnn_status cast_constant(onnx_context *context, const onnx_tensor *x, ff
     }
     *out = result;
     out->type = type;
+    out->bits = 0;
     return FFNN_OK;
 }
 
@@ -244,6 +265,8 @@ static ffnn_status cast_rows(onnx_context *context, const onnx_tensor *x, ffnn_e
     const ffnn_node *node = &graph->nodes[value];
     /* Every type holds a boolean, so the cast that came between changed nothing. */
     if (node->op == FFNN_OP_CAST && ffnn_graph_type(graph, node->operands[0]) == FFNN_BOOL)
+        value = node->operands[0];
+    else if (node->op == FFNN_OP_CAST && x->is_exact_cast && type == FFNN_FLOAT32)
         value = node->operands[0];
     FFNN_TRY(ffnn_graph_cast(graph, value, type, &value));
     FFNN_TRY(onnx_rows(context, type, x->shape, value, &cast));

@@ -60,7 +60,7 @@ ffnn_status onnx_choice(const onnx_call *call, const char *name, const char *con
     const size_t length = attribute->s.len;
     const char *text = length ? (const char *)attribute->s.data : "";
     for (; choices[*index]; ++*index)
-        if (strlen(choices[*index]) == length && memcmp(choices[*index], text, length) == 0)
+        if (pb_spells(attribute->s, choices[*index]))
             return FFNN_OK;
     return onnx_refuse("%s '%.*s' is not supported", name, (int)length, text);
 }
@@ -104,6 +104,15 @@ ffnn_status onnx_parameter(const onnx_call *call, size_t input, const char *name
 {
     *list = call->in[input] ? *call->in[input] : onnx_list(call, name);
     return onnx_require_constant(list, name);
+}
+
+ffnn_status onnx_single_number(const onnx_tensor *tensor, const char *what, onnx_number *number)
+{
+    FFNN_TRY(onnx_require_constant(tensor, what));
+    if (onnx_count(tensor) != 1)
+        return onnx_invalid("%s must be one number", what);
+    *number = onnx_get(tensor, 0);
+    return FFNN_OK;
 }
 
 int64_t onnx_integer(const onnx_tensor *list, size_t index)

@@ -1,4 +1,4 @@
-/* A stored tensor to a constant, without copying its elements. */
+/* A stored tensor to a constant. Elements of a byte or more are not copied. */
 #include "formats/onnx/reader.h"
 
 enum { LOCATION_EXTERNAL = 1 };
@@ -43,20 +43,11 @@ static ffnn_status narrow_to_16_bits(ffnn_memory_pool *pool, onnx_tensor *tensor
     return FFNN_OK;
 }
 
-ffnn_status onnx_decode(onnx_reader *reader, const pb_tensor *stored, onnx_tensor *out)
+static ffnn_status decode_elements(onnx_reader *reader, const pb_tensor *stored, ffnn_element type,
+                                   onnx_shape shape, onnx_tensor *out)
 {
-    const size_t size = ffnn_element_size(stored->data_type);
-    if (!size && stored->data_type != FFNN_STRING)
-        return onnx_refuse("element type %d is not supported", stored->data_type);
-    if (stored->has_segment)
-        return onnx_refuse("tensors in segments are not supported");
-    onnx_shape shape = {0};
-    for (size_t axis = 0; axis < stored->n_dims; axis++) {
-        if (stored->dims[axis] < 0)
-            return onnx_invalid("axis %zu has a negative length", axis);
-        FFNN_TRY(onnx_push_axis(&shape, (size_t)stored->dims[axis], false));
-    }
-    *out = onnx_constant((ffnn_element)stored->data_type, shape, stored->raw_data.data);
+    const size_t size = ffnn_element_size(type);
+    *out = onnx_constant(type, shape, stored->raw_data.data);
     const size_t count = onnx_count(out);
 
     if (size && stored->data_location == LOCATION_EXTERNAL)
@@ -74,4 +65,55 @@ ffnn_status onnx_decode(onnx_reader *reader, const pb_tensor *stored, onnx_tenso
     if (out->type == FFNN_FLOAT16 || out->type == FFNN_BFLOAT16)
         return narrow_to_16_bits(&reader->context.pool, out);
     return onnx_encode_texts(&reader->context, out);
+}
+
+unsigned onnx_widen_short_type(int64_t *type)
+{
+    enum { UINT4 = 21, INT4 = 22, UINT2 = 25, INT2 = 26 };
+    const unsigned bits = *type == UINT4 || *type == INT4   ? 4
+                          : *type == UINT2 || *type == INT2 ? 2
+                                                            : 0;
+    if (bits)
+        *type = *type == INT4 || *type == INT2 ? FFNN_INT8 : FFNN_UINT8;
+    return bits;
+}
+
+ffnn_status onnx_unpack(onnx_context *context, const onnx_tensor *bytes, ffnn_element type,
+                        unsigned bits, onnx_shape shape, onnx_tensor *out)
+{
+    const size_t count = onnx_span(&shape, 0, shape.rank), per_byte = 8 / bits;
+    const unsigned sign = type == FFNN_INT8 ? 1U << (bits - 1) : 0;
+    uint8_t *data = ffnn_memory_new(&context->pool, count, 1);
+    if (!data)
+        return ffnn_memory_failure(&context->pool);
+    for (size_t i = 0; i < count; i++) {
+        const unsigned byte = (unsigned)onnx_get(bytes, i / per_byte).integer;
+        data[i] = (uint8_t)(((byte >> i % per_byte * bits & ((1U << bits) - 1)) ^ sign) - sign);
+    }
+    *out = onnx_constant(type, shape, data);
+    out->bits = (uint8_t)bits;
+    return FFNN_OK;
+}
+
+ffnn_status onnx_decode(onnx_reader *reader, const pb_tensor *stored, onnx_tensor *out)
+{
+    int64_t type = stored->data_type;
+    const unsigned bits = onnx_widen_short_type(&type);
+    if (!ffnn_element_size(type) && type != FFNN_STRING)
+        return onnx_refuse("element type %d is not supported", stored->data_type);
+    if (stored->has_segment)
+        return onnx_refuse("tensors in segments are not supported");
+    onnx_shape shape = {0};
+    for (size_t axis = 0; axis < stored->n_dims; axis++) {
+        if (stored->dims[axis] < 0)
+            return onnx_invalid("axis %zu has a negative length", axis);
+        FFNN_TRY(onnx_push_axis(&shape, (size_t)stored->dims[axis], false));
+    }
+    if (!bits)
+        return decode_elements(reader, stored, (ffnn_element)type, shape, out);
+    const size_t length = ffnn_divide_up(onnx_span(&shape, 0, shape.rank), 8 / bits);
+    onnx_tensor bytes;
+    FFNN_TRY(decode_elements(reader, stored, FFNN_UINT8, (onnx_shape){.rank = 1, .dims = {length}},
+                             &bytes));
+    return onnx_unpack(&reader->context, &bytes, (ffnn_element)type, bits, shape, out);
 }

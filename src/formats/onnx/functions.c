@@ -1,5 +1,6 @@
-/* Functions that a file defines, as PyTorch's exporters write them. Each call is lowered in place,
- * so the limits on nodes and depth bound what a function can expand to. */
+/* Functions that a file defines, as PyTorch's exporters write them, and the bodies of its branches
+ * and loops. Each is lowered in place, so the limits on nodes and depth bound what it expands to.
+ */
 #include "formats/onnx/operators.h"
 
 ffnn_status onnx_import_opset(onnx_reader *reader, pb_opset *const *imports, size_t count)
@@ -94,7 +95,7 @@ ffnn_status onnx_bind_attributes(onnx_reader *reader, const pb_node **node)
     return FFNN_OK;
 }
 
-static ffnn_status lower_body(onnx_call *call, const pb_function *function)
+static ffnn_status lower_call(onnx_call *call, const pb_function *function)
 {
     onnx_reader *reader = call->reader;
     const pb_node *node = call->node;
@@ -120,7 +121,54 @@ ffnn_status onnx_lower_function(onnx_call *call, const pb_function *function)
     const onnx_scope outer = reader->scope;
     onnx_enter_scope(
         reader, (onnx_scope){.opset = outer.opset, .function = function, .caller = call->node});
-    const ffnn_status status = lower_body(call, function);
+    const ffnn_status status = lower_call(call, function);
+    onnx_leave_scope(reader, &outer);
+    return status;
+}
+
+ffnn_status onnx_parse_body(onnx_call *call, const char *name, size_t inputs, size_t outputs,
+                            const pb_graph **body)
+{
+    const pb_attribute *bytes = onnx_attribute(call, name);
+    if (!bytes)
+        return onnx_invalid("its %s is missing", name);
+    ProtobufCMessage *message = NULL;
+    FFNN_TRY(onnx_parse(call->reader, &ffnn_pb__graph__descriptor, bytes->g.data, bytes->g.len,
+                        &message));
+    *body = (const pb_graph *)message;
+    if ((*body)->n_input != inputs || (*body)->n_output != outputs)
+        return onnx_invalid("its %s has %zu inputs and %zu outputs, not %zu and %zu", name,
+                            (*body)->n_input, (*body)->n_output, inputs, outputs);
+    return FFNN_OK;
+}
+
+static ffnn_status lower_graph(onnx_reader *reader, const pb_graph *body, const onnx_tensor *inputs,
+                               onnx_tensor *outputs)
+{
+    /* A name's tensor must last as long as the reader. */
+    onnx_tensor *copies = ffnn_memory_new(&reader->context.pool, body->n_input, sizeof *copies);
+    if (!copies)
+        return ffnn_memory_failure(&reader->context.pool);
+    for (size_t i = 0; inputs && i < body->n_input; i++) {
+        copies[i] = inputs[i];
+        FFNN_TRY(onnx_define(reader, pb_text(body->input[i]->name), &copies[i]));
+    }
+    FFNN_TRY(onnx_define_initializers(reader, body));
+    FFNN_TRY(onnx_lower_nodes(reader, body->node, body->n_node));
+    for (size_t i = 0; i < body->n_output; i++) {
+        const onnx_tensor *result = NULL;
+        FFNN_TRY(onnx_result(reader, pb_text(body->output[i]->name), &result));
+        outputs[i] = *result;
+    }
+    return FFNN_OK;
+}
+
+ffnn_status onnx_lower_body(onnx_reader *reader, const pb_graph *body, const onnx_tensor *inputs,
+                            onnx_tensor *outputs)
+{
+    const onnx_scope outer = reader->scope;
+    onnx_enter_scope(reader, onnx_inner_scope(&outer));
+    const ffnn_status status = lower_graph(reader, body, inputs, outputs);
     onnx_leave_scope(reader, &outer);
     return status;
 }

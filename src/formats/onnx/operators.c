@@ -3,26 +3,37 @@
 
 #include <string.h>
 
-static const onnx_operator *find_in(const onnx_operator *table, const char *name)
+static bool find_in(const onnx_operator *table, const char *name, onnx_operator *row)
 {
-    for (; table->name; table++)
-        if (table->name[0] == name[0] && strcmp(table->name, name) == 0)
-            return table;
-    return NULL;
+    while (table->name && (table->name[0] != name[0] || strcmp(table->name, name) != 0))
+        table++;
+    *row = *table;
+    return table->name != NULL;
+}
+
+static bool find_standard(const char *name, onnx_operator *row)
+{
+    static const onnx_operator *const tables[] = {
+        onnx_linear_operators,     onnx_elementwise_operators, onnx_constant_operators,
+        onnx_reshaping_operators,  onnx_indexing_operators,    onnx_statistics_operators,
+        onnx_scattering_operators, onnx_ordered_operators,     onnx_quantized_operators,
+        onnx_sequence_operators,   onnx_loop_operators};
+    for (size_t i = 0; i < FFNN_COUNT(tables); i++)
+        if (find_in(tables[i], name, row))
+            return true;
+    return onnx_function_operator(name, row);
 }
 
 static ffnn_status find_operator(const onnx_call *call, onnx_operator *row)
 {
-    static const onnx_operator *const standard[] = {
-        onnx_linear_operators,     onnx_elementwise_operators, onnx_constant_operators,
-        onnx_reshaping_operators,  onnx_indexing_operators,    onnx_statistics_operators,
-        onnx_scattering_operators, onnx_ordered_operators};
     const char *name = pb_text(call->node->op_type);
     const char *domain = pb_text(call->node->domain);
-    const onnx_operator *found = NULL;
+    bool found = false;
     if (strcmp(domain, ONNX_ML_DOMAIN) == 0) {
-        found = find_in(onnx_ml_operators, name);
-        found = found ? found : find_in(onnx_encoder_operators, name);
+        found = find_in(onnx_ml_operators, name, row) || find_in(onnx_encoder_operators, name, row);
+    } else if (strcmp(domain, "com.microsoft") == 0) {
+        found = find_in(onnx_fused_operators, name, row) ||
+                find_in(onnx_quantized_operators, name, row);
     } else if (!pb_is_standard_domain(domain)) {
         return onnx_refuse("operators of the domain '%s' are not supported", domain);
     } else {
@@ -31,16 +42,15 @@ static ffnn_status find_operator(const onnx_call *call, onnx_operator *row)
         if (call->reader->scope.opset < (strcmp(name, "Selu") == 0 ? ONNX_OLDEST_OPSET : 1))
             return onnx_refuse("opset %lld is too old; convert the file to opset %d or later",
                                (long long)call->reader->scope.opset, ONNX_OLDEST_OPSET);
-        for (size_t i = 0; i < FFNN_COUNT(standard) && !found; i++)
-            found = find_in(standard[i], name);
-        if (!found && onnx_function_operator(name, row))
-            return FFNN_OK;
+        found = find_standard(name, row);
+        if (call->context->row_in_loop && strcmp(name, "ReduceMean") == 0 && call->in[0] &&
+            ffnn_is_real(call->in[0]->type))
+            row->lower = onnx_lower_mean_as_sum;
     }
     if (pb_begins(name, "Random") || !strcmp(name, "Multinomial") || !strcmp(name, "Bernoulli"))
         return onnx_refuse("it draws random numbers");
     if (!found)
         return onnx_refuse("this operator is not supported; ffnn runs fully connected networks");
-    *row = *found;
     return FFNN_OK;
 }
 
@@ -52,7 +62,7 @@ static ffnn_status check_inputs(const onnx_call *call, const onnx_operator *row)
         return onnx_invalid("it cannot take %zu inputs", count);
     for (size_t i = 0; i < count; i++) {
         const onnx_tensor *input = call->in[i];
-        if (!input && (takes_any || i < row->least_inputs))
+        if (!input && ((takes_any && !(row->takes & ONNX_TAKES_GAPS)) || i < row->least_inputs))
             return onnx_invalid("its input %zu is missing", i + 1);
         /* Only the first input is data that an operator may merely move, unless all are. */
         const unsigned takes = i == 0 || row->takes & ONNX_IN_EVERY_INPUT ? row->takes : 0;
@@ -78,4 +88,24 @@ ffnn_status onnx_lower_operator(onnx_call *call)
         return onnx_invalid("it has no output");
     call->variant = row.variant;
     return row.lower(call);
+}
+
+ffnn_status onnx_lower_as(onnx_call *call, const char *op_type, const onnx_tensor *operands,
+                          size_t count)
+{
+    ffnn_memory_pool *pool = &call->context->pool;
+    onnx_operator row = {0};
+    if (!find_standard(op_type, &row))
+        return onnx_refuse("this operator is not supported");
+    pb_node node = *call->node;
+    node.n_input = count;
+    onnx_call plain = *call;
+    plain.node = &node;
+    plain.variant = row.variant;
+    plain.in = ffnn_memory_zeroed(pool, ffnn_max(count, ONNX_MAX_INPUTS), sizeof(void *));
+    if (!plain.in)
+        return ffnn_memory_failure(pool);
+    for (size_t i = 0; i < count; i++)
+        plain.in[i] = &operands[i];
+    return row.lower(&plain);
 }

@@ -5,7 +5,7 @@
 #include "formats/onnx/reader.h"
 
 /* The most that an operator takes, unless it takes any number. */
-enum { ONNX_MAX_INPUTS = 5, ONNX_ANY_INPUTS = 255 };
+enum { ONNX_MAX_INPUTS = 9, ONNX_ANY_INPUTS = 255 };
 
 /* One node. Its inputs and attributes have been checked against its operator's row. */
 typedef struct {
@@ -18,7 +18,14 @@ typedef struct {
 } onnx_call;
 
 /* Inputs other than numeric tensors that an operator accepts. */
-enum { ONNX_TAKES_STRINGS = 1, ONNX_TAKES_SEQUENCES = 2, ONNX_IN_EVERY_INPUT = 4 };
+enum {
+    ONNX_TAKES_STRINGS = 1,
+    ONNX_TAKES_SEQUENCES = 2,
+    ONNX_IN_EVERY_INPUT = 4,
+    ONNX_TAKES_GAPS = 8 /* absent ones, among any number */
+};
+
+#define ONNX_CONV_ATTRIBUTES "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I"
 
 typedef struct {
     const char *name;
@@ -35,11 +42,21 @@ typedef struct {
 extern const onnx_operator onnx_constant_operators[], onnx_elementwise_operators[],
     onnx_encoder_operators[], onnx_indexing_operators[], onnx_linear_operators[],
     onnx_ml_operators[], onnx_ordered_operators[], onnx_reshaping_operators[],
-    onnx_scattering_operators[], onnx_statistics_operators[];
+    onnx_scattering_operators[], onnx_statistics_operators[], onnx_fused_operators[],
+    onnx_loop_operators[], onnx_quantized_operators[], onnx_sequence_operators[];
 
 /* operators.c */
 ffnn_status onnx_lower_operator(onnx_call *call);
-/* functions.c. *function is NULL unless the node calls one that the file defines. */
+/* Lower the node as a standard operator would be, with its own attributes but these operands. There
+ * may be no more of them than it has inputs. */
+ffnn_status onnx_lower_as(onnx_call *call, const char *op_type, const onnx_tensor *operands,
+                          size_t count);
+/* functions.c. A graph attribute, which must have so many inputs and outputs. */
+ffnn_status onnx_parse_body(onnx_call *call, const char *name, size_t inputs, size_t outputs,
+                            const pb_graph **body);
+ffnn_status onnx_lower_body(onnx_reader *reader, const pb_graph *body, const onnx_tensor *inputs,
+                            onnx_tensor *outputs);
+/* *function is NULL unless the node calls one that the file defines. */
 ffnn_status onnx_find_function(const onnx_call *call, const pb_function **function);
 ffnn_status onnx_lower_function(onnx_call *call, const pb_function *function);
 /* operators/elementwise.c. The row for an operator that base/functions.h names. */
@@ -49,6 +66,24 @@ ffnn_status onnx_lower_einsum(onnx_call *call);
 /* operators/indexing.c. ONNX's Gather: columns of x, or entries of an embedding table. */
 ffnn_status onnx_gather(onnx_context *context, const onnx_tensor *x, size_t axis,
                         const onnx_tensor *indices, onnx_tensor *out);
+
+/* operators/sequences.c. The first refuses a sequence that has elements for each row of the batch.
+ */
+ffnn_status onnx_elements(const onnx_tensor *sequence, const onnx_tensor **elements);
+ffnn_status onnx_join_sequence(onnx_context *context, onnx_tensor sequence, int64_t axis,
+                               bool is_new_axis, onnx_tensor *out);
+
+/* operators/loops.c, for the body of a loop over the rows. A slice of the batch axis, which must
+ * lie in the trip's row. */
+ffnn_status onnx_slice_row(onnx_context *context, onnx_tensor *x, size_t axis, int64_t start,
+                           int64_t end);
+/* PyTorch spells the last bag's mean as a sum and a division, so all of them become that. */
+ffnn_status onnx_lower_mean_as_sum(onnx_call *call);
+
+static inline bool onnx_is_loop(const pb_node *node)
+{
+    return strcmp(pb_text(node->op_type), "Loop") == 0;
+}
 
 /* operators/encoders.c. Each element's position among the keys, or their count. */
 ffnn_status onnx_find_keys(onnx_context *context, onnx_tensor x, onnx_tensor keys,
@@ -71,6 +106,8 @@ ffnn_status onnx_constant_attribute(onnx_call *call, const char *name, onnx_tens
 /* A constant list that is an input in newer opsets, and an attribute in older ones. */
 ffnn_status onnx_parameter(const onnx_call *call, size_t input, const char *name,
                            onnx_tensor *list);
+/* A constant of one element; `what` names it. */
+ffnn_status onnx_single_number(const onnx_tensor *tensor, const char *what, onnx_number *number);
 /* An element of a constant, clamped so that sums of a few cannot overflow. */
 int64_t onnx_integer(const onnx_tensor *list, size_t index);
 /* An element of a constant as a position along an axis; a negative one counts from the end. */

@@ -50,6 +50,8 @@ static ffnn_status add_scores(onnx_output_list *list, const char *name, const on
 {
     if (tensor->kind != ONNX_SEQUENCE)
         return add_columns(list, name, *tensor);
+    if (onnx_has_batch(&tensor->shape))
+        return onnx_refuse("it is a sequence whose length is the batch size");
     for (size_t i = 0; i < onnx_count(tensor); i++) {
         const char *numbered = ffnn_memory_print(&list->context->pool, "%s_%zu", name, i);
         if (!numbered)

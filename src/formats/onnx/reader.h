@@ -23,7 +23,17 @@ typedef struct onnx_scope {
     int64_t opset;
     const pb_function *function; /* NULL in the main graph */
     const pb_node *caller;
+    pb_node *const *nodes;
+    size_t node_count;
 } onnx_scope;
+
+static inline onnx_scope onnx_inner_scope(const onnx_scope *outer)
+{
+    return (onnx_scope){.enclosing = outer,
+                        .opset = outer->opset,
+                        .function = outer->function,
+                        .caller = outer->caller};
+}
 
 typedef struct {
     onnx_context context;
@@ -50,6 +60,11 @@ ffnn_status onnx_parse(onnx_reader *reader, const ProtobufCMessageDescriptor *de
 
 /* decode.c */
 ffnn_status onnx_decode(onnx_reader *reader, const pb_tensor *stored, onnx_tensor *out);
+/* If *type is an integer of 2 or 4 bits, make it the 8-bit one, and give the bits; otherwise 0. */
+unsigned onnx_widen_short_type(int64_t *type);
+/* Numbers of so many bits, from constant bytes whose low bits come first. */
+ffnn_status onnx_unpack(onnx_context *context, const onnx_tensor *bytes, ffnn_element type,
+                        unsigned bits, onnx_shape shape, onnx_tensor *out);
 
 /* external.c. Reads exactly `bytes` into the pool. */
 ffnn_status onnx_read_external(onnx_reader *reader, const pb_tensor *stored, size_t bytes,

@@ -46,6 +46,9 @@ enum { PB_FLOAT = 1, PB_INT, PB_STRING, PB_TENSOR, PB_GRAPH, PB_FLOATS, PB_INTS,
  * the second. */
 #define ONNX_MUL_OR_ZERO_PREFIX ONNX_MADE_UP_PREFIX "mul_or_zero"
 
+/* The Round before the Clip that spells `quantize`: the reader makes one node again. */
+#define ONNX_QUANTIZE_PREFIX ONNX_MADE_UP_PREFIX "quantize_"
+
 /* An output's decision; its index follows. */
 #define ONNX_DECISION_PREFIX ONNX_MADE_UP_PREFIX "decision"
 
@@ -62,6 +65,13 @@ static inline const char *onnx_function_prefix(ffnn_unary function)
 static inline bool pb_begins(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Bytes spell no NULL text. */
+static inline bool pb_spells(ProtobufCBinaryData bytes, const char *text)
+{
+    return text && strlen(text) == bytes.len &&
+           (!bytes.len || !memcmp(text, bytes.data, bytes.len));
 }
 
 /* An absent string is NULL. */

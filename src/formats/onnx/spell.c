@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/onnx/writer.h"
+#include "graph/quantization.h"
 
 /* One node on its way out. It computes in `type`, and its last operator is called `name`.
  * Each of its groups is a row of the operands, and of the result. */
@@ -189,7 +190,10 @@ static const char *spell_unary(const spelling *s)
         emit_string_attribute(e, "approximate",
                               node->function == FFNN_UNARY_GELU ? "none" : "tanh");
         return name;
+    case FFNN_UNARY_QUANTIZE:
     case FFNN_UNARY_CLIP: {
+        if (node->function == FFNN_UNARY_QUANTIZE)
+            x = EMIT(e, "Round", emit_name(e, ONNX_QUANTIZE_PREFIX), x);
         const char *least = scalar(s, node->alpha);
         return EMIT(e, "Clip", name, x, least, scalar(s, node->beta));
     }
@@ -327,20 +331,56 @@ static const void *stored_elements(const spelling *s)
     return floats;
 }
 
+/* The shortest integer type that holds a quantised layer's weights; otherwise their own. */
+static ffnn_element stored_type(const spelling *s, const float *floats, size_t count)
+{
+    const ffnn_graph *graph = s->w->graph;
+    const ffnn_value x = s->node->operands[0];
+    if (s->node->op != FFNN_OP_DENSE || s->type != FFNN_FLOAT32 || !floats ||
+        !(ffnn_holds_bytes(graph, x) ||
+          ffnn_as_dequantized_rows(graph, x, &(ffnn_quantized_rows){0})))
+        return s->type;
+    ffnn_element type = FFNN_INT8;
+    for (size_t i = 0; i < count; i++) {
+        if (floats[i] != rintf(floats[i]) || fabsf(floats[i]) > INT16_MAX ||
+            (floats[i] == 0 && signbit(floats[i])))
+            return s->type;
+        type = floats[i] < INT8_MIN || floats[i] > INT8_MAX ? FFNN_INT16 : type;
+    }
+    return type;
+}
+
+static void emit_matrix(const spelling *s)
+{
+    const ffnn_weights *weights = s->node->weights;
+    const size_t dims[] = {weights->part_count, weights->rows, weights->columns};
+    const size_t rank = weights->part_count ? 3 : 2;
+    const size_t count = ffnn_weights_parts(weights) * weights->rows * weights->columns;
+    const void *elements = stored_elements(s);
+    const ffnn_element type = stored_type(s, elements, count);
+    const size_t size = ffnn_element_size(type);
+    char *bytes = type == s->type ? NULL : emit_array(s->e, count, size);
+    for (size_t i = 0; bytes && i < count; i++)
+        memcpy(bytes + i * size, &(int16_t){(int16_t)((const float *)elements)[i]}, size);
+    (void)emit_tensor(s->e, type, dims + 3 - rank, rank, bytes ? bytes : elements);
+}
+
 /* Nodes that share a matrix share its initializer. */
 static const char *spell_matrix(const spelling *s)
 {
     onnx_emitter *e = s->e;
-    const ffnn_weights *weights = s->node->weights;
     size_t index = e->graph->n_initializer;
+    if (!e->has_failed &&
+        !ffnn_address_map_get(&s->w->initializers_by_weights, s->node->weights, &index)) {
+        e->has_failed = ffnn_address_map_put(&s->w->initializers_by_weights, s->node->weights,
+                                             index) != FFNN_OK;
+        emit_matrix(s);
+    }
     if (e->has_failed)
         return "";
-    if (ffnn_address_map_get(&s->w->initializers_by_weights, weights, &index))
-        return e->graph->initializer[index]->name;
-    e->has_failed = ffnn_address_map_put(&s->w->initializers_by_weights, weights, index) != FFNN_OK;
-    const size_t dims[] = {weights->part_count, weights->rows, weights->columns};
-    const size_t rank = weights->part_count ? 3 : 2;
-    return emit_tensor(e, s->type, dims + 3 - rank, rank, stored_elements(s));
+    const pb_tensor *stored = e->graph->initializer[index];
+    return stored->data_type == (int32_t)s->type ? stored->name
+                                                 : cast(e, stored->name, s->type, NULL);
 }
 
 static const char *spell_stacked_dense(const spelling *s)

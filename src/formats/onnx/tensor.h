@@ -22,7 +22,7 @@ typedef enum {
     ONNX_PENDING, /* its node has not been lowered yet */
     ONNX_CONSTANT,
     ONNX_ROWS,
-    ONNX_SEQUENCE, /* `data` is shape.dims[0] tensors */
+    ONNX_SEQUENCE, /* `data` is shape.dims[0] tensors; on a batch axis, for each row in turn */
     ONNX_REFUSED   /* `data` says why; an error only if an output needs it */
 } onnx_kind;
 
@@ -37,12 +37,15 @@ struct onnx_tensor {
     bool is_transposed;      /* a matrix whose `data` is in column order */
     const void *data;        /* one whole allocation from the pool */
     const bool *times_batch; /* if not NULL, the elements that stand for a multiple of the batch */
+    uint8_t bits;            /* of an integer type that stands for a shorter one; otherwise 0 */
+    const struct onnx_dequantized *dequantized; /* see quantization.c; may be NULL */
 
     /* Rows. The value has the tensor's type, except that a 16-bit real may be a float32, an index a
      * real, and text the integer that it spells. */
     ffnn_value value;
-    ffnn_value narrow; /* one column that `value` merely repeats; otherwise `value` */
-    bool is_decision;  /* it is the index of the largest of `scores`, or the label of that index */
+    ffnn_value narrow;  /* one column that `value` merely repeats; otherwise `value` */
+    bool is_exact_cast; /* `value` casts reals that are whole, and within its type */
+    bool is_decision;   /* it is the index of the largest of `scores`, or the label of that index */
     ffnn_value scores, position;  /* of a decision: `position` is that index */
     const onnx_tensor *labels;    /* of a decision's classes, or else of the columns; may be NULL */
     const onnx_tensor *decisions; /* if it is nothing but several decisions side by side */
@@ -75,6 +78,8 @@ typedef struct {
     size_t fixed_batch;                /* the file's batch size if it is fixed above 1, else 0 */
     /* The length given to an input's free width, and another that an operator needed instead. */
     size_t free_width, needed_width;
+    /* In a loop over the rows, the one that this trip has read, or SIZE_MAX. Otherwise NULL. */
+    size_t *row_in_loop;
 
     const char **texts; /* by code */
     size_t text_count;

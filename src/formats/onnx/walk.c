@@ -105,7 +105,8 @@ static ffnn_status lower_node(onnx_call *call)
 {
     const pb_node *node = call->node;
     const onnx_tensor *refused = NULL;
-    for (size_t i = 0; i < node->n_input && !refused; i++)
+    /* A loop over the rows can mend inputs that lacked only the batch size. */
+    for (size_t i = 0; i < node->n_input && !refused && !onnx_is_loop(node); i++)
         if (call->in[i] && call->in[i]->kind == ONNX_REFUSED)
             refused = call->in[i];
     ffnn_status status = refused ? FFNN_OK : onnx_lower_operator(call);
@@ -200,6 +201,8 @@ ffnn_status onnx_lower_nodes(onnx_reader *reader, pb_node *const *nodes, size_t 
     reader->nodes_seen += count;
     if (reader->nodes_seen > FFNN_MAX_FILE_NODES)
         return ffnn_fail(FFNN_ERR_LIMIT, "%zu nodes pass the limit of 100,000", reader->nodes_seen);
+    reader->scope.nodes = nodes;
+    reader->scope.node_count = count;
     const size_t first_slot = reader->slot_count;
     visit *visits = ffnn_memory_zeroed(&reader->context.pool, count, sizeof *visits);
     if (!visits)

@@ -58,22 +58,13 @@ static ffnn_status lower_size(onnx_call *call)
                     length_of(call->context, onnx_count(x), onnx_has_batch(&x->shape)));
 }
 
-static ffnn_status single_number(const onnx_tensor *tensor, const char *what, onnx_number *number)
-{
-    FFNN_TRY(onnx_require_constant(tensor, what));
-    if (onnx_count(tensor) != 1)
-        return onnx_invalid("%s must be one number", what);
-    *number = onnx_get(tensor, 0);
-    return FFNN_OK;
-}
-
 static ffnn_status lower_range(onnx_call *call)
 {
     const ffnn_element type = call->in[0]->type;
     onnx_number start, limit, step, distance;
-    FFNN_TRY(single_number(call->in[0], "its start", &start));
-    FFNN_TRY(single_number(call->in[1], "its limit", &limit));
-    FFNN_TRY(single_number(call->in[2], "its step", &step));
+    FFNN_TRY(onnx_single_number(call->in[0], "its start", &start));
+    FFNN_TRY(onnx_single_number(call->in[1], "its limit", &limit));
+    FFNN_TRY(onnx_single_number(call->in[2], "its step", &step));
     if (step.value == 0)
         return onnx_invalid("its step is 0");
     FFNN_TRY(onnx_fold_binary(FFNN_BINARY_SUB, ffnn_is_integer(type) ? FFNN_INT64 : type, limit,
@@ -91,41 +82,15 @@ static ffnn_status lower_range(onnx_call *call)
     return FFNN_OK;
 }
 
-static ffnn_status lower_branch(onnx_call *call, const pb_graph *branch)
-{
-    if (branch->n_output != call->node->n_output)
-        return onnx_invalid("its branch has %zu outputs, not %zu", branch->n_output,
-                            call->node->n_output);
-    FFNN_TRY(onnx_define_initializers(call->reader, branch));
-    FFNN_TRY(onnx_lower_nodes(call->reader, branch->node, branch->n_node));
-    for (size_t i = 0; i < branch->n_output; i++) {
-        const onnx_tensor *result = NULL;
-        FFNN_TRY(onnx_result(call->reader, pb_text(branch->output[i]->name), &result));
-        call->out[i] = *result;
-    }
-    return FFNN_OK;
-}
-
 /* PyTorch guards squeeze() with an If on a shape. */
 static ffnn_status lower_if(onnx_call *call)
 {
-    onnx_reader *reader = call->reader;
     onnx_number condition;
-    FFNN_TRY(single_number(call->in[0], "its condition", &condition));
-    const pb_attribute *bytes =
-        onnx_attribute(call, condition.value != 0 ? "then_branch" : "else_branch");
-    if (!bytes)
-        return onnx_invalid("a branch is missing");
-    ProtobufCMessage *branch = NULL;
-    FFNN_TRY(onnx_parse(reader, &ffnn_pb__graph__descriptor, bytes->g.data, bytes->g.len, &branch));
-    const onnx_scope outer = reader->scope;
-    onnx_enter_scope(reader, (onnx_scope){.enclosing = &outer,
-                                          .opset = outer.opset,
-                                          .function = outer.function,
-                                          .caller = outer.caller});
-    const ffnn_status status = lower_branch(call, (const pb_graph *)branch);
-    onnx_leave_scope(reader, &outer);
-    return status;
+    const pb_graph *branch = NULL;
+    FFNN_TRY(onnx_single_number(call->in[0], "its condition", &condition));
+    FFNN_TRY(onnx_parse_body(call, condition.value != 0 ? "then_branch" : "else_branch", 0,
+                             call->node->n_output, &branch));
+    return onnx_lower_body(call->reader, branch, NULL, call->out);
 }
 
 const onnx_operator onnx_constant_operators[] = {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/quantization.h"
 #include "graph/terms.h"
 
 static ffnn_status lower_identity(onnx_call *call)
@@ -32,6 +33,12 @@ static ffnn_status lower_unary(onnx_call *call)
                       call->out);
 }
 
+static ffnn_status lower_round(onnx_call *call)
+{
+    return pb_begins(call->node->output[0], ONNX_QUANTIZE_PREFIX) ? lower_identity(call)
+                                                                  : lower_unary(call);
+}
+
 static ffnn_status lower_gelu(onnx_call *call)
 {
     size_t is_tanh = 0;
@@ -59,10 +66,12 @@ static ffnn_status lower_clip(onnx_call *call)
 {
     float least = onnx_float(call, "min", -INFINITY), most = onnx_float(call, "max", INFINITY);
     const onnx_tensor *x = call->in[0], *lower = call->in[1], *upper = call->in[2];
+    const bool quantizes = pb_begins(call->node->input[0], ONNX_QUANTIZE_PREFIX);
     if ((!lower && !upper && call->node->n_attribute) ||
         (ffnn_is_real(x->type) && (!lower || as_parameter(lower, &least)) &&
          (!upper || as_parameter(upper, &most))))
-        return onnx_unary(call->context, FFNN_UNARY_CLIP, x, least, most, call->out);
+        return onnx_unary(call->context, quantizes ? FFNN_UNARY_QUANTIZE : FFNN_UNARY_CLIP, x,
+                          least, most, call->out);
     FFNN_TRY(onnx_apply(call->context, FFNN_BINARY_MAX, x, lower, call->out));
     return onnx_apply(call->context, FFNN_BINARY_MIN, call->out, upper, call->out);
 }
@@ -128,8 +137,10 @@ static ffnn_status lower_mul(onnx_call *call)
     const bool is_silu = pb_begins(call->node->input[1], ONNX_SILU_PREFIX) &&
                          x->kind == ONNX_ROWS && other->kind == ONNX_ROWS;
     const float alpha = is_silu ? gate_factor(&call->context->graph, x->value, other->value) : NAN;
-    return isnan(alpha) ? lower_binary(call)
-                        : onnx_unary(call->context, FFNN_UNARY_SILU, x, alpha, 0, call->out);
+    if (!isnan(alpha))
+        return onnx_unary(call->context, FFNN_UNARY_SILU, x, alpha, 0, call->out);
+    return onnx_int(call, "broadcast", 0) ? lower_binary(call)
+                                          : onnx_scale_sums(call->context, x, other, call->out);
 }
 
 static ffnn_status lower_div(onnx_call *call)
@@ -301,6 +312,7 @@ const onnx_operator onnx_elementwise_operators[] = {
     {"Not", lower_not, 1, 1, "", 0, 0},
     {"Or", lower_binary, 2, 2, OLD_BROADCAST, FFNN_BINARY_MAX, 0},
     {"PRelu", lower_prelu, 2, 2, "", 0, 0},
+    {"Round", lower_round, 1, 1, "", FFNN_UNARY_ROUND, 0},
     {"Selu", lower_unary, 1, 1, "alpha:f gamma:f", FFNN_UNARY_SELU, 0},
     {"Shrink", lower_shrink, 1, 1, "bias:f lambd:f", 0, 0},
     {"Sum", lower_variadic, 1, ONNX_ANY_INPUTS, "", FFNN_BINARY_ADD, 0},

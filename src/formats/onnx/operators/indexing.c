@@ -18,7 +18,11 @@ static ffnn_status slice_axis(onnx_context *context, onnx_tensor *x, size_t axis
         const double whole =
             context->fixed_batch ? (double)context->fixed_batch * (double)length : 1e9;
         const bool reaches_end = end_times_batch ? end >= length : (double)end >= whole;
-        return start == 0 && step == 1 && reaches_end ? FFNN_OK : onnx_mixes_rows();
+        if (start == 0 && step == 1 && reaches_end)
+            return FFNN_OK;
+        return context->row_in_loop && step == 1 && !end_times_batch
+                   ? onnx_slice_row(context, x, axis, start, end)
+                   : onnx_mixes_rows();
     }
     if (end_times_batch)
         return onnx_needs_batch_size();
@@ -119,25 +123,20 @@ static ffnn_status lower_split_to_sequence(onnx_call *call)
     return FFNN_OK;
 }
 
-static ffnn_status lower_sequence_at(onnx_call *call)
-{
-    size_t position = 0;
-    FFNN_TRY(onnx_require_constant(call->in[1], "the position"));
-    if (call->in[0]->kind != ONNX_SEQUENCE || onnx_count(call->in[1]) != 1)
-        return onnx_invalid("it takes a sequence and one position");
-    FFNN_TRY(onnx_index_at(call->in[1], 0, onnx_count(call->in[0]), &position));
-    *call->out = ((const onnx_tensor *)call->in[0]->data)[position];
-    return FFNN_OK;
-}
-
 ffnn_status onnx_gather(onnx_context *context, const onnx_tensor *x, size_t axis,
                         const onnx_tensor *indices, onnx_tensor *out)
 {
     if (indices->kind == ONNX_ROWS && x->kind == ONNX_CONSTANT && axis == 0)
         return onnx_look_up(context, x, indices, out);
-    if (x->shape.is_batch[axis])
+    if (x->shape.is_batch[axis] && !(context->row_in_loop && indices->shape.rank == 0))
         return onnx_mixes_rows();
     FFNN_TRY(onnx_require_constant(indices, "the indices"));
+    if (x->shape.is_batch[axis]) {
+        const int64_t index = onnx_integer(indices, 0);
+        *out = *x;
+        FFNN_TRY(onnx_slice_row(context, out, axis, index, index + 1));
+        return onnx_remove_axis(context, out, axis, out);
+    }
     const size_t count = onnx_count(indices);
     size_t *positions = ffnn_memory_new(&context->pool, count, sizeof *positions);
     if (!positions)
@@ -160,16 +159,68 @@ static ffnn_status lower_gather(onnx_call *call)
     return onnx_gather(call->context, call->in[0], axis, call->in[1], call->out);
 }
 
-/* PyTorch indexes one axis with a list this way. */
+/* Where in x, with the axes up to `end` made one, each tuple of indices points. */
+static ffnn_status locate_tuples(const onnx_shape *x, const onnx_tensor *indices, size_t shared,
+                                 size_t end, size_t *positions)
+{
+    const size_t depth = end - shared, rank = indices->shape.rank;
+    const size_t each = onnx_span(&indices->shape, shared, rank - 1);
+    for (size_t tuple = 0; tuple < onnx_count(indices) / depth; tuple++) {
+        positions[tuple] = tuple / each;
+        for (size_t axis = shared, index = 0; axis < end; axis++) {
+            FFNN_TRY(onnx_index_at(indices, tuple * depth + axis - shared, x->dims[axis], &index));
+            positions[tuple] = positions[tuple] * x->dims[axis] + index;
+        }
+    }
+    return FFNN_OK;
+}
+
+/* The first `shared` axes of x and of the indices go together. */
+static ffnn_status gather_tuples(onnx_context *context, const onnx_tensor *x, onnx_tensor indices,
+                                 size_t shared, size_t end, onnx_tensor *out)
+{
+    const size_t batch = onnx_batch_axis(&x->shape), rank = x->shape.rank;
+    if (batch >= shared && batch < end)
+        return onnx_mixes_rows();
+    FFNN_TRY(onnx_require_constant(&indices, "the indices"));
+    if (batch < shared)
+        FFNN_TRY(onnx_one_row(context, &indices, batch, x->shape.dims[batch]));
+    for (size_t axis = 0; axis < shared; axis++)
+        if (indices.shape.dims[axis] != x->shape.dims[axis])
+            return onnx_invalid("its inputs differ along axis %zu", axis);
+    onnx_shape shape = {0};
+    FFNN_TRY(onnx_push_axes(&shape, &x->shape, 0, shared));
+    FFNN_TRY(onnx_push_axes(&shape, &indices.shape, shared, indices.shape.rank - 1));
+    const size_t count = onnx_span(&shape, 0, shape.rank);
+    FFNN_TRY(onnx_push_axes(&shape, &x->shape, end, rank));
+    size_t *positions = ffnn_memory_zeroed(&context->pool, count, sizeof *positions);
+    if (!positions)
+        return ffnn_memory_failure(&context->pool);
+    FFNN_TRY(locate_tuples(&x->shape, &indices, shared, end, positions));
+    const onnx_shape matrix = {
+        .rank = 2, .dims = {onnx_span(&x->shape, 0, end), onnx_span(&x->shape, end, rank)}};
+    FFNN_TRY(onnx_reshape(context, x, matrix, out));
+    FFNN_TRY(onnx_take(context, out, 0, positions, count, out));
+    out->shape = shape;
+    return FFNN_OK;
+}
+
 static ffnn_status lower_gather_nd(onnx_call *call)
 {
+    const onnx_tensor *x = call->in[0];
     onnx_tensor indices = *call->in[1];
-    const size_t rank = indices.shape.rank;
-    if (rank == 0 || indices.shape.dims[rank - 1] != 1 || indices.shape.is_batch[rank - 1] ||
-        call->in[0]->shape.rank == 0 || onnx_int(call, "batch_dims", 0))
-        return onnx_refuse("it is supported for indices into the first axis only");
+    const size_t rank = indices.shape.rank, shared = (size_t)onnx_int(call, "batch_dims", 0);
+    const size_t depth = rank ? indices.shape.dims[rank - 1] : 0;
+    if (shared >= rank || depth == 0 || shared + depth > x->shape.rank)
+        return onnx_invalid("indices of shape %s do not fit %s", onnx_describe(&indices.shape).text,
+                            onnx_describe(&x->shape).text);
+    if (indices.shape.is_batch[rank - 1])
+        return onnx_mixes_rows();
+    if (shared > 0 || depth > 1)
+        return gather_tuples(call->context, x, indices, shared, shared + depth, call->out);
+    /* These indices may be computed, as in an embedding. */
     FFNN_TRY(onnx_remove_axis(call->context, &indices, rank - 1, &indices));
-    return onnx_gather(call->context, call->in[0], 0, &indices, call->out);
+    return onnx_gather(call->context, x, 0, &indices, call->out);
 }
 
 static ffnn_status pad_axis(onnx_context *context, onnx_tensor *x, size_t axis,
@@ -260,7 +311,6 @@ const onnx_operator onnx_indexing_operators[] = {
     {"GatherND", lower_gather_nd, 2, 2, "batch_dims:i", 0, 0},
     {"OneHot", lower_one_hot, 3, 3, "axis:i", 0, 0},
     {"Pad", lower_pad, 1, 4, "mode:s pads:I value:f", 0, 0},
-    {"SequenceAt", lower_sequence_at, 2, 2, "", 0, ONNX_TAKES_SEQUENCES},
     {"Slice", lower_slice, 1, 5, "starts:I ends:I axes:I", 0, ONNX_TAKES_STRINGS},
     {"Split", lower_split, 1, 2, "axis:i split:I num_outputs:i", 0, ONNX_TAKES_STRINGS},
     {"SplitToSequence", lower_split_to_sequence, 1, 2, "axis:i keepdims:i", 0, 0},

@@ -1,10 +1,11 @@
 /* Dense layers, however they are spelled. */
 #include "formats/onnx/operators.h"
+#include "formats/onnx/quantization.h"
 
 /* A node's name says little about which weights are at fault, so the message gives theirs too. */
 static ffnn_status multiply(onnx_call *call, const onnx_tensor *left, const onnx_tensor *right)
 {
-    const ffnn_status status = onnx_multiply(call->context, left, right, call->out);
+    const ffnn_status status = onnx_multiply_quantized(call->context, left, right, call->out);
     if (status != FFNN_ERR_ARGUMENT)
         return status;
     return onnx_refuse("in '%s', %s", call->node->input[call->in[1]->kind == ONNX_CONSTANT],
@@ -94,8 +95,7 @@ static ffnn_status lower_conv(onnx_call *call)
 }
 
 const onnx_operator onnx_linear_operators[] = {
-    {"Conv", lower_conv, 2, 3, "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I", 0,
-     0},
+    {"Conv", lower_conv, 2, 3, ONNX_CONV_ATTRIBUTES, 0, 0},
     {"Einsum", onnx_lower_einsum, 1, ONNX_ANY_INPUTS, "equation:s", 0, 0},
     {"Gemm", lower_gemm, 2, 3, "alpha:f beta:f transA:i transB:i broadcast:i", 0, 0},
     {"MatMul", lower_matmul, 2, 2, "", 0, 0},

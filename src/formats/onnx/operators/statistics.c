@@ -213,5 +213,7 @@ const onnx_operator onnx_statistics_operators[] = {
     {"ReduceProd", lower_reduce, 1, 2, REDUCE, FFNN_REDUCE_PRODUCT, 0},
     {"ReduceSum", lower_reduce, 1, 2, REDUCE, FFNN_REDUCE_SUM, 0},
     {"ReduceSumSquare", lower_reduce, 1, 2, REDUCE, FFNN_REDUCE_SUM_SQUARES, 0},
+    /* ONNX Runtime's optimiser writes this in the standard domain. */
+    {"SimplifiedLayerNormalization", lower_layer_normalization, 2, 2, NORM, FFNN_RMS_NORM, 0},
     {"Softmax", lower_softmax, 1, 1, "axis:i", FFNN_SOFTMAX, 0},
     {0}};
