@@ -16,19 +16,36 @@ typedef struct {
     int32_t *column_sums;
 } matrix;
 
-/* A row's root mean square; 0 if that is too small to divide by. */
-static float scale_of(const float *row, size_t width)
-{
-    double squares = 0;
-    for (size_t j = 0; j < width; j++)
-        squares += (double)row[j] * row[j];
-    const double scale = sqrt(squares / (double)width);
-    return scale >= FLT_MIN ? (float)scale : 0;
-}
-
 static double reciprocal(double x)
 {
     return x > 0 ? 1 / x : 0;
+}
+
+/* Each row's root mean square, once its columns are divided by theirs, which are held in
+ * `column_norms` meanwhile. A few turns part the two, so that one large column decides nothing. */
+static void choose_input_scales(const matrix *m)
+{
+    enum { TURNS = 3 };
+    const double least_column = 1e-8; /* of a mean square: a smaller one is as good as dead */
+    float *factors = m->column_norms, *squares = m->column_steps;
+    for (int turn = 0; turn < TURNS; turn++) {
+        for (size_t j = 0; j < m->outputs; j++) {
+            factors[j] =
+                turn ? (float)(1 / sqrt(squares[j] / (double)m->inputs + least_column)) : 1;
+            squares[j] = 0;
+        }
+        for (size_t k = 0; k < m->inputs; k++) {
+            const float *row = m->plain + k * m->outputs;
+            double sum = 0;
+            for (size_t j = 0; j < m->outputs; j++)
+                sum += ((double)row[j] * factors[j]) * ((double)row[j] * factors[j]);
+            const double scale = fmin(sqrt(sum / (double)m->outputs), FLT_MAX);
+            m->input_scales[k] = scale >= FLT_MIN ? (float)scale : 0;
+            const float factor = (float)reciprocal(m->input_scales[k]);
+            for (size_t j = 0; j < m->outputs; j++)
+                squares[j] += (row[j] * factor) * (row[j] * factor);
+        }
+    }
 }
 
 static void choose_steps(const matrix *m, size_t column, size_t width)
@@ -70,9 +87,13 @@ static bool choose_offsets(const matrix *m)
     return has_offsets;
 }
 
+/* A column's errors so far tip its close calls, so that they add up to about zero. What the inputs
+ * have in common, such as a mean, then costs no accuracy. */
+#define CLOSE_CALL 0.05
+
 static void round_strip(const matrix *m, size_t column, size_t width)
 {
-    double factors[FFNN_STRIP_WIDTH];
+    double factors[FFNN_STRIP_WIDTH], owed[FFNN_STRIP_WIDTH] = {0};
     for (size_t j = 0; j < width; j++)
         factors[j] = reciprocal(m->column_steps[column + j]);
     const size_t stride = ffnn_strip_stride(m->outputs, column), bits = 32 / m->per_word;
@@ -84,7 +105,11 @@ static void round_strip(const matrix *m, size_t column, size_t width)
             const double exact =
                 (m->plain[k * m->outputs + column + j] - m->column_offsets[column + j]) * factor *
                 factors[j];
-            const int32_t whole = (int32_t)(exact + copysign(0.5, exact));
+            const double tip = owed[j] > CLOSE_CALL    ? CLOSE_CALL
+                               : owed[j] < -CLOSE_CALL ? -CLOSE_CALL
+                                                       : owed[j];
+            const int32_t whole = (int32_t)(exact + tip + copysign(0.5, exact));
+            owed[j] += exact - whole;
             words[j] |= ((uint32_t)whole & ((1U << bits) - 1)) << shift;
             m->column_sums[column + j] += whole;
         }
@@ -115,8 +140,9 @@ const ffnn_short_weights *ffnn_round_weights(const float *plain, size_t inputs, 
                       .column_offsets = by_column + 3 * columns,
                       .strips = (int32_t *)(by_column + 4 * columns)};
     for (size_t k = 0; k < inputs; k++)
-        input_scales[k] =
-            packing == FFNN_IN_WHOLE_QUADS ? 1 : scale_of(plain + k * outputs, outputs);
+        input_scales[k] = 1;
+    if (packing != FFNN_IN_WHOLE_QUADS)
+        choose_input_scales(&m);
     const bool has_offsets = packing == FFNN_IN_WHOLE_QUADS && choose_offsets(&m);
     for (size_t column = 0; column < outputs; column += FFNN_STRIP_WIDTH) {
         const size_t width = ffnn_min(FFNN_STRIP_WIDTH, outputs - column);

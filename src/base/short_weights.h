@@ -7,7 +7,7 @@
 /* With no more inputs than this, 255 x 255 for each fits a uint32, and 255 x 128 an int32. */
 #define FFNN_MAX_SHORT_INPUTS ((size_t)65536)
 
-/* The L2 norms of a row of x and a column of W in int16. Rounding adds at most 128 to each, and
+/* The L2 norms of a row of x and a column of W in int16. Rounding adds at most 141 to each, and
  * their product then bounds every partial sum, below 2^31. */
 #define FFNN_INT16_ROW_NORM 32500.0f
 #define FFNN_INT16_COLUMN_NORM 65000.0

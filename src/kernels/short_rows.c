@@ -11,6 +11,7 @@
 
 /* Of non-zeros, below which the rows that stay in float32 skip zeros. */
 enum { FLOAT_PERCENT = 60 };
+enum { GATHERED_ROWS = 24 };
 
 enum { GROUP = 4 }; /* vectors that are read together */
 
@@ -206,7 +207,10 @@ static size_t stride_of(const ffnn_dense *layer)
 static size_t scratch_bytes(const ffnn_dense *layer, size_t rows)
 {
     /* Skipping zeros takes no more for words than for floats. */
-    return rows * stride_of(layer) * sizeof(float) + KERNEL(zero_skipping_scratch)(layer, rows);
+    const size_t gathered = rows > 1 ? ffnn_min(rows, GATHERED_ROWS) : 0;
+    const size_t floats = rows * stride_of(layer) +
+                          gathered * (ffnn_padded(layer->inputs) + ffnn_padded(layer->outputs));
+    return floats * sizeof(float) + KERNEL(zero_skipping_scratch)(layer, rows);
 }
 
 /* In percent of non-zero words. See zero_skipping_pays() in plan/routes.c. */
@@ -273,19 +277,40 @@ static void multiply_words(const ffnn_tile *tile, const ffnn_dense *layer, const
         restore_offsets(tile, layer, t);
 }
 
-static void multiply_floats(const ffnn_tile *tile, const ffnn_dense *layer, const rounding *t,
+static void multiply_floats(const ffnn_tile *tile, const ffnn_dense *layer,
                             const ffnn_dense_context *context)
 {
-    for (size_t first = 0, end = 0; first < tile->rows; first = ++end) {
-        while (end < tile->rows && (t->words + end * t->stride)[ROW_STEP] == 0)
-            end++;
-        if (end == first)
-            continue;
-        const ffnn_tile rows = ffnn_rows_of(tile, first, end - first);
-        if (KERNEL(is_sparse)(&rows.in[0], rows.rows, FLOAT_PERCENT))
-            KERNEL(zero_skipping)(&rows, layer, context);
-        else
-            KERNEL(direct)(&rows, layer, context);
+    if (KERNEL(is_sparse)(&tile->in[0], tile->rows, FLOAT_PERCENT))
+        KERNEL(zero_skipping)(tile, layer, context);
+    else
+        KERNEL(direct)(tile, layer, context);
+}
+
+/* The float weights are seldom in cache, so scattered rows are gathered to share one pass. */
+static void redo_in_floats(const ffnn_tile *tile, const ffnn_dense *layer, const rounding *t,
+                           const ffnn_dense_context *context)
+{
+    const size_t x_stride = ffnn_padded(layer->inputs), out_stride = ffnn_padded(layer->outputs);
+    const size_t most = ffnn_min(tile->rows, GATHERED_ROWS);
+    float *x = context->scratch, *out = x + most * x_stride;
+    ffnn_dense_context rest = *context;
+    rest.scratch = out + most * out_stride;
+    for (size_t row = 0, left = t->float_rows; left;) {
+        const size_t count = ffnn_min(left, most);
+        size_t rows[GATHERED_ROWS];
+        for (size_t i = 0; i < count; row++) {
+            if ((t->words + row * t->stride)[ROW_STEP] != 0)
+                continue;
+            memcpy(x + i * x_stride, t->x->data + row * t->x->stride, layer->inputs * sizeof *x);
+            rows[i++] = row;
+        }
+        multiply_floats(
+            &(ffnn_tile){count, layer->outputs, {{x, x_stride, layer->inputs}}, out, out_stride},
+            layer, &rest);
+        for (size_t i = 0; i < count; i++)
+            memcpy(tile->out + rows[i] * tile->out_stride, out + i * out_stride,
+                   layer->outputs * sizeof *out);
+        left -= count;
     }
 }
 
@@ -299,10 +324,13 @@ static void run(const ffnn_tile *tile, const ffnn_dense *layer, const ffnn_dense
     EACH_BLOCK(tile->rows, round_block, &t);
     ffnn_dense_context rest = *context;
     rest.scratch = (float *)context->scratch + tile->rows * t.stride;
-    if (t.float_rows < tile->rows)
-        multiply_words(tile, layer, &t, &rest);
+    if (t.float_rows == tile->rows) {
+        multiply_floats(tile, layer, &rest);
+        return;
+    }
+    multiply_words(tile, layer, &t, &rest);
     if (t.float_rows)
-        multiply_floats(tile, layer, &t, &rest);
+        redo_in_floats(tile, layer, &t, &rest);
 }
 
 const ffnn_short_kernel DENSE(dense) = {run, scratch_bytes, IS_QUICKER};

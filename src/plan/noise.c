@@ -2,45 +2,61 @@
  * that it would spoil. A gain is the factor by which independent errors in a value's columns reach
  * the scores, as estimated from the weights alone. Hidden values may thus be in any unit. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/blob.h"
 #include "base/error.h"
 #include "plan/planner.h"
 
 /* An error counts in full where it enters a last softmax, sigmoid or tanh. Where nothing shows a
- * layer's unit, as before a regressor's output or a normalisation, it counts for this much. */
-#define UNKNOWN_UNIT 0.3
+ * layer's unit, as before a regressor's output or a normalisation, it counts for this much of its
+ * ratio to the layer's size. */
+#define UNKNOWN_UNIT 0.4
+
+/* So many layers may each add the whole limit. More share it out. */
+#define FEW_LAYERS 4.0
 
 /* Typical slopes, on trained networks. */
 #define RECTIFIER_SLOPE 0.7
 #define TANH_SLOPE 0.6
 #define SIGMOID_SLOPE 0.2
 
-static double through_bounded(double gain, double slope)
+static bool is_rounding(const ffnn_graph *graph, const ffnn_node *node)
 {
-    return gain > 0 ? fmax(gain * slope, UNKNOWN_UNIT) : 1;
+    const bool is_unary = node->op == FFNN_OP_UNARY;
+    return ffnn_is_discontinuous(graph, node) &&
+           (is_unary ? node->function != FFNN_UNARY_QUANTIZE &&
+                           node->function != FFNN_UNARY_THRESHOLDED_RELU
+                     : node->op != FFNN_OP_BINARY && node->op != FFNN_OP_REDUCE &&
+                           node->type != FFNN_BOOL && !ffnn_is_half(node->type));
 }
 
-static double through_function(ffnn_unary function, double gain)
+/* How a node passes on a value's size, or an error. A bounded one gives a size of about 1. */
+typedef struct {
+    double slope;
+    bool is_bounded;
+} passage;
+
+static passage through_function(ffnn_unary function)
 {
     switch (function) {
     case FFNN_UNARY_SIGMOID:
     case FFNN_UNARY_HARD_SIGMOID:
-        return through_bounded(gain, SIGMOID_SLOPE);
+        return (passage){SIGMOID_SLOPE, true};
     case FFNN_UNARY_TANH:
     case FFNN_UNARY_SOFTSIGN:
     case FFNN_UNARY_SIN:
     case FFNN_UNARY_COS:
-        return through_bounded(gain, TANH_SLOPE);
+        return (passage){TANH_SLOPE, true};
     case FFNN_UNARY_RELU:
     case FFNN_UNARY_LEAKY_RELU:
     case FFNN_UNARY_GELU:
     case FFNN_UNARY_GELU_TANH:
     case FFNN_UNARY_SILU:
     case FFNN_UNARY_MISH:
-        return gain * RECTIFIER_SLOPE;
+        return (passage){RECTIFIER_SLOPE, false};
     default:
-        return gain;
+        return (passage){1, false};
     }
 }
 
@@ -71,32 +87,73 @@ static ffnn_status typical_norm(const ffnn_node *node, double *norm)
     return FFNN_OK;
 }
 
+typedef struct {
+    passage through;
+    double size; /* if the first layers' inputs are of size 1; 0 before those */
+} estimate;
+
+static ffnn_status estimate_forwards(const ffnn_graph *graph, ffnn_value v, estimate *all)
+{
+    const ffnn_node *node = &graph->nodes[v];
+    estimate *e = &all[v];
+    ffnn_term term;
+    *e = (estimate){{1, false}, 0};
+    for (size_t i = 0; i < node->operand_count; i++)
+        e->size = fmax(e->size, all[node->operands[i]].size);
+    if (node->op == FFNN_OP_DENSE) {
+        e->size = e->size > 0 ? e->size : 1;
+        FFNN_TRY(typical_norm(node, &e->through.slope));
+    } else if (node->op == FFNN_OP_UNARY) {
+        e->through = through_function((ffnn_unary)node->function);
+    } else if (node->op == FFNN_OP_NORMALIZE) {
+        e->through = (passage){ffnn_is_activation_node(node) ? SIGMOID_SLOPE : 0, true};
+    } else if (ffnn_as_term(graph, v, &term)) {
+        e->through.slope = typical_factor(&term);
+    }
+    e->size = e->through.is_bounded ? 1 : e->size * e->through.slope;
+    return FFNN_OK;
+}
+
+/* A gain is 0 while no unit is known, and infinite on the way to a rounding or a look-up. */
+static double operands_gain(const ffnn_graph *graph, const ffnn_node *node, estimate e, double *own)
+{
+    const bool is_known = *own > 0 && isfinite(*own);
+    if (node->op == FFNN_OP_DENSE) {
+        const double gain = is_known ? *own : e.size > 0 ? UNKNOWN_UNIT / e.size : 1;
+        *own = fmax(*own, gain);
+        return gain * e.through.slope;
+    }
+    if (is_rounding(graph, node))
+        return INFINITY;
+    if (e.through.slope == 0)
+        return 0;
+    if (e.through.is_bounded)
+        return is_known ? fmax(*own * e.through.slope, UNKNOWN_UNIT) : 1;
+    return *own * e.through.slope;
+}
+
 ffnn_status ffnn_estimate_gains(ffnn_planner *planner)
 {
     const ffnn_graph *graph = &planner->graph;
+    ffnn_value_state *values = planner->values;
     if (graph->precision == FFNN_PRECISION_FLOAT32)
         return FFNN_OK;
-    for (ffnn_value v = (ffnn_value)graph->node_count; v-- > 0;) {
-        const ffnn_node *node = &graph->nodes[v];
-        double gain = planner->values[v].gain; /* 0 while no unit is known */
-        ffnn_term term;
-        if (!planner->values[v].uses)
-            continue;
-        if (node->op == FFNN_OP_DENSE) {
-            FFNN_TRY(typical_norm(node, &gain));
-            gain *= planner->values[v].gain =
-                planner->values[v].gain > 0 ? planner->values[v].gain : UNKNOWN_UNIT;
-        } else if (node->op == FFNN_OP_UNARY) {
-            gain = through_function((ffnn_unary)node->function, gain);
-        } else if (node->op == FFNN_OP_NORMALIZE) {
-            gain = ffnn_is_activation_node(node) ? through_bounded(gain, SIGMOID_SLOPE) : 0;
-        } else if (ffnn_as_term(graph, v, &term)) {
-            gain *= typical_factor(&term);
-        }
-        for (size_t i = 0; i < node->operand_count; i++) {
-            double *operands = &planner->values[node->operands[i]].gain;
-            *operands = fmax(*operands, gain);
-        }
+    estimate *all = calloc(graph->node_count, sizeof *all);
+    ffnn_status status = all ? FFNN_OK : ffnn_no_memory("the plan");
+    double layers = 0;
+    for (ffnn_value v = 0; v < graph->node_count && status == FFNN_OK; v++) {
+        status = values[v].uses || graph->nodes[v].op != FFNN_OP_DENSE
+                     ? estimate_forwards(graph, v, all)
+                     : FFNN_OK;
+        layers += values[v].uses && graph->nodes[v].op == FFNN_OP_DENSE;
     }
-    return FFNN_OK;
+    for (ffnn_value v = (ffnn_value)graph->node_count; status == FFNN_OK && v-- > 0;) {
+        const ffnn_node *node = &graph->nodes[v];
+        const double gain = operands_gain(graph, node, all[v], &values[v].gain);
+        for (size_t i = 0; values[v].uses && i < node->operand_count; i++)
+            values[node->operands[i]].gain = fmax(values[node->operands[i]].gain, gain);
+        values[v].gain *= sqrt(fmax(layers / FEW_LAYERS, 1));
+    }
+    free(all);
+    return status;
 }

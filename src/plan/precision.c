@@ -8,10 +8,10 @@
 /* Below these sizes, rounding a row takes longer than the shorter products save. */
 enum { LEAST_INPUTS = 32, LEAST_OUTPUTS = 32, LEAST_WEIGHTS = 8192 };
 
-/* The standard deviation that rounding one layer's x may add to the scores (see noise.c). Over 99%
+/* The standard deviation that rounding one layer's x may add to the scores (see noise.c). About 99%
  * of trained networks' ordinary rows stay below it; a large mean or an outlier goes past. */
-#define INT16_NOISE 8e-4
-#define INT8_NOISE 0.025
+#define INT16_NOISE 7e-4
+#define INT8_NOISE 0.02
 
 /* Past this, a sum times its step could overflow where the true result does not. */
 #define LARGEST_STEP 0x1p60f

@@ -260,6 +260,34 @@ static void test_rows_that_rounding_would_spoil_stay_in_float32(void **state)
         x[6 * INPUTS + k] *= 1e-30f;
     }
     assert_layers(network_random(3, "200-100", "", "identity"), x, ROWS, 1, 1e-5);
+    /* Among ordinary rows, and more of them than are gathered at once. */
+    x = random_rows((size_t)100 * INPUTS, 0);
+    for (size_t row = 0; row < 100; row += 1 + row % 2)
+        x[row * INPUTS + row] = row % 5 ? 1e5f : NAN;
+    assert_layers(network_random(3, "200-100", "", "tanh"), x, 100, 1, 0);
+}
+
+/* As when a batch normalisation of a nearly dead neuron is folded into the layer. */
+static void test_one_large_column_leaves_the_others_their_digits(void **state)
+{
+    (void)state;
+    enum { INPUTS = 200, OUTPUTS = 100, ROWS = 30 };
+    network net = network_random(7, "200-100", "", "identity");
+    const bool is_by_input = net.layouts[0] == FFNN_INPUTS_BY_OUTPUTS;
+    for (size_t k = 0; k < INPUTS; k++)
+        net.weights[0][is_by_input ? k * OUTPUTS : k] *= 1000;
+    float *x = random_rows((size_t)ROWS * INPUTS, 0), out[ROWS * OUTPUTS];
+    double *expected = network_reference(&net, x, ROWS);
+    for (size_t i = 0; i < COUNT(SHORT); i++) {
+        ffnn_model *model = build_in(&net, SHORT[i].precision);
+        run_model(model, x, ROWS, out);
+        for (size_t at = 1; at < COUNT(out); at += OUTPUTS)
+            assert_close(out + at, expected + at, OUTPUTS - 1, SHORT[i].tolerance);
+        ffnn_model_free(model);
+    }
+    free(x);
+    free(expected);
+    network_free(&net);
 }
 
 /* Whatever its company, and whichever threads share it. */
@@ -327,6 +355,7 @@ int main(void)
         cmocka_unit_test(test_threads_share_the_columns_of_a_short_layer),
         cmocka_unit_test(test_a_row_parallel_to_a_column_does_not_overflow),
         cmocka_unit_test(test_rows_that_rounding_would_spoil_stay_in_float32),
+        cmocka_unit_test(test_one_large_column_leaves_the_others_their_digits),
         cmocka_unit_test(test_a_row_keeps_its_bits_on_the_reproducible_route),
         cmocka_unit_test(test_a_layer_takes_the_shortest_arithmetic_that_is_quicker)};
     return cmocka_run_group_tests(tests, NULL, NULL);
