@@ -151,7 +151,7 @@ ffnn_status ffnn_estimate_gains(ffnn_planner *planner)
         const ffnn_node *node = &graph->nodes[v];
         const double gain = operands_gain(graph, node, all[v], &values[v].gain);
         for (size_t i = 0; values[v].uses && i < node->operand_count; i++)
-            values[node->operands[i]].gain = fmax(values[node->operands[i]].gain, gain);
+            values[node->operands[i]].gain = hypot(values[node->operands[i]].gain, gain);
         values[v].gain *= sqrt(fmax(layers / FEW_LAYERS, 1));
     }
     free(all);
