@@ -14,7 +14,7 @@ from scikit_build_core import build
 from scikit_build_core.build import *  # noqa: F403 (the hooks that need no change)
 
 
-def build_wheel(  # type: ignore[no-redef]
+def build_wheel(
     wheel_directory: str,
     config_settings: dict[str, list[str] | str] | None = None,
     metadata_directory: str | None = None,
