@@ -107,6 +107,15 @@ static void test_mapped_weights_and_scratch_are_told_too(void **state)
     check_told("a large model", bytes_of_model(model), before);
     check_sessions("a large model's session", model);
     ffnn_model_free(model);
+
+    const usage again = current_usage();
+    ffnn_model *in_bytes;
+    model = network_build(&net);
+    assert_ok(ffnn_model_with_precision(model, FFNN_PRECISION_INT8, &in_bytes));
+    ffnn_model_free(model);
+    check_told("an int8 model", bytes_of_model(in_bytes), again);
+    check_sessions("an int8 model's session", in_bytes);
+    ffnn_model_free(in_bytes);
     network_free(&net);
 }
 

@@ -69,11 +69,9 @@ static void test_every_route_and_thread_count_meets_the_reference(void **state)
     }
 }
 
-static void check_same_bits(const char *path, const ffnn_load_options *options)
+static void check_same_bits(const ffnn_model *model)
 {
     enum { ROWS = 40 };
-    ffnn_model *model;
-    assert_ok(ffnn_model_load(path, options, &model));
     float *input = plain_input(model, ROWS);
     ffnn_session *tall = open_session(model, 1, FFNN_ROUTE_REPRODUCIBLE);
     for (way_in way = 0; way < WAY_COUNT; way++) {
@@ -90,13 +88,24 @@ static void check_same_bits(const char *path, const ffnn_load_options *options)
     }
     ffnn_session_free(tall);
     free(input);
+}
+
+static void check_file(const char *path, const ffnn_load_options *options)
+{
+    ffnn_model *model, *shorter;
+    assert_ok(ffnn_model_load(path, options, &model));
+    for (ffnn_precision precision = 0; precision <= FFNN_PRECISION_INT8; precision++) {
+        assert_ok(ffnn_model_with_precision(model, precision, &shorter));
+        check_same_bits(shorter);
+        ffnn_model_free(shorter);
+    }
     ffnn_model_free(model);
 }
 
 static void test_the_height_changes_no_bit_on_the_reproducible_route(void **state)
 {
     (void)state;
-    for_each_exported_model(check_same_bits);
+    for_each_exported_model(check_file);
 }
 
 int main(void)
