@@ -134,7 +134,8 @@ static void test_zeroed_options_are_the_defaults(void **state)
 
 #define CHECK_ZEROED(type, init, call)                                                             \
     do {                                                                                           \
-        type expected = init, *zeroed = guarded_alloc(sizeof(type));                               \
+        type expected = init;                                                                      \
+        void *zeroed = guarded_alloc(sizeof(type));                                                \
         assert_ok(call(model, 0, &expected));                                                      \
         assert_ok(call(model, 0, memset(zeroed, 0, sizeof(type))));                                \
         assert_memory_equal(zeroed, &expected, sizeof(type));                                      \

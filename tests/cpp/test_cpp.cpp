@@ -66,8 +66,8 @@ static void test_a_session_outlives_its_model_and_takes_each_type(void **)
     assert_true(lean.memory_bytes() < ffnn::Session(small()).memory_bytes());
     session = std::move(lean);
     assert_true(session.threads() == 1 && session.score(Floats{1, 3, 1, -2}) == expected);
-    assert_bad(lean.score(Floats{1, 2}),
-               "rows"); // NOLINT: a session that was moved from only throws
+    // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move): it only throws
+    assert_bad(lean.score(Floats{1, 2}), "rows");
 }
 
 static void test_wrong_lengths_throw_and_write_nothing(void **)
