@@ -167,7 +167,12 @@ static void test_changes_add_up_over_batches(void **state)
     assert_refused(ffnn_compare_scores(model, row, row, NULL, 1, NULL), FFNN_ERR_ARGUMENT, "NULL");
     assert_refused(ffnn_compare_scores(model, row, row, NULL, SIZE_MAX, &sum), FFNN_ERR_ARGUMENT,
                    "overflow");
-    assert_refused(ffnn_compare_scores(model, row, row, NULL, 1, &(ffnn_changes){0}),
+    sum = (ffnn_changes){0};
+    for (uint64_t calls = 1; calls <= 2; calls++) {
+        assert_ok(ffnn_compare_scores(model, row, row, NULL, 1, &sum));
+        assert_int_equal(sum.rows, calls);
+    }
+    assert_refused(ffnn_compare_scores(model, row, row, NULL, 1, &(ffnn_changes){.rows = 1}),
                    FFNN_ERR_ARGUMENT, "_INIT");
     ffnn_model_free(model);
 }
