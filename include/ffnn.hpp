@@ -182,6 +182,13 @@ class Model
         return derive(ffnn_model_with_precision, wanted);
     }
 
+    /** Also gives the derivatives of those output columns, or of all, by every input column. */
+    [[nodiscard]] Model jacobian(const std::vector<std::size_t> &columns = {}) const
+    {
+        return derive(ffnn_model_jacobian, columns.empty() ? nullptr : columns.data(),
+                      columns.size());
+    }
+
     std::size_t input_width() const noexcept
     {
         return ffnn_model_input_width(get());

@@ -47,6 +47,7 @@ static void add_ports(tally *t, const ffnn_port *ports, size_t count)
     for (size_t i = 0; i < count; i++) {
         add_blob(t, ports[i].name);
         add_blob(t, ports[i].labels.items);
+        add_blob(t, ports[i].sources.items);
     }
 }
 

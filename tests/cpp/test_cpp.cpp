@@ -106,6 +106,11 @@ static void test_models_made_from_models(void **)
     assert_true(model.with_threshold(0, 0.25).outputs().at(0).threshold == 0.25);
     assert_int_equal(model.with_precision(FFNN_PRECISION_INT8).precision(), FFNN_PRECISION_INT8);
 
+    assert_true(ffnn::Session(model.jacobian()).score(Floats{5, -1}) ==
+                Floats({3, 2, 1, 2, 0, -1}));
+    assert_true(ffnn::Session(model.jacobian({1})).score(Floats{5, -1}) == Floats({2, 0, -1}));
+    assert_true(model.jacobian({0}).output_width() == 3);
+
     std::array<std::int32_t, 2> classes{};
     model.classify(0, Floats{7, 0, 0, 3}, classes);
     assert_true(classes[0] == 0 && classes[1] == 1);

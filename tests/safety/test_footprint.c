@@ -119,6 +119,19 @@ static void test_mapped_weights_and_scratch_are_told_too(void **state)
     network_free(&net);
 }
 
+static void test_a_jacobian_tells_of_its_column_names_and_second_packing(void **state)
+{
+    (void)state;
+    network net = network_random(1, "600-8-500", "relu", "identity");
+    const usage before = current_usage();
+    ffnn_model *model = network_build(&net), *jacobian;
+    assert_ok(ffnn_model_jacobian(model, NULL, 0, &jacobian));
+    ffnn_model_free(model);
+    check_told("a Jacobian", bytes_of_model(jacobian), before);
+    ffnn_model_free(jacobian);
+    network_free(&net);
+}
+
 static void test_a_lean_session_of_a_4_kb_model_takes_under_8_kb(void **state)
 {
     (void)state;
@@ -151,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_exported_models_and_their_sessions_tell_what_they_hold),
         cmocka_unit_test(test_mapped_weights_and_scratch_are_told_too),
+        cmocka_unit_test(test_a_jacobian_tells_of_its_column_names_and_second_packing),
         cmocka_unit_test(test_a_lean_session_of_a_4_kb_model_takes_under_8_kb),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

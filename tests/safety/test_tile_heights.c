@@ -92,13 +92,16 @@ static void check_same_bits(const ffnn_model *model)
 
 static void check_file(const char *path, const ffnn_load_options *options)
 {
-    ffnn_model *model, *shorter;
+    ffnn_model *model, *shorter, *jacobian;
     assert_ok(ffnn_model_load(path, options, &model));
     for (ffnn_precision precision = 0; precision <= FFNN_PRECISION_INT8; precision++) {
         assert_ok(ffnn_model_with_precision(model, precision, &shorter));
         check_same_bits(shorter);
         ffnn_model_free(shorter);
     }
+    assert_ok(ffnn_model_jacobian(model, (const size_t[]){0}, 1, &jacobian));
+    check_same_bits(jacobian);
+    ffnn_model_free(jacobian);
     ffnn_model_free(model);
 }
 
