@@ -40,9 +40,21 @@ static matrix read_npy(const char *path)
     return m;
 }
 
-static void check_numbers(const json_t *settings, const float *actual, const matrix *expected)
+/* What a precision adds to a case's own tolerance: a share of the largest expected value. */
+static double allowance(const ffnn_model *model, const matrix *expected)
 {
-    const double absolute = json_number_value(json_object_get(settings, "atol"));
+    static const double shares[] = {[FFNN_PRECISION_INT16] = 2e-3, [FFNN_PRECISION_INT8] = 6e-2};
+    double largest = 0;
+    for (size_t i = 0; i < expected->rows * expected->width; i++)
+        largest = fmax(largest, fabs((double)expected->numbers[i]));
+    return shares[ffnn_model_precision(model)] * largest;
+}
+
+static void check_numbers(const json_t *settings, const ffnn_model *model, const float *actual,
+                          const matrix *expected)
+{
+    const double absolute =
+        json_number_value(json_object_get(settings, "atol")) + allowance(model, expected);
     const double relative = json_number_value(json_object_get(settings, "rtol"));
     for (size_t i = 0; i < expected->rows * expected->width; i++) {
         const double wanted = expected->numbers[i];
@@ -55,7 +67,9 @@ static void check_numbers(const json_t *settings, const float *actual, const mat
 static void check_labels(const char *folder, const ffnn_model *model, const float *scores,
                          size_t rows)
 {
-    FILE *file = fopen(path_in(folder, "expected_labels.txt"), "r");
+    /* At a shorter precision, a row close to a tie may go either way. */
+    const bool is_exact = ffnn_model_precision(model) == FFNN_PRECISION_FLOAT32;
+    FILE *file = is_exact ? fopen(path_in(folder, "expected_labels.txt"), "r") : NULL;
     if (!file)
         return;
     ffnn_port_info port = FFNN_PORT_INFO_INIT;
@@ -118,16 +132,28 @@ static void check_answers(const char *folder, const json_t *settings, const ffnn
         assert_ok(
             ffnn_run(session, input.numbers + row * input.width, 1, output + row * expected.width));
     ffnn_session_free(session);
-    check_numbers(settings, output, &expected);
+    check_numbers(settings, model, output, &expected);
 
     memset(output, 0xFF, expected.rows * expected.width * sizeof *output);
     run_model(model, input.numbers, input.rows, output);
-    check_numbers(settings, output, &expected);
+    check_numbers(settings, model, output, &expected);
     check_labels(folder, model, output, input.rows);
     check_saved_copy(folder, model, &input, output);
     free(output);
     free(input.numbers);
     free(expected.numbers);
+}
+
+static void check_each_precision(const char *folder, const json_t *settings,
+                                 const ffnn_model *model)
+{
+    check_answers(folder, settings, model);
+    for (ffnn_precision each = FFNN_PRECISION_INT16; each <= FFNN_PRECISION_INT8; each++) {
+        ffnn_model *shorter = NULL;
+        assert_ok(ffnn_model_with_precision(model, each, &shorter));
+        check_answers(folder, settings, shorter);
+        ffnn_model_free(shorter);
+    }
 }
 
 static void check_refusal(const json_t *settings, ffnn_status status)
@@ -147,7 +173,7 @@ static void test_model_gives_its_frameworks_answer(void **state)
     assert_non_null(settings);
     ffnn_load_options options = FFNN_LOAD_OPTIONS_INIT;
     options.layers = json_string_value(json_object_get(settings, "layer_list"));
-    for (int set = 0; next_instruction_set(&set);) {
+    for (int set = 0; next_integer_set(&set);) {
         ffnn_model *model = NULL;
         const char *path = path_in(folder, options.layers ? "model.safetensors" : "model.onnx");
         const ffnn_status status = ffnn_model_load(path, &options, &model);
@@ -155,7 +181,7 @@ static void test_model_gives_its_frameworks_answer(void **state)
             check_refusal(settings, status);
         } else {
             assert_ok(status);
-            check_answers(folder, settings, model);
+            check_each_precision(folder, settings, model);
         }
         ffnn_model_free(model);
     }
