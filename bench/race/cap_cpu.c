@@ -17,12 +17,14 @@ typedef struct answer {
 } answer;
 
 enum { FEATURES_LEAF = 7 };
+/* Bits of EDX that GCC and Clang name differently. */
+enum { VP2INTERSECT = 1 << 8, FP16_AND_AMX = 0xF << 22 };
 /* For each subleaf: all of AVX-512, AVX10 and AMX, and the extensions to AVX2 that came later. */
 static answer hidden[] = {
     {0, bit_AVX512F | bit_AVX512DQ | bit_AVX512IFMA | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL,
      bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | bit_AVX512BITALG | bit_AVX512VPOPCNTDQ |
          bit_GFNI,
-     bit_AVX512VP2INTERSECT | bit_AVX512FP16 | bit_AMX_BF16 | bit_AMX_TILE | bit_AMX_INT8},
+     VP2INTERSECT | FP16_AND_AMX},
     {~0U, ~0U, ~0U, ~0U}};
 
 static bool allow_cpuid(bool allowed)

@@ -93,6 +93,20 @@ def test_unscaled_columns_with_the_scaler_folded_into_the_weights(precision, mea
     assert_within_tolerance(model, precision, (X + means) * SCALES, estimator.predict_proba(X))
 
 
+@pytest.mark.parametrize("unit", [1, 0.01])
+def test_a_large_mean_before_a_layer_normalisation(precision, unit):
+    """The normalisation undoes the weights' unit, and magnifies any rounding as it does so."""
+    random = np.random.default_rng(2)
+    w1, w2 = random.normal(size=(WIDTH, 256)) / 8 * unit, random.normal(size=(256, 4)) / 8
+    x = random.normal(size=(ROWS, WIDTH))
+    z = x @ w1
+    normal = (z - z.mean(axis=1, keepdims=True)) / np.sqrt(z.var(axis=1, keepdims=True) + 1e-5)
+    odds = np.exp(normal @ w2)
+    hidden = ffnn.Builder().input(WIDTH).dense(w1, -100 * w1.sum(axis=0)).layer_norm(256)
+    model = hidden.dense(w2).activation("softmax").build().to_bytes()
+    assert_within_tolerance(model, precision, x + 100, odds / odds.sum(axis=1, keepdims=True))
+
+
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 @pytest.mark.parametrize("deviations", [5, 10, 30, 100, 1e4])
 def test_an_outlier_in_each_row(precision, deviations, activation):
