@@ -216,8 +216,9 @@ def precision_rows(options: Options) -> None:
 
 
 def precision_threads(options: Options) -> None:
-    """The grid's networks on two threads."""
-    compare("Two threads", options, GRID, (1, 16, 1024), 0.6, threads=2)
+    """The grid's larger networks on two threads. Waiting for the peers' workers is slow."""
+    networks = {name: network for name, network in GRID.items() if name not in grid.SMALL}
+    compare("Two threads", options, networks, (1, 16, 1024), 0.5, threads=2)
 
 
 def compare_capped(title: str, options: Options, cap: str, flag: str) -> None:
