@@ -9,8 +9,10 @@ function(ffnn_compile_kernels name isa sources)
     target_include_directories(${target} PRIVATE
         ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
     target_compile_definitions(${target} PRIVATE FFNN_ISA_HEADER="kernels/isa/${isa}.h")
-    # The kernels are unrolled by hand, and rely on the optimiser even in a debug build.
+    # The kernels are unrolled by hand, and rely on the optimiser even in a debug build. Nothing
+    # unwinds through them.
     target_compile_options(${target} PRIVATE -O2 -falign-loops=32
+        $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables -fno-unwind-tables>
         $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed> ${ARGN})
     target_link_libraries(${target} PRIVATE ffnn_warnings)
     target_link_libraries(ffnn_dependencies INTERFACE $<TARGET_OBJECTS:${target}>)

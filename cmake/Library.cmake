@@ -5,6 +5,17 @@ list(FILTER object_targets INCLUDE REGEX "^ffnn_(objects|kernels_)")
 list(APPEND object_targets ffnn_formats)
 set(objects $<TARGET_OBJECTS:ffnn_objects> $<TARGET_OBJECTS:ffnn_formats>)
 
+# These look at nodes and not at elements, so their speed matters less than the library's size,
+# which counts against a host's limit on locked memory.
+foreach(target ffnn_objects ffnn_formats)
+    get_target_property(sources ${target} SOURCES)
+    get_target_property(folder ${target} SOURCE_DIR)
+    list(FILTER sources INCLUDE REGEX "^(src/(derivatives|graph)/|onnx/(operators/|spell|outputs|tails|walk))")
+    list(TRANSFORM sources PREPEND ${folder}/)
+    set_property(SOURCE ${sources} TARGET_DIRECTORY ${target} APPEND PROPERTY
+        COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endforeach()
+
 function(ffnn_add_shared_library name)
     add_library(${name} SHARED ${objects})
     target_link_libraries(${name} PRIVATE ffnn_dependencies)

@@ -37,7 +37,7 @@ if(NOT FFNN_SHARED_BLAS)
     file(CONFIGURE OUTPUT ${generated}/blas_declined.h CONTENT "${lines}")
     include(${CMAKE_CURRENT_LIST_DIR}/OpenBLASUnused.cmake)
     ffnn_list_unused_kernels("${symbols}" ${generated}/blas_unused.h)
-    ffnn_share_old_cpu_tables("${symbols}" aliases)
+    ffnn_share_cpu_tables("${symbols}" aliases)
     list(PREPEND blas_link ${aliases}) # before the archive is searched
     target_sources(ffnn_objects PRIVATE ${PROJECT_SOURCE_DIR}/src/blas/unused.c)
     target_include_directories(ffnn_objects PRIVATE ${generated})

@@ -22,16 +22,19 @@ function(ffnn_list_unused_kernels symbols header)
     file(CONFIGURE OUTPUT ${header} CONTENT "${lines}")
 endfunction()
 
-# Sets `options` to have the linker give CPUs from before 2016 the table of a common one whose
-# instructions they have. That leaves out their own kernels, a fifth of the library.
-function(ffnn_share_old_cpu_tables symbols options)
+# Sets `options` to have the linker give some CPUs another's table, which leaves out their own
+# kernels. Those from before 2016 get a common one's, and newer ones that of the CPU whose sgemm and
+# dgemm theirs are copies of.
+function(ffnn_share_cpu_tables symbols options)
     set(PRESCOTT CORE2 PENRYN DUNNINGTON ATOM NANO OPTERON_SSE3 BARCELONA BOBCAT)
     set(SANDYBRIDGE BULLDOZER PILEDRIVER STEAMROLLER EXCAVATOR)
+    set(HASWELL ZEN)
+    set(SKYLAKEX COOPERLAKE SAPPHIRERAPIDS)
     set(aliases "")
-    foreach(common PRESCOTT SANDYBRIDGE)
-        foreach(old ${${common}})
-            if(symbols MATCHES " D gotoblas_${old}\n" AND symbols MATCHES " D gotoblas_${common}\n")
-                list(APPEND aliases -Wl,--defsym=gotoblas_${old}=gotoblas_${common})
+    foreach(common PRESCOTT SANDYBRIDGE HASWELL SKYLAKEX)
+        foreach(cpu ${${common}})
+            if(symbols MATCHES " D gotoblas_${cpu}\n" AND symbols MATCHES " D gotoblas_${common}\n")
+                list(APPEND aliases -Wl,--defsym=gotoblas_${cpu}=gotoblas_${common})
             endif()
         endforeach()
     endforeach()

@@ -62,14 +62,6 @@ def assert_within_tolerance(model, precision, x, expected):
         assert abs(shorter(x) - expected).max() <= TOLERANCES[precision]
 
 
-@pytest.fixture
-def may_exceed(request):
-    """For a case in which the guard on rounding is known to let too much through."""
-    return lambda condition, reason: request.applymarker(
-        pytest.mark.xfail(bool(condition), reason=reason, raises=AssertionError, strict=False)
-    )
-
-
 def check(precision, x, *network):
     estimator, model = trained(*network)
     assert_within_tolerance(model, precision, x, estimator.predict_proba(x))
@@ -91,11 +83,8 @@ def test_a_network_trained_on_unscaled_columns(precision):
 
 @pytest.mark.parametrize("hidden_unit", [1, 0.01, 100])
 @pytest.mark.parametrize("means", [0, 3, 30, 1000, MEANS], ids=["0", "3", "30", "1000", "mixed"])
-def test_unscaled_columns_with_the_scaler_folded_into_the_weights(
-    precision, means, hidden_unit, may_exceed
-):
+def test_unscaled_columns_with_the_scaler_folded_into_the_weights(precision, means, hidden_unit):
     """ReLU allows hidden values in any unit, so all of these are the same function."""
-    may_exceed(precision == "int8" and np.array_equal(means, 30), "moves a probability by 0.085")
     estimator, _ = trained("plain")
     (w1, w2, w3), (b1, b2, b3) = estimator.coefs_, estimator.intercepts_
     weights = [w1 / SCALES[:, None] * hidden_unit, w2, w3 / hidden_unit]
@@ -105,9 +94,8 @@ def test_unscaled_columns_with_the_scaler_folded_into_the_weights(
 
 
 @pytest.mark.parametrize("unit", [1, 0.01])
-def test_a_large_mean_before_a_layer_normalisation(precision, unit, may_exceed):
+def test_a_large_mean_before_a_layer_normalisation(precision, unit):
     """The normalisation undoes the weights' unit, and magnifies any rounding as it does so."""
-    may_exceed(unit < 1, "the guard does not know a normalisation's gain")
     random = np.random.default_rng(2)
     w1, w2 = random.normal(size=(WIDTH, 256)) / 8 * unit, random.normal(size=(256, 4)) / 8
     x = random.normal(size=(ROWS, WIDTH))
@@ -121,10 +109,7 @@ def test_a_large_mean_before_a_layer_normalisation(precision, unit, may_exceed):
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 @pytest.mark.parametrize("deviations", [5, 10, 30, 100, 1e4])
-def test_an_outlier_in_each_row(precision, deviations, activation, may_exceed):
-    may_exceed(
-        (precision, deviations, activation) == ("int8", 30, "relu"), "moves a probability by 0.098"
-    )
+def test_an_outlier_in_each_row(precision, deviations, activation):
     x, columns = X.copy(), np.arange(ROWS) % WIDTH
     x[np.arange(ROWS), columns] = deviations * X.std(axis=0)[columns]
     check(precision, x, "plain", activation, StandardScaler)

@@ -98,7 +98,32 @@ INLINE vec vec_narrow(dvec low, dvec high)
     return rounded;
 }
 
+#ifdef USES_SSE2
+INLINE vec vec_load_first(const float *from, size_t n)
+{
+    if (n == VEC_LANES)
+        return _mm_loadu_ps(from);
+    const __m128 pair = n & 2 ? (__m128)_mm_loadu_si64(from) : _mm_setzero_ps();
+    if (!(n & 1))
+        return pair;
+    const __m128 last = (__m128)_mm_loadu_si32(from + n - 1);
+    return n & 2 ? _mm_movelh_ps(pair, last) : last;
+}
+
+INLINE void vec_store_first(float *to, vec v, size_t n)
+{
+    if (n & 4)
+        _mm_storeu_ps(to, v);
+    if (n & 2) {
+        _mm_storeu_si64(to, (__m128i)v);
+        v = _mm_movehl_ps(v, v);
+    }
+    if (n & 1)
+        _mm_storeu_si32(to + n - 1, (__m128i)v);
+}
+#else
 #include "kernels/isa/lane_by_lane.h"
+#endif
 
 /* ---- Words ---- */
 
