@@ -38,7 +38,11 @@ bool is_one_of(span text, const char *const *words);
 
 /* A shortcut to cell_parse() for cells such as -12.345, of up to 15 digits; false for any other.
  * The digits and the power of ten are exact doubles, so one division rounds correctly. It has no
- * branch on sign or length, which no predictor can guess. `field` must lie in a buffer. */
+ * branch on sign or length, which no predictor can guess. `field` must lie in a buffer.
+ *
+ * It goes before fast_float because parsing is most of a small model's job. With fast_float 3.9
+ * alone, scoring 32 columns through a 32-32-1 network on Zen 5 takes 2.0 times as long for
+ * integers, 2.5 for "%.4f" and 2.6 for "%.9g". On "%.17g", which it refuses, it costs 3%. */
 static inline bool cell_parse_plain(span field, char decimal_mark, double *value)
 {
     static const double powers[2][16] = {
