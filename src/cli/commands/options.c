@@ -18,170 +18,84 @@ typedef struct {
     int commands;
     option_kind kind;
     size_t offset;
-    union {
-        const char *name;         /* as help shows it; "" for a flag */
-        const choice_word *words; /* of a choice */
-    } value;
+    const char *value_name;   /* as help shows it; NULL for a flag or a choice */
+    const choice_word *words; /* of a choice */
     const char *help;
 } option_spec;
 
 #define AT(field) offsetof(options, field)
 
 static const option_spec specs[] = {
-    {"output",
-     'o',
-     SCORE | CONVERT,
-     TEXT,
-     AT(output_path),
-     {"FILE"},
+    {"output", 'o', SCORE | CONVERT, TEXT, AT(output_path), "FILE", NULL,
      "write FILE, whole or not at all"},
-    {"format",
-     0,
-     SCORE,
-     CHOICE,
-     AT(format),
-     {.words = format_words},
+    {"format", 0, SCORE, CHOICE, AT(format), NULL, format_words,
      "default: by FILE's extension, or csv"},
-    {"keep",
-     'k',
-     READERS,
-     LIST,
-     AT(input.keep),
-     {"NAMES"},
+    {"keep", 'k', READERS, LIST, AT(input.keep), "NAMES", NULL,
      "columns to copy through, by name or number"},
-    {"top", 0, SCORE, POSITIVE, AT(top), {"K"}, "write only the K best classes and their scores"},
-    {"on-bad-row",
-     0,
-     SCORE | BENCH,
-     CHOICE,
-     AT(on_bad_row),
-     {.words = bad_row_words},
+    {"top", 0, SCORE, POSITIVE, AT(top), "K", NULL,
+     "write only the K best classes and their scores"},
+    {"on-bad-row", 0, SCORE | BENCH, CHOICE, AT(on_bad_row), NULL, bad_row_words,
      "default: stop for score, skip for bench"},
-    {"rejects",
-     0,
-     SCORE,
-     TEXT,
-     AT(rejects_path),
-     {"FILE"},
+    {"rejects", 0, SCORE, TEXT, AT(rejects_path), "FILE", NULL,
      "write skipped or blank rows, and why, to FILE"},
-    {"verbatim",
-     0,
-     SCORE,
-     FLAG,
-     AT(verbatim),
-     {""},
+    {"verbatim", 0, SCORE, FLAG, AT(verbatim), NULL, NULL,
      "put no apostrophe before spreadsheet formulas"},
-    {"row", 0, TRACE, TEXT, AT(row), {"ROW"}, "the inputs; or with INPUT, a row's number from 1"},
-    {"json", 0, INSPECT | BENCH, FLAG, AT(json), {""}, "write JSON"},
-    {"dot", 0, INSPECT | TRACE, FLAG, AT(dot), {""}, "write a picture for Graphviz"},
-    {"threads", 't', SCORE | BENCH, POSITIVE, AT(threads), {"N"}, "default: all allowed CPUs"},
-    {"route",
-     0,
-     SCORE | INSPECT | BENCH,
-     CHOICE,
-     AT(route),
-     {.words = route_words},
+    {"row", 0, TRACE, TEXT, AT(row), "ROW", NULL,
+     "the inputs; or with INPUT, a row's number from 1"},
+    {"json", 0, INSPECT | BENCH, FLAG, AT(json), NULL, NULL, "write JSON"},
+    {"dot", 0, INSPECT | TRACE, FLAG, AT(dot), NULL, NULL, "write a picture for Graphviz"},
+    {"threads", 't', SCORE | BENCH, POSITIVE, AT(threads), "N", NULL, "default: all allowed CPUs"},
+    {"route", 0, SCORE | INSPECT | BENCH, CHOICE, AT(route), NULL, route_words,
      "default: reproducible to score tables, else automatic"},
 
-    {"layers", 0, ALL, TEXT, AT(layers), {"LIST"}, "a safetensors file's layers: fc1,relu,out"},
-    {"columns",
-     'c',
-     ALL,
-     LIST,
-     AT(columns),
-     {"NAMES"},
+    {"layers", 0, ALL, TEXT, AT(layers), "LIST", NULL, "a safetensors file's layers: fc1,relu,out"},
+    {"columns", 'c', ALL, LIST, AT(columns), "NAMES", NULL,
      "the names of the model's inputs, in order"},
-    {"select", 0, ALL, LIST, AT(select), {"NAMES"}, "values to output in place of the model's own"},
-    {"labels", 0, ALL, LIST, AT(labels), {"NAMES"}, "the class labels, in order"},
-    {"label-type",
-     0,
-     CONVERT,
-     CHOICE,
-     AT(label_type),
-     {.words = label_type_words},
+    {"select", 0, ALL, LIST, AT(select), "NAMES", NULL,
+     "values to output in place of the model's own"},
+    {"labels", 0, ALL, LIST, AT(labels), "NAMES", NULL, "the class labels, in order"},
+    {"label-type", 0, CONVERT, CHOICE, AT(label_type), NULL, label_type_words,
      "default: integer if all labels are, else string"},
-    {"rule", 0, ALL, CHOICE, AT(rule), {.words = rule_words}, "how scores become a label"},
-    {"threshold", 0, ALL, TEXT, AT(threshold), {"SCORE"}, "choose class 1 from this score up"},
-    {"precision",
-     0,
-     ALL,
-     CHOICE,
-     AT(precision),
-     {.words = precision_words},
+    {"rule", 0, ALL, CHOICE, AT(rule), NULL, rule_words, "how scores become a label"},
+    {"threshold", 0, ALL, TEXT, AT(threshold), "SCORE", NULL, "choose class 1 from this score up"},
+    {"precision", 0, ALL, CHOICE, AT(precision), NULL, precision_words,
      "shorter is faster and less exact; see 'ffnn bench'"},
-    {"jacobian", 0, ALL, FLAG, AT(jacobian), {""}, "add each output's derivative by each input"},
-    {"jacobian-of",
-     0,
-     ALL,
-     LIST,
-     AT(jacobian_of),
-     {"NAMES"},
+    {"jacobian", 0, ALL, FLAG, AT(jacobian), NULL, NULL,
+     "add each output's derivative by each input"},
+    {"jacobian-of", 0, ALL, LIST, AT(jacobian_of), "NAMES", NULL,
      "the same for only these output columns"},
 
-    {"separator",
-     0,
-     READERS,
-     SEPARATOR,
-     AT(input.separator),
-     {"CHAR"},
+    {"separator", 0, READERS, SEPARATOR, AT(input.separator), "CHAR", NULL,
      "one character, or tab; default: detected"},
-    {"decimal", 0, READERS, CHOICE, AT(decimal), {.words = decimal_words}, "default: detected"},
-    {"header", 0, READERS, YES, AT(input.header), {""}, "the first line names the columns"},
-    {"no-header", 0, READERS, NO, AT(input.header), {""}, "the first line is a row"},
-    {"row-names",
-     0,
-     READERS,
-     YES,
-     AT(input.row_names),
-     {""},
+    {"decimal", 0, READERS, CHOICE, AT(decimal), NULL, decimal_words, "default: detected"},
+    {"header", 0, READERS, YES, AT(input.header), NULL, NULL, "the first line names the columns"},
+    {"no-header", 0, READERS, NO, AT(input.header), NULL, NULL, "the first line is a row"},
+    {"row-names", 0, READERS, YES, AT(input.row_names), NULL, NULL,
      "rows start with a field that the header lacks"},
-    {"no-row-names",
-     0,
-     READERS,
-     NO,
-     AT(input.row_names),
-     {""},
+    {"no-row-names", 0, READERS, NO, AT(input.row_names), NULL, NULL,
      "rows start under the header's first name"},
-    {"multiline",
-     0,
-     READERS,
-     YES,
-     AT(input.multiline),
-     {""},
+    {"multiline", 0, READERS, YES, AT(input.multiline), NULL, NULL,
      "lines between quotes are always one field"},
-    {"no-multiline",
-     0,
-     READERS,
-     NO,
-     AT(input.multiline),
-     {""},
+    {"no-multiline", 0, READERS, NO, AT(input.multiline), NULL, NULL,
      "each line is a row; a loose quote is text"},
-    {"skip-lines", 0, READERS, COUNT, AT(input.skip_lines), {"N"}, "pass over the first N lines"},
-    {"score-total",
-     0,
-     READERS,
-     FLAG,
-     AT(input.scores_total),
-     {""},
+    {"skip-lines", 0, READERS, COUNT, AT(input.skip_lines), "N", NULL,
+     "pass over the first N lines"},
+    {"score-total", 0, READERS, FLAG, AT(input.scores_total), NULL, NULL,
      "score a last row that starts with \"Total\""},
-    {"encoding",
-     0,
-     READERS,
-     TEXT,
-     AT(input.encoding),
-     {"NAME"},
+    {"encoding", 0, READERS, TEXT, AT(input.encoding), "NAME", NULL,
      "convert INPUT to UTF-8 from utf-16, cp1252..."},
 
-    {"quiet", 'q', READERS, FLAG, AT(quiet), {""}, "write nothing but errors to standard error"},
-    {"help", 'h', ALL, FLAG, AT(help), {""}, "show this help"},
+    {"quiet", 'q', READERS, FLAG, AT(quiet), NULL, NULL,
+     "write nothing but errors to standard error"},
+    {"help", 'h', ALL, FLAG, AT(help), NULL, NULL, "show this help"},
 };
 
 enum { SPEC_COUNT = sizeof specs / sizeof *specs };
 
 static listed_words shown_value(const option_spec *spec)
 {
-    return list_words(spec->kind == CHOICE ? spec->value.words
-                                           : (const choice_word[]){{spec->value.name, 0}, {0}});
+    const choice_word name_alone[] = {{spec->value_name, 0}, {0}};
+    return list_words(spec->words ? spec->words : name_alone);
 }
 
 void append_option_help(buffer *out, int command)
@@ -256,7 +170,7 @@ static status set_option(const option_spec *spec, const char *text, options *par
         /* The marks themselves say it as well. */
         if (spec->offset == AT(decimal) && (strcmp(text, ".") == 0 || strcmp(text, ",") == 0))
             text = *text == '.' ? "point" : "comma";
-        *(choice *)field = find_choice(spec->value.words, text);
+        *(choice *)field = find_choice(spec->words, text);
         if (((choice *)field)->is_given)
             return STATUS_OK;
         break;
@@ -322,7 +236,7 @@ status parse_options(int command, const char *name, int count, char **arguments,
     struct option long_options[SPEC_COUNT + 1] = {{0}};
     char letters[2 * SPEC_COUNT + 3] = "-:";
     for (size_t i = 0, length = strlen(letters); i < SPEC_COUNT; i++) {
-        const bool has_value = specs[i].kind == CHOICE || *specs[i].value.name;
+        const bool has_value = specs[i].words || specs[i].value_name;
         long_options[i] = (struct option){specs[i].name, has_value, NULL, code_of(&specs[i])};
         if (specs[i].letter)
             letters[length++] = specs[i].letter;
