@@ -34,8 +34,7 @@ ffnn_status ffnn_compare_scores(const ffnn_model *model, const float *reference,
     if (!model || !changes || (rows && (!reference || !scores)))
         return ffnn_fail(FFNN_ERR_ARGUMENT, "model, reference, scores or changes is NULL");
     const size_t width = model->graph.output_width;
-    if (rows > PTRDIFF_MAX / sizeof(float) / width)
-        return ffnn_fail(FFNN_ERR_ARGUMENT, "that many rows overflow the address space");
+    FFNN_TRY(ffnn_check_score_rows(model, rows));
     ffnn_changes sum;
     FFNN_TRY(ffnn_read_options(changes, &sum, sizeof sum, FFNN_ZEROED_CHANGES));
     for (size_t row = 0; row < rows; row++)

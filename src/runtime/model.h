@@ -1,6 +1,8 @@
 #ifndef FFNN_RUNTIME_MODEL_H
 #define FFNN_RUNTIME_MODEL_H
 
+#include "base/error.h"
+#include "base/sizes.h"
 #include "plan/plan.h"
 
 typedef char ffnn_made_up_name[16];
@@ -30,6 +32,16 @@ static inline ffnn_model *ffnn_model_retain(const ffnn_model *model)
  * no cleanup of their own. `parent` is NULL, or a model with the same nodes. */
 ffnn_status ffnn_model_from_graph(ffnn_status status, ffnn_graph *graph, const ffnn_model *parent,
                                   ffnn_model **model);
+
+/* For a count that a caller gives: an output matrix that tall must be addressable. */
+static inline ffnn_status ffnn_check_score_rows(const ffnn_model *model, size_t rows)
+{
+    size_t bytes = 0;
+    if (!ffnn_multiply_fits(rows, model->graph.output_width * sizeof(float), &bytes) ||
+        bytes > PTRDIFF_MAX)
+        return ffnn_fail(FFNN_ERR_ARGUMENT, "that many rows overflow the address space");
+    return FFNN_OK;
+}
 
 /* Whether ffnn_classify() gives the same for two rows of the output matrix, on every output. */
 bool ffnn_have_same_classes(const ffnn_model *model, const float *left, const float *right);

@@ -1,4 +1,4 @@
-/* The bad-row policy. It looks at bits, so it springs none of the host's floating-point traps. */
+/* The bad-row policy. It looks at bits, so it sets off none of the host's floating-point traps. */
 #include "table/bad_rows.h"
 
 #include "base/sizes.h"
@@ -6,9 +6,8 @@
 
 #define FLOAT_INFINITY UINT32_C(0x7F800000)
 #define DOUBLE_INFINITY UINT64_C(0x7FF0000000000000)
-#define DOUBLE_OVERFLOWS_FLOAT                                                                     \
-    UINT64_C(0x47EFFFFFF0000000) /* the least that rounds to infinity                              \
-                                  */
+/* The least double that rounds to a float infinity. */
+#define DOUBLE_OVERFLOWS_FLOAT UINT64_C(0x47EFFFFFF0000000)
 
 static uint32_t float_magnitude(const float *number)
 {
@@ -122,8 +121,8 @@ ffnn_status ffnn_find_bad_rows(const ffnn_model *model, const void *input, ffnn_
         return ffnn_fail(FFNN_ERR_ARGUMENT, "model, input, scores or is_bad is NULL");
     ffnn_rows all = {.output = (float *)scores, .rows = rows};
     FFNN_TRY(ffnn_matrix_input(model, input, type, input_stride, &all.input));
-    if (rows > PTRDIFF_MAX / sizeof(double) / all.input.stride ||
-        rows > PTRDIFF_MAX / sizeof(float) / model->graph.output_width)
+    FFNN_TRY(ffnn_check_score_rows(model, rows));
+    if (rows > PTRDIFF_MAX / sizeof(double) / all.input.stride)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "that many rows overflow the address space");
     ffnn_flag_bad_rows(model, &all, is_bad);
     return FFNN_OK;

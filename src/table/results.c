@@ -1,5 +1,4 @@
-/* Scores as a table of results: the columns' names, and the best classes. */
-#include <math.h>
+/* The names of the columns in a table of results. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,59 +8,6 @@
 #include "base/sizes.h"
 #include "base/text.h"
 #include "runtime/model.h"
-
-/* ---- The best classes ---- */
-
-/* Insertion into a short sorted list. `chosen` goes first, unless it is negative. */
-static void rank(const float *scores, size_t width, int32_t chosen, size_t top, int32_t *best)
-{
-    const size_t fixed = chosen >= 0;
-    size_t count = fixed;
-    bool has_nan = false;
-    best[0] = chosen;
-    for (size_t column = 0; column < width; column++) {
-        has_nan |= isnan(scores[column]) != 0;
-        if ((int32_t)column == chosen || has_nan)
-            continue;
-        size_t place = count;
-        for (; place > fixed && scores[best[place - 1]] < scores[column]; place--)
-            if (place < top)
-                best[place] = best[place - 1];
-        if (place < top)
-            best[place] = (int32_t)column;
-        count += count < top;
-    }
-    for (size_t i = 0; has_nan && i < top; i++)
-        best[i] = -1;
-}
-
-ffnn_status ffnn_top_classes(const ffnn_model *model, size_t output, const float *scores,
-                             size_t rows, size_t top, int32_t *classes)
-{
-    ffnn_port_info port = FFNN_PORT_INFO_INIT;
-    FFNN_TRY(ffnn_model_output(model, output, &port));
-    if (port.width < 2)
-        return ffnn_fail(FFNN_ERR_ARGUMENT, "output '%s' has only one column to rank", port.name);
-    if (top < 1 || top > port.width)
-        return ffnn_fail(FFNN_ERR_ARGUMENT,
-                         "top is %zu; it must be from 1 to the %u of output '%s'", top, port.width,
-                         port.name);
-    if (rows && (!scores || !classes))
-        return ffnn_fail(FFNN_ERR_ARGUMENT, "scores or classes is NULL");
-    if (rows > PTRDIFF_MAX / sizeof(float) / model->graph.output_width)
-        return ffnn_fail(FFNN_ERR_ARGUMENT, "that many rows overflow the address space");
-
-    /* The chosen classes wait at the front of `classes`, so the rows are ranked from the last. */
-    const bool chooses = port.rule == FFNN_RULE_LARGEST;
-    if (chooses)
-        FFNN_TRY(ffnn_classify(model, output, scores, rows, classes));
-    for (size_t row = rows; row-- > 0;)
-        rank(scores + row * model->graph.output_width + port.offset, port.width,
-             chooses ? classes[row] : -1, top, classes + row * top);
-    return FFNN_OK;
-}
-
-/* ---- Names ---- */
 
 typedef struct {
     ffnn_result_column *columns; /* each owns its name */

@@ -7,6 +7,7 @@
 #include "base/blob.h"
 #include "base/sizes.h"
 #include "runtime/float_mode.h"
+#include "runtime/model.h"
 #include "table/bad_rows.h"
 
 /* A dictionary may list more than the model knows; a far longer one is looked up row by row. */
@@ -303,12 +304,9 @@ static ffnn_status run_batch(batch_job *job, const struct ArrowArray *batch)
     const size_t rows = table->rows.length;
     if (!rows)
         return FFNN_OK;
-    size_t count = 0;
     if (!job->scores)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "scores is NULL");
-    if (!ffnn_multiply_fits(rows, table->session->plan->output_width, &count) ||
-        count > PTRDIFF_MAX / sizeof(float))
-        return ffnn_fail(FFNN_ERR_ARGUMENT, "that many rows overflow the address space");
+    FFNN_TRY(ffnn_check_score_rows(table->session->model, rows));
     if (rows > 1)
         FFNN_TRY(prepare_dictionaries(table));
     ffnn_run_tiles(table->session, rows, run_table_tile, job, table->cost);
