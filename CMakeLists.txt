@@ -63,8 +63,8 @@ add_library(ffnn_objects OBJECT
     src/runtime/footprint.c
     src/runtime/introspection.c src/runtime/model.c src/runtime/pool.c src/runtime/run.c
     src/runtime/session.c src/runtime/sharing.c src/runtime/sized.c src/runtime/tile.c
-    src/table/bad_rows.c src/table/blame.c src/table/decimal.c src/table/explain.c
-    src/table/field.c src/table/fill.c src/table/results.c src/table/table.c src/table/values.c)
+    src/table/bad_rows.c src/table/batches.c src/table/bind.c src/table/blame.c src/table/decimal.c
+    src/table/explain.c src/table/field.c src/table/fill.c src/table/results.c src/table/values.c)
 target_include_directories(ffnn_objects PUBLIC include src)
 target_link_libraries(ffnn_objects PRIVATE ffnn_warnings ffnn_dependencies)
 

@@ -47,6 +47,15 @@ static inline const ffnn_field *ffnn_table_values(const ffnn_table *table,
     return ffnn_field_decoded(table->is_list ? column->field.values : &column->field);
 }
 
+/* ---- bind.c ---- */
+
+/* Put the column's name before the latest error, if `status` is that of a bad argument. */
+ffnn_status ffnn_table_name_column(const ffnn_table_column *column, ffnn_status status);
+/* Fails, in words that follow on from the column's name. */
+ffnn_status ffnn_table_wrong_list_length(const ffnn_table *table, size_t length);
+
+/* ---- fill.c ---- */
+
 /* Once the columns are bound: choose the tiles' type, and allocate them. */
 ffnn_status ffnn_table_create_tiles(ffnn_table *table);
 
