@@ -9,9 +9,8 @@ endif()
 # Everything but main(), so that the fuzzers can run a job in their own process.
 add_library(ffnn_cli_objects OBJECT
     bench/changes.c bench/timing.c
-    commands/bench.c commands/choices.c
-    commands/convert.c commands/dispatch.c commands/draw_graph.c
-    commands/draw_neurons.c commands/inspect.c commands/model.c commands/options.c
+    commands/bench.c commands/choices.c commands/convert.c commands/dispatch.c commands/draw_graph.c
+    commands/draw_neurons.c commands/inspect.c commands/load.c commands/model.c commands/options.c
     commands/overwrite.c commands/score.c commands/trace.c
     input/cell.c input/columns.c input/csv_doubts.c input/csv_header.c input/csv_layout.c
     input/csv_reader.c input/csv_sample.c input/csv_split.c input/csv_values.c

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "commands/commands.h"
-#include "commands/model.h"
+#include "commands/load.h"
 
 typedef struct {
     const char *name;

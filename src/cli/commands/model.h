@@ -1,13 +1,10 @@
-/* Loading the model as the options describe it, and what the commands ask of it. */
+/* What the commands ask of a model. */
 #ifndef FFNN_CLI_MODEL_H
 #define FFNN_CLI_MODEL_H
 
 #include "commands/options.h"
 
 enum { PRECISION_COUNT = FFNN_PRECISION_INT8 + 1 };
-
-/* Free `*model` even after a failure. */
-status load_model(const options *given, ffnn_model **model);
 
 ffnn_port_info input_info(const ffnn_model *model, size_t index);
 ffnn_port_info output_info(const ffnn_model *model, size_t index);
