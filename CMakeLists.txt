@@ -59,7 +59,7 @@ add_library(ffnn_objects OBJECT
     src/plan/groups.c src/plan/loops.c src/plan/picks.c src/runtime/loop.c
     src/kernels/dispatch.c src/kernels/sgemm.c
     src/runtime/builder.c src/runtime/classify.c src/runtime/columns.c src/runtime/compare.c
-    src/runtime/cpus.c
+    src/runtime/bind_columns.c src/runtime/cpus.c
     src/runtime/footprint.c
     src/runtime/introspection.c src/runtime/model.c src/runtime/pool.c src/runtime/run.c
     src/runtime/session.c src/runtime/sharing.c src/runtime/sized.c src/runtime/tile.c
@@ -69,8 +69,9 @@ target_include_directories(ffnn_objects PUBLIC include src)
 target_link_libraries(ffnn_objects PRIVATE ffnn_warnings ffnn_dependencies)
 
 # The library and the command each compile these.
-set(ffnn_files_sources
-    ${PROJECT_SOURCE_DIR}/src/files/permissions.c ${PROJECT_SOURCE_DIR}/src/files/replacement.c)
+set(ffnn_common_sources
+    ${PROJECT_SOURCE_DIR}/src/files/permissions.c ${PROJECT_SOURCE_DIR}/src/files/replacement.c
+    ${PROJECT_SOURCE_DIR}/src/names/index.c ${PROJECT_SOURCE_DIR}/src/names/unicode.c)
 
 include(cmake/Twins.cmake)
 include(cmake/OpenBLAS.cmake)

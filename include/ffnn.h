@@ -606,6 +606,11 @@ FFNN_API int32_t ffnn_model_category_code(const ffnn_model *model, size_t column
 FFNN_API ffnn_status ffnn_model_bind_columns(const ffnn_model *model, const char *const *header,
                                              size_t count, size_t *positions);
 
+/** The same for the columns of one input. `positions` has that input's width. */
+FFNN_API ffnn_status ffnn_model_bind_input(const ffnn_model *model, size_t input,
+                                           const char *const *header, size_t count,
+                                           size_t *positions);
+
 /* ---- A file's own metadata ---------------------------------------------- */
 
 /*

@@ -21,7 +21,7 @@ add_library(ffnn_cli_objects OBJECT
     score/problems.c score/rejects.c score/runner.c score/worker.c
     util/arrow.c util/buffer.c util/escape.c util/files.c util/names.c util/numbers.cpp
     util/parquet.c util/report.c
-    ${ffnn_files_sources})
+    ${ffnn_common_sources})
 target_compile_features(ffnn_cli_objects PRIVATE cxx_std_17)
 target_include_directories(ffnn_cli_objects PUBLIC . .. ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ffnn_cli_objects SYSTEM PRIVATE ${FFNN_FAST_FLOAT_DIR})

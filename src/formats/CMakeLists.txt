@@ -48,7 +48,7 @@ add_custom_command(
     DEPENDS onnx/schema.proto)
 
 add_library(ffnn_formats OBJECT
-    elements.c json.c memory.c properties.c read.c source.c write.c ${ffnn_files_sources}
+    elements.c json.c memory.c properties.c read.c source.c write.c ${ffnn_common_sources}
     onnx/arithmetic.c onnx/attributes.c onnx/decode.c onnx/external.c onnx/finish.c onnx/fold.c
     onnx/functions.c
     onnx/inputs.c onnx/metadata.c onnx/operators.c onnx/outputs.c onnx/read.c onnx/rearrange.c

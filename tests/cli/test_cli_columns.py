@@ -67,6 +67,11 @@ def test_skl2onnx_renaming_is_forgiven():
     assert result.column("label") == (folder / "expected_labels.txt").read_text().split()
 
 
+def test_kept_columns_are_found_as_the_models_are(echo):
+    result = ffnn("score", echo(1), "-", "--keep", "état", stdin="ÉTAT\u00a0,x\nok,1\n")
+    assert result.column("état") == ["ok"]
+
+
 def test_binding_by_position_is_said_once(net):
     result = ffnn("score", net.path, "-", "--keep", "id", stdin=TABLE)
     assert result.err.count("by position") == 1

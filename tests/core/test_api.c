@@ -232,6 +232,25 @@ static void test_columns_bind_by_name(void **state)
                    "'AB' is ambiguous");
 }
 
+static void test_one_inputs_columns_bind_alone(void **state)
+{
+    (void)state;
+    ffnn_builder *builder = NULL;
+    ffnn_model *two = NULL;
+    size_t at[2];
+    assert_ok(ffnn_builder_create(&builder));
+    assert_ok(ffnn_builder_input(builder, "first", 1));
+    assert_ok(ffnn_builder_input(builder, "second", 2));
+    assert_ok(ffnn_builder_columns(builder, NAMES("a", "b", "c"), 3));
+    assert_ok(ffnn_builder_build(builder, &two));
+    assert_ok(ffnn_model_bind_input(two, 1, NAMES("C", "id", "b"), 3, at));
+    assert_memory_equal(at, ((size_t[]){2, 0}), sizeof at);
+    assert_refused(ffnn_model_bind_input(two, 1, NAMES("a", "b"), 2, at), FFNN_ERR_ARGUMENT, "'c'");
+    assert_refused(ffnn_model_bind_input(two, 2, NAMES("a"), 1, at), FFNN_ERR_ARGUMENT, "input 2");
+    ffnn_model_free(two);
+    ffnn_builder_free(builder);
+}
+
 static void test_introspection_describes_the_network(void **state)
 {
     (void)state;
@@ -276,6 +295,7 @@ int main(void)
         cmocka_unit_test(test_the_automatic_rule_is_the_outputs_own_or_the_largest),
         cmocka_unit_test(test_labels_are_checked),
         cmocka_unit_test(test_columns_bind_by_name),
+        cmocka_unit_test(test_one_inputs_columns_bind_alone),
         cmocka_unit_test(test_introspection_describes_the_network)};
     return cmocka_run_group_tests(tests, build_model, free_model);
 }

@@ -44,8 +44,7 @@ static status set_columns(const names *columns, ffnn_model **model)
     status result = name_index_create(&sorted, columns);
     for (size_t i = 0; !result && i < width; i++) {
         const char *own = ffnn_model_column_name(*model, i);
-        if (own &&
-            (has_all || name_index_find(&sorted, span_of(own), MATCH_FORGIVING, &places[i]) == 1))
+        if (own && (has_all || name_index_find(&sorted, span_of(own), &places[i]) == 1))
             result = refuse_move("--columns", own, i, places[i]);
     }
     name_index_free(&sorted);
@@ -92,7 +91,7 @@ static status set_classes(const options *given, ffnn_model **model)
         result = names_add(&own, span_of(ffnn_model_label(*model, output, i)));
     for (size_t i = 0, place; !result && i < info.label_count; i++) {
         const char *label = ffnn_model_label(*model, output, i);
-        if (name_index_find(&sorted, span_of(label), MATCH_FORGIVING, &place) == 1)
+        if (name_index_find(&sorted, span_of(label), &place) == 1)
             result = refuse_move("--labels", label, i, place);
     }
     name_index_free(&sorted);
@@ -132,7 +131,7 @@ static status find_scores(const ffnn_model *model, const names *wanted, size_t *
         result = name_index_create(&sorted, &scores);
     for (size_t i = 0; !result && i < wanted->count; i++) {
         const char *name = wanted->items[i];
-        if (name_index_find(&sorted, span_of(name), MATCH_FORGIVING, &places[i]) == 1)
+        if (name_index_find(&sorted, span_of(name), &places[i]) == 1)
             continue;
         if (!parse_count(name, &places[i]) || --places[i] >= scores.count)
             result = FAIL(STATUS_USAGE,

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "commands/commands.h"
@@ -112,7 +111,7 @@ static status check_same_columns(const reader *input, names *earlier)
                                        : input->kept_names.items[i - unnamed];
         if (i == earlier->count)
             result = names_add(earlier, span_of(name));
-        else if (strcasecmp(name, earlier->items[i]) != 0)
+        else if (!ffnn_names_are_alike(name, earlier->items[i]))
             result = FAIL(STATUS_DATA,
                           "%s has the column '%s' where an earlier input has '%s'; give %s the "
                           "columns' names",

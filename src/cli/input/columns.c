@@ -23,9 +23,8 @@ static const char *layout_hint(const reader *self)
 static status bind_kept(reader *self, const char *name, size_t *position)
 {
     const char *file = self->input.name;
-    const size_t count = self->has_header ? name_index_find(&self->header_index, span_of(name),
-                                                            MATCH_FORGIVING, position)
-                                          : 0;
+    const size_t count =
+        self->has_header ? name_index_find(&self->header_index, span_of(name), position) : 0;
     if (count == 1)
         return names_add(&self->kept_names, span_of(name));
     if (count > 1)
@@ -60,12 +59,11 @@ static bool has_expected_name(const reader *self)
     for (size_t i = 0; i < ffnn_model_input_count(self->model); i++) {
         ffnn_port_info port = FFNN_PORT_INFO_INIT;
         ffnn_model_input(self->model, i, &port);
-        has_name |= name_index_find(&self->header_index, span_of(port.name), MATCH_FORGIVING,
-                                    &position) > 0;
+        has_name |= name_index_find(&self->header_index, span_of(port.name), &position) > 0;
     }
     for (size_t i = 0; i < self->options->keep.count; i++)
         has_name |= name_index_find(&self->header_index, span_of(self->options->keep.items[i]),
-                                    MATCH_FORGIVING, &position) > 0;
+                                    &position) > 0;
     return has_name;
 }
 

@@ -145,8 +145,7 @@ header_match csv_match_header(const reader *self, const csv_record *record)
             field.begin += strlen(UTF8_MARK);
         const span name = cell_text(field);
         size_t position;
-        if (span_length(name) > 0 &&
-            name_index_find(&self->header_index, name, MATCH_FORGIVING, &position) == 1) {
+        if (span_length(name) > 0 && name_index_find(&self->header_index, name, &position) == 1) {
             found++;
             has_moved |= position != i + skipped;
         }

@@ -51,7 +51,7 @@ static status holds_names(const reader *self, csv_sample *sample, size_t index, 
         result = bound == FFNN_ERR_MEMORY ? FAIL_MEMORY() : STATUS_OK;
     } else if (!result && keep->count > 0 && *keep->items[0] && !is_number(keep->items[0]) &&
                cells.count >= self->width && !(result = name_index_create(&sorted, &cells))) {
-        *holds = name_index_find(&sorted, span_of(keep->items[0]), MATCH_FORGIVING, &position) > 0;
+        *holds = name_index_find(&sorted, span_of(keep->items[0]), &position) > 0;
     }
     name_index_free(&sorted);
     names_free(&cells);
@@ -136,8 +136,7 @@ static status holds_most_names(const reader *self, const csv_record *record, boo
     size_t found = 0;
     for (size_t i = 0, position; !result && i < self->width; i++) {
         const char *name = ffnn_model_column_name(self->model, i);
-        found += name && !is_number(name) &&
-                 name_index_find(&sorted, span_of(name), MATCH_FORGIVING, &position) > 0;
+        found += name && !is_number(name) && name_index_find(&sorted, span_of(name), &position) > 0;
     }
     *holds = 2 * found >= self->width;
     name_index_free(&sorted);

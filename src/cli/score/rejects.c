@@ -44,8 +44,7 @@ static status order_fields(reject_table *self, const reader *input)
         size_t position = self->count;
         const bool is_in_place = position < header->count &&
                                  (!input->has_header || strcmp(header->items[position], name) == 0);
-        if (!is_in_place &&
-            name_index_find(&input->header_index, span_of(name), MATCH_FORGIVING, &position) != 1)
+        if (!is_in_place && name_index_find(&input->header_index, span_of(name), &position) != 1)
             position = SIZE_MAX;
         else
             is_placed[position] = true;

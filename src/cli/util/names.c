@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 status names_add(names *list, span text)
 {
@@ -60,76 +59,27 @@ void text_list_free(text_list *list)
     buffer_free(&list->ends);
 }
 
-struct name_entry {
-    span name;
-    size_t position;
-};
-
-static int compare_lengths(span left, span right)
-{
-    return (span_length(left) > span_length(right)) - (span_length(left) < span_length(right));
-}
-
-/* Names that a forgiving match takes for equal sort side by side. */
-static int compare_names(span left, span right, name_match match)
-{
-    const span left_core = trim_spaces(left);
-    const span right_core = trim_spaces(right);
-    int order = compare_lengths(left_core, right_core);
-    if (!order)
-        order = strncasecmp(left_core.begin, right_core.begin, span_length(left_core));
-    if (order || match == MATCH_FORGIVING || (order = compare_lengths(left, right)))
-        return order;
-    return memcmp(left.begin, right.begin, span_length(left));
-}
-
-static int compare_entries(const void *left, const void *right)
-{
-    return compare_names(((const struct name_entry *)left)->name,
-                         ((const struct name_entry *)right)->name, MATCH_EXACTLY);
-}
-
 status name_index_create(name_index *index, const names *list)
 {
-    index->entries = calloc(list->count + 1, sizeof *index->entries);
-    if (!index->entries)
-        return FAIL_MEMORY();
-    index->count = list->count;
-    for (size_t i = 0; i < list->count; i++)
-        index->entries[i] = (struct name_entry){span_of(list->items[i]), i};
-    qsort(index->entries, index->count, sizeof *index->entries, compare_entries);
-    return STATUS_OK;
+    const bool has_memory =
+        ffnn_name_index_create(&index->exact, list->items, list->count, FFNN_SPELLED_EXACTLY) &&
+        ffnn_name_index_create(&index->folded, list->items, list->count, FFNN_SPELLED_FOLDED);
+    return has_memory ? STATUS_OK : FAIL_MEMORY();
 }
 
-static size_t count_before(const name_index *index, span name, name_match match, bool or_equal)
+size_t name_index_find(const name_index *index, span name, size_t *position)
 {
-    size_t low = 0;
-    for (size_t high = index->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        const int order = compare_names(index->entries[middle].name, name, match);
-        if (order < 0 || (order == 0 && or_equal))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-size_t name_index_find(const name_index *index, span name, name_match match, size_t *position)
-{
-    for (name_match tried = MATCH_EXACTLY; tried <= match; tried++) {
-        const size_t first = count_before(index, name, tried, false);
-        const size_t count = count_before(index, name, tried, true) - first;
-        if (count > 0) {
-            *position = index->entries[first].position;
-            return count;
-        }
-    }
-    return 0;
+    const ffnn_indexed_name *first = NULL;
+    size_t count = ffnn_name_index_find(&index->exact, name.begin, span_length(name), &first);
+    if (count == 0)
+        count = ffnn_name_index_find(&index->folded, name.begin, span_length(name), &first);
+    if (count > 0)
+        *position = first->position;
+    return count;
 }
 
 void name_index_free(name_index *index)
 {
-    free(index->entries);
-    *index = (name_index){0};
+    ffnn_name_index_clear(&index->exact);
+    ffnn_name_index_clear(&index->folded);
 }

@@ -2,6 +2,7 @@
 #ifndef FFNN_CLI_NAMES_H
 #define FFNN_CLI_NAMES_H
 
+#include "names/index.h"
 #include "util/report.h"
 
 typedef struct {
@@ -24,19 +25,16 @@ span text_list_item(const text_list *list, size_t index);
 void text_list_clear(text_list *list);
 void text_list_free(text_list *list);
 
-/* A list's names in sorted order, for finding many of them. Zeroed is empty. */
+/* For finding many of a list's names. Zeroed is empty. */
 typedef struct {
-    struct name_entry *entries;
-    size_t count;
+    ffnn_name_index exact, folded;
 } name_index;
 
-typedef enum { MATCH_EXACTLY, MATCH_FORGIVING } name_match;
-
-/* The index borrows the list's strings. */
+/* The index starts zeroed, and borrows the list's strings. Free it even after a failure. */
 status name_index_create(name_index *index, const names *list);
-/* How many names equal `name`. Failing that, a forgiving match takes any case and outer spaces.
- * `position` is set to one of them. */
-size_t name_index_find(const name_index *index, span name, name_match match, size_t *position);
+/* How many names equal `name` or, if none does, differ from it only in case and outer spaces.
+ * `position` is set to the first. */
+size_t name_index_find(const name_index *index, span name, size_t *position);
 void name_index_free(name_index *index);
 
 #endif

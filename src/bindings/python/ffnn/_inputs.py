@@ -182,13 +182,13 @@ class Inputs:
 
     def _input_parts(self, inputs: Iterable[Any]) -> list[_Part]:
         parts = []
-        for port, values in zip(self._ports, inputs, strict=True):
+        for index, (port, values) in enumerate(zip(self._ports, inputs, strict=True)):
             what = f"input {port.name!r}"
             if port.width == 1 or (type(values) is np.ndarray and values.dtype.kind != "V"):
                 parts.append(_Part(values, port.offset, port.width, what))
                 continue
             try:
-                parts += self._split(values, self.schema.binder_for(port))
+                parts += self._split(values, self.schema.binder_for(index))
             except ArgumentError as error:
                 raise ArgumentError(f"{what}: {error}") from None
         return parts

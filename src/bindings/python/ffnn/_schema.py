@@ -1,25 +1,14 @@
 """A model's input columns: their names and kinds, and where a header has them."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from types import NoneType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ._errors import ArgumentError, warn
-from ._library import (
-    Array,
-    CData,
-    Port,
-    c_strings,
-    check,
-    column_names,
-    ffi,
-    lib,
-    new_model,
-    text,
-)
+from ._library import Array, CData, c_strings, check, column_names, describe, ffi, lib, text
 
 Kind = Literal["real", "integer", "text"]
 Header = Sequence[object]
@@ -73,13 +62,19 @@ class _Codes(dict[str, int]):
 
 
 class Binder:
-    """Finds some consecutive columns of a model in headers."""
+    """Finds a model's columns in headers: all of them, or those of one input."""
 
-    def __init__(self, handle: CData, first: int = 0, what: str = "the input") -> None:
-        """`handle` has just those columns, and `first` is where they start in the whole model."""
+    def __init__(self, handle: CData, input_index: int | None = None) -> None:
         self._handle = handle
-        self.first, self.what = first, what
+        self.first: int = 0
         self.width: int = lib.ffnn_model_input_width(handle)
+        self.what = "the input"
+        self._find = partial(lib.ffnn_model_bind_columns, handle)
+        if input_index is not None:
+            port = describe("input", handle, input_index)
+            self.first, self.width = port.offset, port.width
+            self.what = f"input {text(port.name)!r}"
+            self._find = partial(lib.ffnn_model_bind_input, handle, input_index)
         self.has_names = bool(lib.ffnn_model_column_name(handle, 0))
         self._bindings: dict[Header, list[int] | None] = {}
 
@@ -99,7 +94,7 @@ class Binder:
         except KeyError:
             pass
         found = ffi.new("size_t[]", self.width)
-        check(lib.ffnn_model_bind_columns(self._handle, c_strings(header), len(header), found))
+        check(self._find(c_strings(header), len(header), found))
         positions = list(found)
         if len(self._bindings) >= _REMEMBERED_HEADERS:
             self._bindings.clear()
@@ -117,7 +112,7 @@ class Schema(Binder):
         self.texts = [i for i, kind in enumerate(self.kinds) if kind == "text"]
         self.integers = [i for i, kind in enumerate(self.kinds) if kind == "integer"]
         self._codes = [(column, _Codes(handle, column)) for column in self.texts]
-        self._port_binders: dict[Port, Binder] = {}
+        self._input_binders: dict[int, Binder] = {}
 
     @cached_property
     def names(self) -> Sequence[str | None]:
@@ -131,18 +126,10 @@ class Schema(Binder):
         count = lib.ffnn_model_category_count(self._handle, column)
         return tuple(text(lib.ffnn_model_category(self._handle, column, i)) for i in range(count))
 
-    def binder_for(self, port: Port) -> Binder:
-        if port not in self._port_binders:
-            created = ffi.new("ffnn_builder **")
-            check(lib.ffnn_builder_create(created))
-            with ffi.gc(created[0], lib.ffnn_builder_free) as builder:
-                check(lib.ffnn_builder_input(builder, ffi.NULL, port.width))
-                if self.has_names:
-                    names = c_strings(self.names[port.columns])
-                    check(lib.ffnn_builder_columns(builder, names, port.width))
-                handle = new_model(lib.ffnn_builder_build, builder)
-            self._port_binders[port] = Binder(handle, port.offset, f"input {port.name!r}")
-        return self._port_binders[port]
+    def binder_for(self, input_index: int) -> Binder:
+        if input_index not in self._input_binders:
+            self._input_binders[input_index] = Binder(self._handle, input_index)
+        return self._input_binders[input_index]
 
     def is_exact(self, matrix: Array) -> bool:
         """Whether a matrix that NumPy made of mixed values is sure to have rounded no integer."""

@@ -409,6 +409,13 @@ extern "C" {
         text: *const c_char,
         length: usize,
     ) -> i32;
+    pub fn ffnn_model_bind_input(
+        model: *const ffnn_model,
+        input: usize,
+        header: *const *const c_char,
+        count: usize,
+        positions: *mut usize,
+    ) -> ffnn_status;
     pub fn ffnn_model_bind_columns(
         model: *const ffnn_model,
         header: *const *const c_char,
