@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154 # the package lists are in setup.sh
 # The steps of ./dev check. Each can run alone; those that name the same preset share its build.
 
-default_steps=(clang-format shellcheck ruff mypy rustfmt clippy gcc clang clang-tidy abi safety
+default_steps=(clang-format shellcheck ruff mypy rustfmt clippy bindgen gcc clang clang-tidy abi safety
     packages go asan fuzz-replay tsan shared-blas newest-blas 16-lanes aarch64 frameworks
     oldest-sklearn newest-sklearn)
-optional_steps=(fuzz coverage abi-refresh)
+optional_steps=(fuzz coverage abi-refresh bindgen-refresh)
 SKIPPED=77
 
 # Files of the project that match the patterns, committed or not, each ended by a NUL.
@@ -51,6 +51,29 @@ step_clippy() {
     else
         say "Skipped bench/rust: this cargo is too old for it"
     fi
+}
+
+# One version, since each prints the same declarations differently.
+print_rust_declarations() {
+    need clang
+    need_rust_linters
+    cargo install bindgen-cli --version 0.71.1 --locked --debug --quiet --root build/bindgen
+    build/bindgen/bin/bindgen include/ffnn.h --rust-target 1.75 --allowlist-item '(ffnn|FFNN)_.*' \
+        --blocklist-item 'FFNN_VERSION_.*' --no-prepend-enum-name --ctypes-prefix std::ffi \
+        --merge-extern-blocks --no-doc-comments --no-layout-tests \
+        --no-copy 'Arrow.*|ffnn_(model|session|builder|table)' --formatter none |
+        rustfmt --edition 2021
+}
+
+step_bindgen() {
+    print_rust_declarations | diff -u "$crate/src/sys.rs" - ||
+        fail "sys.rs is not what bindgen makes of ffnn.h; run ./dev check bindgen-refresh"
+}
+
+step_bindgen-refresh() {
+    local declarations
+    declarations=$(print_rust_declarations)
+    printf '%s\n' "$declarations" >"$crate/src/sys.rs"
 }
 
 step_gcc() {

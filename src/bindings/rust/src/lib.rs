@@ -26,6 +26,10 @@ mod inspect;
 mod model;
 mod precision;
 mod session;
+/// The raw declarations of `ffnn.h`, which documents them, as bindgen writes them.
+///
+/// As in C, a struct that begins with its size grows: build it with `..Default::default()`.
+#[allow(missing_docs, non_camel_case_types)]
 pub mod sys;
 mod table;
 

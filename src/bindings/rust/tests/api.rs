@@ -376,3 +376,8 @@ fn integers_are_exact() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn the_crate_has_the_librarys_version() {
+    assert_eq!(ffnn::version(), env!("CARGO_PKG_VERSION"));
+}
