@@ -30,6 +30,7 @@ SUITES = {
     "sgemm": "blas",
     "unpinned": "blas",
     "ids": "ids",
+    "wider": "wider",
     "size": "footprint",
     "memory": "footprint",
     "load": "footprint",
