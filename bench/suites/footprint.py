@@ -12,7 +12,7 @@ import onnx
 from . import report
 from .cache import BUILD, CACHE, cached, cached_rows, run
 from .machine import instruction_sets
-from .networks import GRID, Graph, normal_rows, random_chain
+from .networks import GRID, Graph, normal_rows, random_chain, random_layers
 from .race import NAMES, field_of, judge_worst, load_figures, ours, race, run_race
 from .report import Options, duration, megabytes
 
@@ -121,6 +121,17 @@ def chain_of(width: int, layers: int) -> tuple[Path, Path]:
     return random_chain((width,) * (layers + 1), "Tanh", None), normal_rows(width, 2)
 
 
+def deep_sets(items: int) -> tuple[Path, Path]:
+    def write(path: Path) -> None:
+        graph = Graph()
+        x = graph.add("Reshape", graph.input("input", 16 * items), np.array([-1, items, 16]))
+        for weights, bias in random_layers((16, 128, 128), "Relu"):
+            x = graph.add("Relu", graph.add("Add", graph.add("MatMul", x, weights), bias))
+        onnx.save(graph.finish(graph.add("ReduceSum", x, np.array([1]), keepdims=0), 128), path)
+
+    return cached(f"deep-sets-{items}.onnx", write), normal_rows(16 * items, 2)
+
+
 GROWTH: dict[str, Callable[[bool], tuple[Path, Path]]] = {
     "Weights, 40 to 400 MB": lambda large: chain_of(3163 if large else 1000, 10),
     "Nodes, 9000 to 90,000": lambda large: chain_of(8, 45_000 if large else 4500),
@@ -128,6 +139,7 @@ GROWTH: dict[str, Callable[[bool], tuple[Path, Path]]] = {
         random_chain((16_000_000 if large else 1_600_000, 1), "Tanh", None),
         normal_rows(16_000_000 if large else 1_600_000, 1),
     ),
+    "Items in a set, 5000 to 50,000": lambda large: deep_sets(50_000 if large else 5000),
     "Embedding rows, 1 to 10 million": lambda large: embedding_table(10**7 if large else 10**6),
 }
 

@@ -181,8 +181,51 @@ class RandomGraph:
         return g.ConcatFromSequence(parts, axis=self.axis(x), new_axis=self.choose([0, 1]))
 
     def add_softmax(self, g, x):
-        add = getattr(g, self.choose(["Softmax", "LogSoftmax"]))
-        return add(x, axis=self.axis(x)) if self.is_wild else add(self.flat(x)[0])
+        return getattr(g, self.choose(["Softmax", "LogSoftmax"]))(x, axis=self.axis(x))
+
+    def add_dense_on_groups(self, g, x):
+        """Some leading axes have weights of their own."""
+        shape = self.shapes[x]
+        own = [self.choose([1, n]) for n in shape[0 if self.is_wild else 1 : -2]]
+        outputs, scale = self.choose([1, 2, 3, 19]), np.float32(math.sqrt(max(shape[-2:])))
+        if len(shape) > (1 if self.is_wild else 2) and self.choose([0, 0, 1]):
+            return g.MatMul(self.numbers(*own, outputs, shape[-2]) / scale, x)
+        return g.MatMul(x, self.numbers(*own, shape[-1], outputs) / scale)
+
+    def add_members_first(self, g, x):
+        """The batch axis moves inwards, and may merge with the one before it."""
+        members, width = self.shapes[x][min(1, len(self.shapes[x]) - 1)], self.choose([2, 5])
+        inputs = max(math.prod(self.shapes[x][1:]) // members, 1)
+        y = g.Transpose(g.Reshape(g.Tanh(x), [0, members, inputs]), perm=[1, 0, 2])
+        y = g.Add(g.MatMul(y, self.numbers(members, inputs, width)), self.numbers(members, 1, 1))
+        if self.choose([0, 1]):
+            y = g.Gemm(g.Reshape(g.Tanh(y), [-1, width]), self.numbers(width, 3), self.numbers(3))
+            y = g.Reshape(y, self.choose([[members, -1, 3], *[[-1, members, 3]] * self.is_wild]))
+        return g.Transpose(y, perm=[1, 0, 2])
+
+    def add_product(self, g, x):
+        rank = len(self.shapes[x])
+        if rank < (2 if self.is_wild else 3):
+            return g.Mul(x, g.Tanh(x))
+        other = g.Transpose(g.Tanh(x), perm=[*range(rank - 2), rank - 1, rank - 2])
+        return g.MatMul(*[g.Sigmoid(x), other][:: self.choose([1, -1])])
+
+    def add_einsum(self, g, x):
+        if g.opset < 12:
+            return g.Identity(x)
+        lengths = dict(zip("abcd", self.shapes[x], strict=False))
+        own, fixed = "".join(lengths), "" if self.is_wild else "a"
+        if self.choose([0, 1]):
+            other = g.Tanh(x)
+            labels = "".join(k if k in fixed else self.choose([k, k, k.upper()]) for k in own)
+        else:
+            lengths["z"] = self.choose([1, 3])
+            labels = [k for k in lengths if k not in fixed and (k == "z" or self.choose([0, 1]))]
+            labels = "".join(self.random.permutation(labels))
+            other = self.numbers(*(lengths[k] for k in labels))
+        free = self.random.permutation(sorted(set(own + labels) - set(fixed)))
+        kept = fixed + "".join(free[: self.choose([1, 2, 3])])
+        return g.Div(g.Einsum(g.Tanh(x), other, equation=f"{own},{labels}->{kept}"), 4.0)
 
     def add_normalization(self, g, x):
         shape = self.shapes[x]
@@ -272,11 +315,24 @@ class RandomGraph:
     def run(self, *outputs):
         return run_in_onnx_runtime(self.graph.model(*outputs).SerializeToString(), *self.arrays)
 
+    def with_batch_first(self, actual, ports, expected):
+        """An output may have its batch in a middle axis; nothing but the numbers tells which."""
+
+        def best(array, ours):
+            axes = [axis for axis in range(1, array.ndim - 1) if array.shape[axis] == self.rows]
+            ways = [array, *(np.moveaxis(array, axis, 0) for axis in axes)]
+            return min(ways, key=lambda way: np.abs(way.ravel() - ours.ravel()).max())
+
+        pairs = zip(expected, ports, strict=True)
+        return [best(array, actual[:, port.columns]) for array, port in pairs]
+
     def check(self, model, expected):
         # A fixed column that a dense layer takes whole is one row.
         is_column = self.is_fixed and all(array.shape[1:] == (1,) for array in self.arrays)
         rows = 1 if is_column and model.input_width > len(self.arrays) else self.rows
         x = side_by_side(self.arrays, rows)
+        if self.is_wild and not is_column:
+            expected = self.with_batch_first(model(x), model.outputs, expected)
         expected = side_by_side(expected, rows)
         np.testing.assert_allclose(model(x), expected, TOLERANCE, TOLERANCE)
         assert_saves_faithfully(model, x, TOLERANCE)

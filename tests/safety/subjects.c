@@ -74,6 +74,12 @@ void for_each_exported_model(void (*visit)(const char *path, const ffnn_load_opt
     assert_int_equal(glob(MODELS_FOLDER "/*/model.onnx", 0, NULL, &found), 0);
     assert_int_equal(glob(CASES_FOLDER "/text/*/model.onnx", GLOB_APPEND, NULL, &found), 0);
     assert_int_equal(glob(CASES_FOLDER "/exact/hashed-*/model.onnx", GLOB_APPEND, NULL, &found), 0);
+    static const char *const grouped[] = {CASES_FOLDER "/wider/tabm-backbone/model.onnx",
+                                          CASES_FOLDER "/wider/mmoe-einsum/model.onnx",
+                                          CASES_FOLDER "/wider/per-item-ranker/model.onnx",
+                                          CASES_FOLDER "/wider/rtdl-plr/model.onnx"};
+    for (size_t i = 0; i < COUNT(grouped); i++)
+        visit(grouped[i], NULL);
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (!strstr(found.gl_pathv[i] + strlen(MODELS_FOLDER), "refuse"))
             visit(found.gl_pathv[i], NULL);

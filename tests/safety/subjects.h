@@ -33,7 +33,7 @@ bool subject_scores_right(const subject *made, ffnn_session *session, size_t row
 ffnn_session *try_session(const ffnn_model *model, int threads, ffnn_route route);
 
 /* Visit real exports, with many kinds of operation: each file of tests/models that should load, and
- * those of tests/cases with text or hashed ids. */
+ * those of tests/cases with text, hashed ids or groups. */
 void for_each_exported_model(void (*visit)(const char *path, const ffnn_load_options *options));
 /* Zeros and ones, which suit any model. The caller frees them. */
 float *plain_input(const ffnn_model *model, size_t rows);

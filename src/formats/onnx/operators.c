@@ -74,6 +74,32 @@ static ffnn_status check_inputs(const onnx_call *call, const onnx_operator *row)
     return FFNN_OK;
 }
 
+/* Operands that lay the batch out in different ways would pair one row with another. */
+static ffnn_status lower_with_batch_repeats(onnx_call *call, const onnx_operator *row)
+{
+    size_t repeats = 0;
+    for (size_t i = 0; i < call->node->n_input; i++) {
+        const onnx_tensor *x = call->in[i];
+        if (!x || x->kind != ONNX_ROWS || !onnx_has_batch(&x->shape))
+            continue;
+        if (repeats && repeats != ffnn_max(x->batch_repeats, 1))
+            return onnx_mixes_rows();
+        repeats = ffnn_max(x->batch_repeats, 1);
+    }
+    if (strstr(row->attributes, ":g")) /* the nodes of its subgraph see to themselves */
+        return repeats > 1 ? onnx_mixes_rows() : row->lower(call);
+    call->context->batch_repeats = ffnn_max(repeats, 1);
+    FFNN_TRY(row->lower(call));
+    for (onnx_tensor *y = call->out; y < call->out + call->node->n_output; y++) {
+        if (y->kind == ONNX_SEQUENCE && repeats > 1)
+            return onnx_mixes_rows();
+        if (repeats || call->context->batch_repeats > 1)
+            y->batch_repeats = onnx_has_batch(&y->shape) ? call->context->batch_repeats : 0;
+    }
+    call->context->batch_repeats = 1;
+    return FFNN_OK;
+}
+
 ffnn_status onnx_lower_operator(onnx_call *call)
 {
     const pb_function *function = NULL;
@@ -87,7 +113,7 @@ ffnn_status onnx_lower_operator(onnx_call *call)
     if (!call->node->n_output)
         return onnx_invalid("it has no output");
     call->variant = row.variant;
-    return row.lower(call);
+    return lower_with_batch_repeats(call, &row);
 }
 
 ffnn_status onnx_lower_as(onnx_call *call, const char *op_type, const onnx_tensor *operands,

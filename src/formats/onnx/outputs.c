@@ -29,7 +29,10 @@ static ffnn_status add_columns(onnx_output_list *list, const char *name, onnx_te
 {
     onnx_context *context = list->context;
     const onnx_shape *shape = &tensor.shape;
-    if (onnx_has_batch(shape) && onnx_span(shape, 0, onnx_batch_axis(shape)) != 1)
+    if (tensor.kind == ONNX_ROWS && tensor.batch_repeats > 1)
+        return onnx_refuse("it stacks several results along the batch axis, so it would mix rows");
+    /* An ensemble may give [members, N, outputs]. */
+    if (onnx_batch_axis(shape) + 1 == shape->rank && onnx_span(shape, 0, shape->rank - 1) != 1)
         return onnx_refuse("its shape %s does not begin with the batch", onnx_describe(shape).text);
     if (!onnx_has_batch(shape) && shape->rank > 1 && context->fixed_batch &&
         shape->dims[0] == context->fixed_batch)

@@ -216,18 +216,25 @@ ffnn_status onnx_one_row(onnx_context *context, onnx_tensor *constant, size_t ax
 {
     const onnx_shape *shape = &constant->shape;
     if (constant->kind != ONNX_CONSTANT || !context->fixed_batch ||
-        shape->dims[axis] != length * context->fixed_batch)
+        shape->dims[axis] != length * context->fixed_batch ||
+        length % ffnn_max(context->batch_repeats, 1))
         return onnx_refuse("axis %zu of %s meets the batch axis of another operand", axis,
                            onnx_describe(shape).text);
     const size_t count = onnx_count(constant);
-    const size_t block = onnx_span(shape, axis, shape->rank);
+    const size_t repeats = ffnn_max(context->batch_repeats, 1), stretch = length / repeats;
+    const size_t block = onnx_span(shape, axis, shape->rank) / repeats;
     const size_t row = block / context->fixed_batch;
     FFNN_TRY(ffnn_memory_charge(&context->pool, count, 1));
     for (size_t i = 0; row && i < count; i++) {
         if (!onnx_is_same(onnx_get(constant, i), onnx_get(constant, i - i % block + i % row)))
             return onnx_refuse("a constant differs from row to row of the batch");
     }
-    return onnx_slice(context, constant, axis, 0, 1, length, constant);
+    size_t *positions = ffnn_memory_new(&context->pool, length, sizeof *positions);
+    if (!positions)
+        return ffnn_memory_failure(&context->pool);
+    for (size_t i = 0; i < length; i++)
+        positions[i] = i / stretch * stretch * context->fixed_batch + i % stretch;
+    return onnx_take(context, constant, axis, positions, length, constant);
 }
 
 /* ---- Concatenation ---- */

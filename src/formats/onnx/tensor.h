@@ -43,6 +43,9 @@ struct onnx_tensor {
     /* Rows. The value has the tensor's type, except that a 16-bit real may be a float32, an index a
      * real, and text the integer that it spells. */
     ffnn_value value;
+    /* Above 1, the batch axis has so many stretches, each with the rows in order, as when the
+     * members of an ensemble are stacked along it. Operators leave this to onnx_lower_operator(). */
+    size_t batch_repeats;
     ffnn_value narrow;  /* one column that `value` merely repeats; otherwise `value` */
     bool is_exact_cast; /* `value` casts reals that are whole, and within its type */
     bool is_decision;   /* it is the index of the largest of `scores`, or the label of that index */
@@ -76,6 +79,7 @@ typedef struct {
     ffnn_graph graph; /* without names or ports, and with nodes that turn out not to be needed */
     ffnn_address_map values_by_matrix; /* for a constant's data, a value with those weights */
     size_t fixed_batch;                /* the file's batch size if it is fixed above 1, else 0 */
+    size_t batch_repeats; /* of the operands of the node in hand, and then of its results */
     /* The length given to an input's free width, and another that an operator needed instead. */
     size_t free_width, needed_width;
     /* In a loop over the rows, the one that this trip has read, or SIZE_MAX. Otherwise NULL. */

@@ -32,11 +32,21 @@ static ffnn_status target_shape(const onnx_call *call, const onnx_shape *from, o
     return FFNN_OK;
 }
 
-/* The rows stay apart if as many elements come before the batch axis as did before. */
+/* The rows stay apart if as many elements come before each row's own as did before. Those that
+ * earlier axes do not hold must lie along the batch axis itself. */
+static bool keeps_rows_apart(const onnx_shape *shape, size_t axis, size_t outer, size_t batch)
+{
+    const size_t before = onnx_span(shape, 0, axis);
+    if (before == outer)
+        return shape->dims[axis] % batch == 0;
+    return before && outer > before && outer % before == 0 &&
+           shape->dims[axis] % (outer / before * batch) == 0;
+}
+
 static ffnn_status find_fixed_batch(size_t batch, size_t outer, onnx_shape *shape)
 {
     for (size_t axis = 0; axis < shape->rank; axis++)
-        if (onnx_span(shape, 0, axis) == outer && shape->dims[axis] % batch == 0) {
+        if (keeps_rows_apart(shape, axis, outer, batch)) {
             shape->dims[axis] /= batch;
             shape->is_batch[axis] = true;
             return FFNN_OK;
@@ -49,7 +59,7 @@ static ffnn_status lower_reshape(onnx_call *call)
     const onnx_tensor *x = call->in[0];
     const size_t batch_axis = onnx_batch_axis(&x->shape);
     const bool has_batch = batch_axis < x->shape.rank;
-    const size_t outer = onnx_span(&x->shape, 0, batch_axis);
+    const size_t outer = onnx_span(&x->shape, 0, batch_axis) * ffnn_max(x->batch_repeats, 1);
     const size_t fixed_batch = has_batch ? call->context->fixed_batch : 0;
     onnx_shape from = x->shape;
     if (fixed_batch) {
@@ -74,9 +84,12 @@ static ffnn_status lower_reshape(onnx_call *call)
     if (fixed_batch)
         FFNN_TRY(find_fixed_batch(fixed_batch, outer, &shape));
     /* A free batch axis may vanish: the file then takes a batch of one and no other. */
-    if (onnx_has_batch(&shape) &&
-        (!has_batch || onnx_span(&shape, 0, onnx_batch_axis(&shape)) != outer))
-        return onnx_mixes_rows();
+    if (onnx_has_batch(&shape)) {
+        const size_t axis = onnx_batch_axis(&shape);
+        if (!has_batch || !keeps_rows_apart(&shape, axis, outer, 1))
+            return onnx_mixes_rows();
+        call->context->batch_repeats = outer ? outer / onnx_span(&shape, 0, axis) : 1;
+    }
     return onnx_reshape(call->context, x, shape, call->out);
 }
 
@@ -159,7 +172,14 @@ static ffnn_status tile_axis(onnx_context *context, onnx_tensor *x, size_t axis,
         return ffnn_memory_failure(&context->pool);
     for (size_t i = 0; i < repeats * length; i++)
         positions[i] = i % length;
-    return onnx_take(context, x, axis, positions, repeats * length, x);
+    const bool repeats_batch = x->shape.is_batch[axis] && !times_batch && repeats;
+    if (!repeats_batch)
+        return onnx_take(context, x, axis, positions, repeats * length, x);
+    x->shape.is_batch[axis] = false;
+    FFNN_TRY(onnx_take(context, x, axis, positions, repeats * length, x));
+    x->shape.is_batch[axis] = true;
+    context->batch_repeats *= repeats;
+    return FFNN_OK;
 }
 
 static ffnn_status lower_tile(onnx_call *call)
