@@ -56,7 +56,7 @@ add_library(ffnn_objects OBJECT
     src/plan/conversions.c src/plan/holdings.c src/plan/ranges.c src/plan/schema.c src/plan/tables.c
     src/plan/buffers.c src/plan/layers.c src/plan/planner.c src/plan/quantized.c
     src/plan/chains.c src/plan/noise.c src/plan/precision.c src/plan/preprocessing.c src/plan/routes.c src/plan/steps.c
-    src/plan/groups.c src/plan/loops.c src/plan/picks.c src/runtime/loop.c
+    src/plan/groups.c src/plan/loops.c src/plan/picks.c src/plan/tiny_groups.c src/runtime/loop.c
     src/kernels/dispatch.c src/kernels/sgemm.c
     src/runtime/builder.c src/runtime/classify.c src/runtime/columns.c src/runtime/compare.c
     src/runtime/bind_columns.c src/runtime/cpus.c

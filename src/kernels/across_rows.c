@@ -2,29 +2,13 @@
  * a row. A block of rows is transposed on the way in, goes through a whole chain of layers, and is
  * transposed on the way out. Softmax then needs no work across lanes at all. */
 #include "kernels/panel.h"
+#include "kernels/shuffles.h"
 #include "kernels/transcendental.h"
 
 /* A block has one or two vectors of rows, its `height`. Column j starts at block[j * height]. */
 enum { MAX_HEIGHT = 2, BLOCK_VECS = FFNN_MAX_NARROW * MAX_HEIGHT, MAX_COLUMNS = 16 };
 
 /* ---- In and out ---- */
-
-INLINE void transpose(vec *square)
-{
-    UNROLLED
-    for (int distance = VEC_LANES / 2; distance > 0; distance /= 2) {
-        const mask is_low = vec_less(lane_numbers(), vec_swap(lane_numbers(), distance));
-        const mask is_high = vec_less(vec_swap(lane_numbers(), distance), lane_numbers());
-        UNROLLED
-        for (int i = 0; i < (int)VEC_LANES; i++) {
-            if (i & distance)
-                continue;
-            const vec low = square[i], high = square[i + distance];
-            square[i] = vec_select(is_high, vec_swap(high, distance), low);
-            square[i + distance] = vec_select(is_low, vec_swap(low, distance), high);
-        }
-    }
-}
 
 INLINE void read_square(size_t column, size_t count, const float *x, size_t stride, vec *block,
                         size_t height)

@@ -1,5 +1,6 @@
 /* Kernels that move columns about: picking and look-ups. */
 #include "kernels/instances.h"
+#include "kernels/shuffles.h"
 
 void KERNEL(pick)(const ffnn_tile *tile, const ffnn_parameters *parameters)
 {
@@ -20,12 +21,53 @@ void KERNEL(pick_runs)(const ffnn_tile *tile, const ffnn_parameters *parameters)
 {
     const ffnn_tile t = *tile;
     const ffnn_column_run *runs = parameters->table, *end = runs + parameters->table_rows;
+    const uint32_t *columns = parameters->columns;
     for (size_t row = 0; row < t.rows; row++) {
         const float *in = t.in[0].data + row * t.in[0].stride;
         float *out = t.out + row * t.out_stride;
-        for (const ffnn_column_run *run = runs; run < end; out += run++->width) {
-            const size_t width = run->width;
-            EACH_VECTOR(width, copy, in + run->start, out);
+        size_t done = 0;
+        for (const ffnn_column_run *run = runs; run < end; run++) {
+            const ffnn_column_run r = *run;
+            if (r.window) {
+                const uvec from = (uvec)vec_load_first((const float *)(columns + done), r.width);
+                const vec window = vec_load_first(in + r.start, r.window);
+                vec_store_first(out + done, permute(window, from - r.start), r.width);
+            } else {
+                EACH_VECTOR(r.width, copy, in + r.start, out + done);
+            }
+            done += r.width;
+        }
+    }
+}
+
+static void transpose_square(const float *in, size_t in_stride, float *out, size_t out_stride,
+                             size_t rows, size_t columns)
+{
+    vec square[VEC_LANES];
+    UNROLLED
+    for (size_t i = 0; i < VEC_LANES; i++)
+        square[i] = i < rows ? vec_load_first(in + i * in_stride, columns) : vec_zero();
+    transpose(square);
+    UNROLLED
+    for (size_t i = 0; i < VEC_LANES; i++)
+        if (i < columns)
+            vec_store_first(out + i * out_stride, square[i], rows);
+}
+
+/* A row is some matrices, side by side. */
+void KERNEL(transpose)(const ffnn_tile *tile, const ffnn_parameters *parameters)
+{
+    const ffnn_tile t = *tile;
+    const size_t rows = parameters->terms, columns = parameters->spacing;
+    for (size_t row = 0; row < t.rows; row++) {
+        for (size_t first = 0; first < t.width; first += rows * columns) {
+            const float *in = t.in[0].data + row * t.in[0].stride + first;
+            float *out = t.out + row * t.out_stride + first;
+            for (size_t i = 0; i < rows; i += VEC_LANES)
+                for (size_t j = 0; j < columns; j += VEC_LANES)
+                    transpose_square(in + i * columns + j, columns, out + j * rows + i, rows,
+                                     ffnn_min(rows - i, VEC_LANES),
+                                     ffnn_min(columns - j, VEC_LANES));
         }
     }
 }

@@ -63,6 +63,15 @@ typedef struct {
     const int64_t *integers;
 } ffnn_input;
 
+/* A dense layer whose groups are so small that several share a vector, a `bundle` of them. For each
+ * bundle and input, `weights` has one vector: the weights of the bundle's outputs. */
+typedef struct {
+    size_t inputs, outputs, bundle;
+    const float *weights;
+    const uint32_t *sources; /* for each lane, where its group's inputs start within the bundle */
+    ffnn_epilogue epilogue;  /* over the whole row */
+} ffnn_tiny_groups;
+
 /* ---- One instruction set's kernels ---- */
 
 /* Those for one holding. */
@@ -81,7 +90,7 @@ typedef struct {
     ffnn_kernel *const *find;                          /* by holding */
     /* For floats. A fold reduces whole runs of columns, element by element and in order; there is
      * none for a position. */
-    ffnn_kernel *const *fold, *pick_runs;
+    ffnn_kernel *const *fold, *pick_runs, *transpose, *tiny_groups;
     ffnn_kernel *const *chain, *softmax_chain; /* the first by ffnn_unary */
     ffnn_kernel *one_hot, *follow_largest, *follow_threshold;
     void (*preprocess)(const ffnn_tile *tile, const ffnn_input *input,

@@ -31,9 +31,10 @@ typedef struct {
     size_t out_stride;
 } ffnn_tile;
 
-/* Neighbouring columns that a pick copies together. */
+/* The next `width` columns of a pick. They are those from `start` on, in order; or, unless `window`
+ * is 0, any of that many from `start` on, and both counts fit a vector. */
 typedef struct {
-    uint32_t start, width;
+    uint32_t start, width, window;
 } ffnn_column_run;
 
 /* What stays the same from tile to tile; the fields are those of the graph's node. */
@@ -43,8 +44,8 @@ typedef struct {
     const void *table;  /* embedding rows, one-hot categories, runs, or an ffnn_key_table */
     size_t table_rows;
     const uint32_t *columns;
-    uint32_t terms;   /* in each sum of a product, or each result of a fold */
-    uint32_t spacing; /* between a fold's terms, in floats */
+    uint32_t terms; /* in each sum of a product, or each result of a fold; a transposition's rows */
+    uint32_t spacing; /* between those terms or rows, in floats */
     ffnn_element type, operand_type;
     bool resumes; /* a fold: earlier terms are in the result already. It divides by `alpha`. */
     bool unknown_is_nan; /* in a conversion: so is an integer that no float equals */

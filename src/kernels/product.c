@@ -1,6 +1,10 @@
-/* The product of two matrices that lie in one row. They are small and are used once, so a call to
- * sgemm for each would cost more than its arithmetic. */
+/* Products of many small matrices, for which a call to sgemm would cost more than its arithmetic.
+ */
+#include "kernels/affine.h"
 #include "kernels/instances.h"
+#include "kernels/shuffles.h"
+
+/* ---- Two matrices that lie in one row ---- */
 
 enum { MOST_ROWS = 4, MOST_VECS = 2 };
 
@@ -37,10 +41,10 @@ INLINE void multiply_block(const matrices *m, size_t row, size_t column, int row
 
 INLINE void multiply_columns(const matrices *m, size_t column, int vecs, size_t last)
 {
-    size_t row = 0;
-    for (; m->rows - row >= MOST_ROWS; row += MOST_ROWS)
-        multiply_block(m, row, column, MOST_ROWS, vecs, last);
-    for (; row < m->rows; row++)
+    /* The last block may overlap the one before. */
+    for (size_t row = 0; m->rows >= MOST_ROWS && row < m->rows; row += MOST_ROWS)
+        multiply_block(m, ffnn_min(row, m->rows - MOST_ROWS), column, MOST_ROWS, vecs, last);
+    for (size_t row = 0; m->rows < MOST_ROWS && row < m->rows; row++)
         multiply_block(m, row, column, 1, vecs, last);
 }
 
@@ -85,4 +89,32 @@ void KERNEL(product)(const ffnn_tile *tile, const ffnn_parameters *parameters)
         m.right += tile->in[1].stride;
         m.out += tile->out_stride;
     }
+}
+
+/* ---- A dense layer of tiny groups ---- */
+
+void KERNEL(tiny_groups)(const ffnn_tile *tile, const ffnn_parameters *parameters)
+{
+    const ffnn_tile t = *tile;
+    const ffnn_tiny_groups *layer = parameters->table;
+    const size_t inputs = layer->inputs, outputs = layer->outputs, bundle = layer->bundle;
+    const size_t groups = t.width / outputs;
+    const ffnn_affine affine = {NULL, layer->epilogue.scale, layer->epilogue.bias};
+    const vec floor = vec_splat(layer->epilogue.is_relu ? 0.0f : -INFINITY);
+    const uvec sources = (uvec)vec_load((const float *)layer->sources);
+    for (size_t row = 0; row < t.rows; row++) {
+        const float *x = t.in[0].data + row * t.in[0].stride, *weights = layer->weights;
+        float *out = t.out + row * t.out_stride;
+        for (size_t g = 0; g < groups; g += bundle, x += bundle * inputs) {
+            const size_t count = ffnn_min(bundle, groups - g), window = (count - 1) * inputs + 1;
+            vec sums = vec_zero();
+            for (size_t k = 0; k < inputs; k++, weights += VEC_LANES)
+                sums = vec_fma(permute(vec_load_first(x + k, window), sources), vec_load(weights),
+                               sums);
+            vec_store_first(out + g * outputs,
+                            vec_max(floor, apply_affine(sums, affine, g * outputs)),
+                            count * outputs);
+        }
+    }
+    ffnn_activate(tile, &layer->epilogue);
 }

@@ -33,6 +33,8 @@ const ffnn_kernels OF_VARIANT(kernels, FFNN_VARIANT) = {
     .softmax_chain = KERNEL(softmax_chain),
     .fold = KERNEL(fold),
     .pick_runs = KERNEL(pick_runs),
+    .transpose = KERNEL(transpose),
+    .tiny_groups = KERNEL(tiny_groups),
     .one_hot = KERNEL(one_hot),
     .preprocess = KERNEL(preprocess),
 };

@@ -362,6 +362,13 @@ static void measure_work(const layout *l)
 
 /* ---- The steps, in order ---- */
 
+static void link_layers(ffnn_step *step, ffnn_step *next)
+{
+    step->dense.next = &next->dense;
+    for (size_t i = 0; step->groups.parts && i < step->groups.part_count; i++)
+        step->groups.parts[i].next = &next->groups.parts[i];
+}
+
 static ffnn_status emit_steps(const layout *l)
 {
     const ffnn_graph *graph = &l->planner->graph;
@@ -391,7 +398,7 @@ static ffnn_status emit_steps(const layout *l)
     ffnn_step *steps = l->planner->plan->steps; /* which move no more */
     for (size_t i = 0; i < l->planner->plan->step_count; i++)
         if (steps[i].kind == FFNN_STEP_DENSE && steps[i].dense.next)
-            steps[i].dense.next = &steps[i + 1].dense;
+            link_layers(&steps[i], &steps[i + 1]);
     return FFNN_OK;
 }
 

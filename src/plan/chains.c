@@ -36,12 +36,21 @@ typedef struct {
     ptrdiff_t gain; /* from there on, of having its input transposed already */
 } successor;
 
+/* In a loop, each tile must have one matrix of each layer, and no pass between them. */
+static bool have_same_tiles(const ffnn_value_state *first, const ffnn_value_state *second)
+{
+    const ffnn_grouping *a = &first->step->groups, *b = &second->step->groups;
+    return first->loop == second->loop && a->part_count == b->part_count &&
+           (a->part_count == 1 || a->part_count == a->count) && !a->has_own_affine &&
+           !b->has_own_affine;
+}
+
 static bool feeds_alone(const ffnn_planner *planner, ffnn_value value, const successor *next)
 {
     const ffnn_value_state *state = &planner->values[value];
     const ffnn_epilogue *epilogue = &state->step->dense.epilogue;
     return next->length && next->length < LONGEST_CHAIN && state->uses == 1 &&
-           state->step->groups.count == 1 && planner->values[next->value].step->groups.count == 1 &&
+           have_same_tiles(state, &planner->values[next->value]) &&
            planner->values[next->value].operands[0] == value && value >= planner->exact_values &&
            (epilogue->is_softmax || !epilogue->is_rowwise);
 }

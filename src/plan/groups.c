@@ -11,6 +11,11 @@ enum {
     LEAST_ACCUMULATED = 1024
 };
 
+static size_t own_groups(const ffnn_planner *planner, ffnn_value value)
+{
+    return ffnn_has_tiny_groups(planner, value) ? 1 : ffnn_groups(&planner->graph.nodes[value]);
+}
+
 /* Those of the step that wrote it; 1 if there are none. */
 static size_t written_groups(const ffnn_planner *planner, ffnn_value value)
 {
@@ -18,8 +23,7 @@ static size_t written_groups(const ffnn_planner *planner, ffnn_value value)
     return step && !step->groups.accumulates ? step->groups.count : 1;
 }
 
-/* Those of the node that an element-wise chain leads to. */
-static size_t read_groups(const ffnn_planner *planner, ffnn_value value)
+size_t ffnn_readers_groups(const ffnn_planner *planner, ffnn_value value)
 {
     const size_t width = ffnn_graph_width(&planner->graph, value);
     for (int i = 0; i < FURTHEST_READER && planner->values[value].uses == 1; i++) {
@@ -28,7 +32,9 @@ static size_t read_groups(const ffnn_planner *planner, ffnn_value value)
             break;
         const ffnn_node *reader = &planner->graph.nodes[value];
         if (!ffnn_is_elementwise(reader) || reader->width != width)
-            return width / ffnn_groups(reader) >= NARROWEST_GROUP ? ffnn_groups(reader) : 1;
+            return width / own_groups(planner, value) >= NARROWEST_GROUP
+                       ? own_groups(planner, value)
+                       : 1;
     }
     return 1;
 }
@@ -45,14 +51,14 @@ static size_t neighbours_groups(const ffnn_planner *planner, ffnn_value value)
         if ((p.kind == FFNN_REPEATS || p.kind == FFNN_SPREADS) && p.size >= NARROWEST_GROUP)
             groups = node->width / p.size;
     }
-    return groups == 1 ? read_groups(planner, value) : groups;
+    return groups == 1 ? ffnn_readers_groups(planner, value) : groups;
 }
 
 size_t ffnn_choose_groups(const ffnn_planner *planner, ffnn_value value, const ffnn_term *term)
 {
     const ffnn_node *node = &planner->graph.nodes[value];
     if (!ffnn_is_elementwise(node) && node->op != FFNN_OP_CAST)
-        return ffnn_groups(node);
+        return own_groups(planner, value);
     const size_t groups = neighbours_groups(planner, value);
     for (size_t i = 0; i < node->operand_count; i++) {
         if (!ffnn_is_period(&planner->graph, node, i))

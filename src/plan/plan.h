@@ -92,7 +92,8 @@ typedef struct ffnn_plan {
 
     const ffnn_layer *layers;
     size_t layer_count;
-    ffnn_column *columns; /* of the input */
+    bool *layers_in_kernels; /* NULL, or those that a step computes without the dense kernels */
+    ffnn_column *columns;    /* of the input */
 
     const void **blobs; /* everything else that the above points into */
     size_t blob_count;

@@ -120,8 +120,8 @@ static ffnn_status run_passes(const ffnn_graph *graph, ffnn_planner *planner)
     FFNN_TRY(ffnn_fuse_preprocessing(planner));
     FFNN_TRY(ffnn_estimate_gains(planner));
     FFNN_TRY(ffnn_make_steps(planner));
-    ffnn_chain_layers(planner);
     ffnn_form_loops(planner);
+    ffnn_chain_layers(planner);
     return ffnn_assign_buffers(planner);
 }
 

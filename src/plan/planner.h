@@ -65,8 +65,8 @@ ffnn_status ffnn_assign_holdings(ffnn_planner *planner);       /* see typing.h *
 ffnn_status ffnn_fuse_preprocessing(ffnn_planner *planner);    /* preprocessing.c */
 ffnn_status ffnn_estimate_gains(ffnn_planner *planner);        /* noise.c */
 ffnn_status ffnn_make_steps(ffnn_planner *planner);            /* steps.c */
-void ffnn_chain_layers(ffnn_planner *planner);                 /* chains.c */
 void ffnn_form_loops(ffnn_planner *planner);                   /* loops.c */
+void ffnn_chain_layers(ffnn_planner *planner);                 /* chains.c */
 ffnn_status ffnn_assign_buffers(ffnn_planner *planner);        /* buffers.c */
 
 /* ---- schema.c ---- */
@@ -102,6 +102,8 @@ ffnn_status ffnn_plan_pick(ffnn_planner *planner, ffnn_value value, ffnn_step *s
 
 /* ---- groups.c ---- */
 
+/* Those of the node that an element-wise chain leads to from `value`; 1 if they are narrow. */
+size_t ffnn_readers_groups(const ffnn_planner *planner, ffnn_value value);
 /* The groups for a step that begins with `value`. `term` is NULL unless the step is to spread that
  * term's constant over its columns. */
 size_t ffnn_choose_groups(const ffnn_planner *planner, ffnn_value value, const ffnn_term *term);
@@ -112,6 +114,13 @@ void ffnn_read_in_groups(const ffnn_planner *planner, const ffnn_node *node, ffn
 /* Make the step of a reduction read through the transposition before it, if there is one. */
 bool ffnn_make_fold(const ffnn_planner *planner, const ffnn_node *node, ffnn_step *step,
                     ffnn_value *operand);
+
+/* ---- tiny_groups.c ---- */
+
+bool ffnn_has_tiny_groups(const ffnn_planner *planner, ffnn_value value);
+/* The step has its layer's number already. */
+ffnn_status ffnn_plan_tiny_groups(ffnn_plan *plan, const ffnn_node *node, ffnn_epilogue epilogue,
+                                  ffnn_step *step);
 
 /* ---- loops.c ---- */
 

@@ -205,12 +205,32 @@ static ffnn_status describe(ffnn_plan *plan, const column *columns, size_t width
     return FFNN_OK;
 }
 
+/* Where the reader's groups lie side by side in the input and are all scaled alike, the step keeps
+ * the numbers of one, and joins the reader's loop. */
+static size_t groups_alike(const ffnn_planner *planner, ffnn_value value, const column *columns)
+{
+    const ffnn_node *node = &planner->graph.nodes[value];
+    if (!columns || ffnn_operands_of(planner, value).count || ffnn_is_integer(node->type) ||
+        planner->values[value].holding != FFNN_AS_FLOAT)
+        return 1;
+    const size_t groups = ffnn_readers_groups(planner, value), size = node->width / groups;
+    for (size_t j = 0; groups > 1 && j < node->width; j++) {
+        const column a = columns[j], b = columns[j % size];
+        if (a.source != columns[0].source + j || a.scale != b.scale || a.shift != b.shift ||
+            a.rescale != b.rescale || a.bias != b.bias || a.divisor != b.divisor ||
+            (a.fill != b.fill && !(isnan(a.fill) && isnan(b.fill))))
+            return 1;
+    }
+    return groups;
+}
+
 static ffnn_status make_step(ffnn_planner *planner, ffnn_value value, const column *columns)
 {
     const ffnn_node *node = &planner->graph.nodes[value];
     ffnn_preprocessing steps = {.start = node->start};
+    const size_t groups = groups_alike(planner, value, columns);
     if (columns)
-        FFNN_TRY(describe(planner->plan, columns, node->width, &steps));
+        FFNN_TRY(describe(planner->plan, columns, node->width / groups, &steps));
     steps.holding = planner->values[value].holding;
     steps.type = ffnn_is_integer(node->type)       ? node->type
                  : steps.holding == FFNN_AS_DOUBLE ? FFNN_FLOAT64
@@ -223,6 +243,8 @@ static ffnn_status make_step(ffnn_planner *planner, ffnn_value value, const colu
     if (!step)
         return ffnn_no_memory("the plan");
     step->preprocessing = steps;
+    step->groups.count = (uint32_t)groups;
+    step->out.width = (uint32_t)(node->width / groups);
     ffnn_note_integer_columns(planner->plan, &steps, node->width);
     return FFNN_OK;
 }

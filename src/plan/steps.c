@@ -285,10 +285,13 @@ static ffnn_status make_dense(chain *c, const ffnn_node *node)
     ffnn_step *step = c->step;
     const size_t parts = ffnn_weights_parts(node->weights);
     ffnn_epilogue epilogue = {0};
-    step->kind = FFNN_STEP_DENSE;
+    const bool has_tiny_groups = ffnn_has_tiny_groups(c->planner, c->end);
     step->layer = layer_of(c);
     add_to_name(step, "dense");
     FFNN_TRY(take_epilogue(c, &epilogue));
+    if (has_tiny_groups)
+        return ffnn_plan_tiny_groups(c->planner->plan, node, epilogue, step);
+    step->kind = FFNN_STEP_DENSE;
     const bool varies = epilogue.bias && c->columns > c->width;
     if (varies && parts < step->groups.count) {
         /* Groups that share a product cannot share its epilogue, so that becomes a pass. */

@@ -25,6 +25,7 @@ typedef struct {
     const ffnn_step *first;
     const ffnn_menu *menu;
     const ffnn_origin *origins; /* of the thread that has the tile */
+    ffnn_input input;
     size_t rows;
     size_t block_rows, block_groups, blocks_a_row;
 } loop;
@@ -119,6 +120,24 @@ static void run_kernel(const ffnn_step *step, work *w)
     }
 }
 
+static void read_input(const loop *l, const block *b, const ffnn_step *step, work *w)
+{
+    /* Like any operand's, this grid counts floats. */
+    const size_t floats = ffnn_element_size(l->input.type) / sizeof(float);
+    const size_t row_stride = l->input.stride * floats, group_stride = w->out.width * floats;
+    w->operand_count = 1;
+    w->in[0] = (grid){(const float *)l->input.data + b->first_row * row_stride +
+                          b->first_group * group_stride,
+                      row_stride, group_stride, w->out.width};
+    const order way = fewest_tiles(w);
+    for (size_t i = 0, count = tile_count(w, way); i < count; i++) {
+        ffnn_tile tile;
+        describe_tile(w, way, i, &tile);
+        const ffnn_input part = {tile.in[0].data, tile.in[0].stride / floats, l->input.type, NULL};
+        l->session->plan->kernels->preprocess(&tile, &part, &step->preprocessing);
+    }
+}
+
 /* A row's blocks must come in order. */
 static void accumulate(const ffnn_step *step, const work *w)
 {
@@ -132,6 +151,53 @@ static void accumulate(const ffnn_step *step, const work *w)
     step->kernel(&tile, &parameters);
 }
 
+static const ffnn_dense *layer_of(const ffnn_step *step, size_t part)
+{
+    return step->groups.parts ? &step->groups.parts[part] : &step->dense;
+}
+
+/* Take the block through a whole chain of layers, if the kernel for that suits its tiles. Returns
+ * how many more steps that has computed. */
+static size_t run_chain(const loop *l, ffnn_scratch *scratch, const block *b, const ffnn_step *step,
+                        const ffnn_menu *menu, work w)
+{
+    const ffnn_step *last = step;
+    while (last->dense.next)
+        last++;
+    w.out = grid_of(l, scratch, b, &last->out);
+    const order way = step->groups.parts ? GROUP_BY_GROUP : fewest_tiles(&w);
+    ffnn_tile tile;
+    describe_tile(&w, way, 0, &tile);
+    const ffnn_dense_choice *choice =
+        ffnn_pick_dense_kernel(l->session->plan, menu->choices, &tile);
+    if (!choice->more_steps)
+        return 0;
+    for (size_t i = 0, count = tile_count(&w, way); i < count; i++) {
+        describe_tile(&w, way, i, &tile);
+        choice->run(&tile, layer_of(step, w.first_group + i), &scratch->dense);
+    }
+    for (; step <= last; step++)
+        scratch->routes[step->layer] |= choice->route;
+    return choice->more_steps;
+}
+
+/* Returns the route that it took. */
+static uint8_t run_layer(const loop *l, const ffnn_scratch *scratch, const ffnn_dense *layer,
+                         const ffnn_menu *menu, const ffnn_tile *tile)
+{
+    const ffnn_dense_choice *choice = ffnn_pick_dense_kernel(l->session->plan, menu->choices, tile);
+    if (choice->run_row) {
+        ffnn_run_rows_of(choice->run_row, layer, tile);
+    } else if (choice->more_steps) {
+        ffnn_dense alone = *layer;
+        alone.next = NULL;
+        choice->run(tile, &alone, &scratch->dense);
+    } else {
+        choice->run(tile, layer, &scratch->dense);
+    }
+    return choice->route;
+}
+
 static void run_layers(const loop *l, ffnn_scratch *scratch, const ffnn_step *step,
                        const ffnn_menu *menu, work *whole)
 {
@@ -139,7 +205,7 @@ static void run_layers(const loop *l, ffnn_scratch *scratch, const ffnn_step *st
     size_t part = whole->first_group / groups_a_part;
     work w = *whole;
     for (size_t done = 0; done < whole->groups; done += w.groups, part++) {
-        const ffnn_dense *layer = step->groups.parts ? &step->groups.parts[part] : &step->dense;
+        const ffnn_dense *layer = layer_of(step, part);
         w.groups = ffnn_min((part + 1) * groups_a_part - whole->first_group, whole->groups) - done;
         w.in[0].data = whole->in[0].data + done * w.in[0].group_stride;
         w.out.data = whole->out.data + done * w.out.group_stride;
@@ -147,8 +213,7 @@ static void run_layers(const loop *l, ffnn_scratch *scratch, const ffnn_step *st
         for (size_t i = 0, count = tile_count(&w, way); i < count; i++) {
             ffnn_tile tile;
             describe_tile(&w, way, i, &tile);
-            ffnn_run_dense(l->session, scratch, step, layer, menu, &tile,
-                           (ffnn_sharing){.way = FFNN_ALONE});
+            scratch->routes[step->layer] |= run_layer(l, scratch, layer, menu, &tile);
         }
     }
     if (step->groups.has_own_affine) {
@@ -176,19 +241,27 @@ static void run_block(void *context, size_t thread, size_t index)
                   .out = grid_of(l, scratch, &b, &step->out)};
         for (size_t i = 0; i < step->operand_count; i++)
             w.in[i] = grid_of(l, scratch, &b, &step->in[i]);
-        if (step->kind == FFNN_STEP_DENSE)
-            run_layers(l, scratch, step, menu++, &w);
-        else if (step->groups.accumulates)
+        if (step->kind == FFNN_STEP_DENSE) {
+            const size_t more = step->dense.next ? run_chain(l, scratch, &b, step, menu, w) : 0;
+            if (!more)
+                run_layers(l, scratch, step, menu, &w);
+            step += more;
+            menu += 1 + more;
+        } else if (step->kind == FFNN_STEP_PREPROCESS) {
+            read_input(l, &b, step, &w);
+        } else if (step->groups.accumulates) {
             accumulate(step, &w);
-        else
+        } else {
             run_kernel(step, &w);
+        }
     }
 }
 
 const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_step *first,
-                               const ffnn_menu *menu, size_t rows, ffnn_sharing sharing)
+                               const ffnn_menu *menu, const ffnn_rows *tile, ffnn_sharing sharing)
 {
     const ffnn_grouping *grouping = &first->groups;
+    const size_t rows = tile->rows;
     const size_t most = session->block_groups, groups = grouping->count;
     const bool is_shared =
         sharing.way == FFNN_BY_COLUMNS && ffnn_threads_split_loop(session, first);
@@ -197,6 +270,7 @@ const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_
               .first = first,
               .menu = menu,
               .origins = session->scratch[thread].origins,
+              .input = tile->input,
               .rows = rows};
     if (grouping->wants_whole_columns) {
         l.block_rows = ffnn_even_part(rows, most);

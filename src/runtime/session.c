@@ -199,6 +199,9 @@ uint32_t ffnn_session_layer_routes(const ffnn_session *session, size_t layer)
     uint32_t routes = 0;
     for (size_t i = 0; session && layer < session->plan->layer_count && i < session->threads; i++)
         if (session->scratch[i].run == session->runs)
-            routes |= session->scratch[i].routes[layer];
+            routes |= session->scratch[i].routes[layer] |
+                      (session->plan->layers_in_kernels && session->plan->layers_in_kernels[layer]
+                           ? FFNN_DENSE_DIRECT
+                           : 0);
     return routes;
 }

@@ -84,17 +84,18 @@ static inline __attribute__((always_inline)) void run_row_by_row(ffnn_row_kernel
     epilogue->activation(&tile, &epilogue->parameters);
 }
 
-static __attribute__((noinline)) void run_rows_of(ffnn_row_kernel *kernel, const ffnn_dense *layer,
-                                                  const ffnn_tile *tile)
+__attribute__((noinline)) void ffnn_run_rows_of(ffnn_row_kernel *kernel, const ffnn_dense *layer,
+                                                const ffnn_tile *tile)
 {
     run_row_by_row(kernel, layer, tile->rows, tile->in[0],
                    (ffnn_operand){tile->out, tile->out_stride, tile->width});
 }
 
-size_t ffnn_run_dense(ffnn_session *session, ffnn_scratch *scratch, const ffnn_step *step,
-                      const ffnn_dense *layer, const ffnn_menu *menu, ffnn_tile *tile,
-                      ffnn_sharing sharing)
+/* Returns how many more steps it has computed. */
+static size_t run_dense(ffnn_session *session, ffnn_scratch *scratch, const ffnn_step *step,
+                        const ffnn_menu *menu, ffnn_tile *tile, ffnn_sharing sharing)
 {
+    const ffnn_dense *layer = &step->dense;
     const ffnn_dense_choice *choice = ffnn_pick_dense_kernel(session->plan, menu->choices, tile);
     scratch->routes[step->layer] |= choice->route;
     for (size_t i = 1; __builtin_expect(i <= choice->more_steps, 0); i++) {
@@ -102,7 +103,7 @@ size_t ffnn_run_dense(ffnn_session *session, ffnn_scratch *scratch, const ffnn_s
         aim_at(tile, ffnn_locate(scratch->origins, &step[i].out));
     }
     if (choice->run_row)
-        run_rows_of(choice->run_row, layer, tile);
+        ffnn_run_rows_of(choice->run_row, layer, tile);
     else if (sharing.way == FFNN_BY_COLUMNS && menu->columns_a_thread)
         share_columns(session, choice->run, layer, menu, tile, sharing.is_brief);
     else
@@ -153,7 +154,7 @@ static __attribute__((noinline)) void run_steps(ffnn_session *session, size_t th
         if (step == first_flushing)
             ffnn_flush_denormals(true);
         if (__builtin_expect(step->loop_steps > 0, 0)) {
-            menu = ffnn_run_loop(session, thread, step, menu, tile.rows, sharing);
+            menu = ffnn_run_loop(session, thread, step, menu, rows, sharing);
             step += step->loop_steps - 1;
             continue;
         }
@@ -164,8 +165,7 @@ static __attribute__((noinline)) void run_steps(ffnn_session *session, size_t th
         aim_at(&tile, ffnn_locate(origins, &step->out));
         tile.in[0] = ffnn_locate(origins, &step->in[0]);
         if (step->kind == FFNN_STEP_DENSE) {
-            const size_t more =
-                ffnn_run_dense(session, scratch, step, &step->dense, menu, &tile, sharing);
+            const size_t more = run_dense(session, scratch, step, menu, &tile, sharing);
             step += more;
             menu += 1 + more;
             continue;

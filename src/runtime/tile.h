@@ -12,13 +12,11 @@ static inline ffnn_operand ffnn_locate(const ffnn_origin *origins, const ffnn_vi
     return (ffnn_operand){start + view->offset, view->stride + origin->stride, view->width};
 }
 
-/* `layer` is the step's, or one of its parts. Returns how many more steps it has computed. */
-size_t ffnn_run_dense(ffnn_session *session, ffnn_scratch *scratch, const ffnn_step *step,
-                      const ffnn_dense *layer, const ffnn_menu *menu, ffnn_tile *tile,
-                      ffnn_sharing sharing);
+/* A tile through a layer, epilogue and all, with a kernel that takes one row. */
+void ffnn_run_rows_of(ffnn_row_kernel *kernel, const ffnn_dense *layer, const ffnn_tile *tile);
 
 /* Take a tile through the loop that begins at `first`. Returns the menu after the loop's. */
 const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_step *first,
-                               const ffnn_menu *menu, size_t rows, ffnn_sharing sharing);
+                               const ffnn_menu *menu, const ffnn_rows *rows, ffnn_sharing sharing);
 
 #endif

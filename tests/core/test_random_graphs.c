@@ -182,10 +182,13 @@ static void add_grouped_node(maker *m, ffnn_value x)
         x = repeated(m, x, m->groups);
     const size_t width = ffnn_graph_width(graph, x);
     const size_t groups = width % m->groups || !below(m, 8) ? some_divisor(m, width) : m->groups;
-    const size_t size = width / groups, kind = below(m, 13);
+    const size_t size = width / groups, kind = below(m, 15);
     if (kind < 4) {
         const size_t parts = kind < 2 ? 1 : kind < 3 ? groups : some_divisor(m, groups);
-        random_grouped_dense(graph, &m->seed, x, groups, parts, groups > 40 ? 2 : some_width(m));
+        random_grouped_dense(graph, &m->seed, x, groups, parts,
+                             groups > 40   ? 2
+                             : below(m, 3) ? some_width(m)
+                                           : 1 + below(m, 6));
     } else if (kind < 7) {
         const ffnn_binary function =
             kind < 6 ? (ffnn_binary)below(m, FFNN_BINARY_DIV + 1) : FFNN_BINARY_PRELU;
@@ -206,6 +209,17 @@ static void add_grouped_node(maker *m, ffnn_value x)
         add_fold(m, x, 1, groups);
     } else if (kind < 12) {
         add_fold(m, x, groups, some_divisor(m, size));
+    } else if (kind < 13) {
+        const size_t matrices = below(m, 2) ? 1 : groups,
+                     length = some_divisor(m, width / matrices);
+        const size_t inner = width / matrices / length;
+        rearranged(m, x, (size_t[]){matrices, inner, length}, (size_t[]){length * inner, 1, inner});
+    } else if (kind < 14) {
+        const size_t parts = below(m, 2) ? 1 : groups;
+        for (size_t i = 0; i < 3; i++)
+            x = activation(
+                graph, "tanh",
+                random_grouped_dense(graph, &m->seed, x, groups, parts, 1 + below(m, 20)));
     } else {
         add_product(m, x, groups);
     }
@@ -270,7 +284,10 @@ static example make_example(uint64_t seed)
     for (size_t i = 1 + below(&m, 3); i > 0; i--)
         assert_ok(ffnn_graph_output(&m.graph, "y", some_value(&m)));
 
-    const size_t rows = 1 + below(&m, seed % 20 ? 12 : 600), count = rows * m.graph.input_width;
+    const size_t rows = 1 + below(&m, seed % 20 == 0 ? 600
+                                      : seed % 4     ? 12
+                                                     : 50),
+                 count = rows * m.graph.input_width;
     float *x = allocate(count, sizeof *x);
     random_fill(&m.seed, x, count, 30);
     for (size_t i = below(&m, 3); i > 0; i--)
@@ -366,9 +383,7 @@ static void test_saved_graphs_match_the_oracle(void **state)
         assert_ok(ffnn_model_save_memory(model, &data, &length));
         assert_ok(ffnn_model_load_memory(data, length, NULL, &loaded));
         assert_model_runs(loaded, &e);
-        /* Tiny groups with weights of their own load as plain arithmetic. */
-        if (!e.m.groups)
-            assert_int_equal(ffnn_model_layer_count(loaded), ffnn_model_layer_count(model));
+        assert_int_equal(ffnn_model_layer_count(loaded), ffnn_model_layer_count(model));
         select_named_values(&e, &loaded);
         assert_model_runs(loaded, &e);
         ffnn_buffer_free(data);
@@ -506,6 +521,44 @@ static void test_many_groups_go_through_in_blocks(void **state)
     }
 }
 
+static void test_each_groups_weights_give_its_z(void **state)
+{
+    (void)state;
+    enum { GROUPS = 6, INPUTS = 3, OUTPUTS = 5 };
+    for (size_t kind = 0; kind < 3; kind++) {
+        maker m = {.seed = kind};
+        ffnn_graph *graph = &m.graph;
+        ffnn_value z = random_grouped_dense(graph, &m.seed, input(graph, (size_t)GROUPS * INPUTS),
+                                            GROUPS, kind == 1 ? 2 : 1, OUTPUTS);
+        z = binary(graph, FFNN_BINARY_ADD, z, random_constant(graph, &m.seed, OUTPUTS, 0));
+        z = binary(graph, FFNN_BINARY_MUL, z,
+                   random_constant(graph, &m.seed, kind == 2 ? GROUPS * OUTPUTS : 1, 1));
+        assert_ok(ffnn_graph_output(graph, "z", z));
+        double x[GROUPS * INPUTS];
+        for (size_t i = 0; i < COUNT(x); i++)
+            x[i] = random_float(&m.seed);
+        double *expected = graph_reference(graph, x, 1);
+        ffnn_model *model = graph_model(graph);
+        ffnn_layer_info layer = FFNN_LAYER_INFO_INIT;
+        assert_ok(ffnn_model_layer(model, 0, &layer));
+        assert_true(layer.groups == GROUPS && layer.inputs == INPUTS && layer.outputs == OUTPUTS);
+        assert_int_equal(layer.groups_differ, kind > 0);
+        assert_int_equal(ffnn_model_layer_weights(model, 0, NULL, NULL),
+                         kind ? FFNN_ERR_UNSUPPORTED : FFNN_OK);
+        assert_int_equal(ffnn_model_group_weights(model, 0, GROUPS, NULL, NULL), FFNN_ERR_ARGUMENT);
+        for (size_t g = 0; g < GROUPS; g++) {
+            float weights[INPUTS * OUTPUTS], sums[OUTPUTS];
+            assert_ok(ffnn_model_group_weights(model, 0, g, weights, sums));
+            for (size_t i = 0; i < COUNT(weights); i++)
+                sums[i % OUTPUTS] += (float)x[g * INPUTS + i / OUTPUTS] * weights[i];
+            assert_close(sums, expected + g * OUTPUTS, OUTPUTS, TOLERANCE);
+        }
+        ffnn_model_free(model);
+        free(expected);
+        ffnn_graph_clear(graph);
+    }
+}
+
 static void test_lookups_mark_bad_indices_with_nan(void **state)
 {
     (void)state;
@@ -542,6 +595,7 @@ int main(void)
         cmocka_unit_test(test_random_graphs_reproduce_their_bits),
         cmocka_unit_test(test_large_weights_and_long_sums),
         cmocka_unit_test(test_many_groups_go_through_in_blocks),
+        cmocka_unit_test(test_each_groups_weights_give_its_z),
         cmocka_unit_test(test_lookups_mark_bad_indices_with_nan)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

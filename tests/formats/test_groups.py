@@ -143,19 +143,46 @@ def members(count, weights, constants):
     return g
 
 
-@pytest.mark.parametrize("constants", [(20,), (4, 20), (4, 1)])
-@pytest.mark.parametrize("weights", [(6, 20), (4, 6, 20)])
+@pytest.mark.parametrize("constants", ["o", "ko", "ku"])
+@pytest.mark.parametrize("weights", [(6, 20), (4, 6, 20), (6, 2), (4, 6, 2)])
 def test_scale_bias_and_activation_fuse(weights, constants, tmp_path):
+    constants = [{"k": 4, "o": weights[-1], "u": 1}[label] for label in constants]
     g, x = members(4, numbers(*weights), constants), numbers(ROWS, 4, 6, seed=3)
     facts = inspect(g, tmp_path)
     assert facts["steps"] == ["dense+tanh"]
     (layer,) = facts["layers"]
-    assert (layer["groups"], layer["inputs"], layer["outputs"]) == (4, 6, 20)
+    assert (layer["groups"], layer["inputs"], layer["outputs"]) == (4, 6, weights[-1])
+    assert layer["routes"]["one_row"] == ["direct"]
     z = (x[:, :, None].astype(float) @ numbers(*weights))[:, :, 0] * numbers(*constants, seed=1)
     z += numbers(*constants, seed=2)
     np.testing.assert_allclose(
         g.load().select(["z1", "a1"])(flat([x])), flat([z, np.tanh(z)]), 0, 1e-5
     )
+
+
+def test_batch_normalisation_fuses_through_its_transposes(tmp_path):
+    g, x, weights = Graph(), numbers(ROWS, 5, 6), numbers(6, 7)
+    scale, bias, mean, deviation = numbers(4, 7, seed=1)
+    y = g.Transpose(g.MatMul(g.input("N", 5, 6), weights), perm=[0, 2, 1])
+    y = g.Relu(g.BatchNormalization(y, scale, bias, mean, deviation**2 + 1, epsilon=0.0))
+    g.Transpose(y, perm=[0, 2, 1])
+    assert inspect(g, tmp_path)["steps"] == ["dense+relu"]
+    z = (x.astype(float) @ weights - mean) * scale / np.sqrt(deviation**2 + 1) + bias
+    np.testing.assert_allclose(g.load()(flat([x])), flat([np.maximum(z, 0)]), 0, 1e-5)
+    np.testing.assert_allclose(g.load().select(y)(flat([x])), flat([z.clip(0).mT]), 0, 1e-5)
+
+
+@pytest.mark.parametrize("items", [3, 300])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+def test_a_scaler_on_every_item_keeps_the_inputs_digits(dtype, items):
+    g, weights, spread = Graph(), numbers(9, 20), numbers(9, seed=1) ** 2 + 1
+    mean = np.float32(1e6 if dtype == np.float32 else 1e9)
+    first = g.input("N", 2)
+    y = g.MatMul(g.Div(g.Sub(g.input("N", items, 9), np.full(9, mean)), spread), weights)
+    x = (3 * numbers(70, 2 + 9 * items).astype(float) + mean).astype(dtype)
+    expected = (x[:, 2:].reshape(70, items, 9).astype(float) - mean) / spread @ weights
+    actual = g.load(y, g.Neg(first))(x)
+    np.testing.assert_allclose(actual[:, :-2], expected.reshape(70, -1), 0, 2e-5)
 
 
 @pytest.mark.parametrize("precision", ["int16", "int8"])

@@ -118,8 +118,6 @@ TORCH = [
 
 
 class Network(nn.Module):
-    """Holds the function's weights as buffers, as the exporters need."""
-
     def __init__(self, function):
         super().__init__()
         self.function = function
@@ -151,7 +149,6 @@ def test_torch(function, way, tmp_path, monkeypatch):
     path = tmp_path / "model.onnx"
     network = Network(function).eval()
     torch.onnx.export(network, (x,), path, dynamo=way == "dynamo", input_names=["x"], **options)
-    np.save(tmp_path / "expected.npy", expected)
     assert_gives(path, expected.transpose(0, 1) if function is stacked_members else expected)
 
 
@@ -193,7 +190,7 @@ def tensor_einsums(x):
     return tf.einsum("bk,bko->bo", tf.nn.softmax(pairs[:, 0]), h)
 
 
-@pytest.mark.parametrize("opset", [11, 18])
+@pytest.mark.parametrize("opset", [13, 18])
 @pytest.mark.parametrize("rows", [None, len(SETS)], ids=["free", "fixed"])
 @pytest.mark.parametrize(
     "function", [keras_sets, keras_members, keras_dots, tensor_dots, tensor_einsums]
@@ -208,5 +205,4 @@ def test_tf2onnx(function, rows, opset, tmp_path):
     path = tmp_path / "model.onnx"
     traced = tf.function(lambda x: network(x))
     tf2onnx.convert.from_function(traced, signature, opset, output_path=path)
-    np.save(tmp_path / "expected.npy", network(tf.constant(SETS)))
     assert_gives(path, network(tf.constant(SETS)))

@@ -24,6 +24,32 @@ MODELS = {
         y = Cast<to = 1>(rest)
     }""",
 }
+GROUPED = {
+    "grouped-sets": """(float[N, 3, 2] x) => (float[N, 2] y)
+        <float[2, 2] w = {1, 2, -3, 4}, float[2] b = {1, -1}, float[3, 2] s = {1, 2, 3, 4, 5, 6}> {
+        z = MatMul(x, w)
+        shifted = Add(z, b)
+        scaled = Mul(shifted, s)
+        normal = LayerNormalization(scaled, b, b)
+        shares = Softmax<axis = 1>(normal)
+        y = ReduceMean<axes = [1], keepdims = 0>(shares)
+    }""",
+    "grouped-members": """(float[N, 2] x) => (float[2, N, 2] y)
+        <int64[2] twice = {2, 1}, int64[3] shape = {2, -1, 2},
+         float[2, 2, 2] w = {1, 2, 3, 4, -5, 6, 7, 8}> {
+        stacked = Tile(x, twice)
+        members = Reshape(stacked, shape)
+        z = MatMul(members, w)
+        y = Tanh(z)
+    }""",
+    "grouped-products": """(float[N, 2, 3] x, int64[N, 2, 2] k) => (float[N, 2] y, int64[N, 2] m)
+        <float[2, 2, 2] w = {1, 2, 3, 4, -5, 6, 7, 8}> {
+        turned = Transpose<perm = [0, 2, 1]>(x)
+        pairs = MatMul(x, turned)
+        y = Einsum<equation = "nij,ijo,nkj->no">(pairs, w, pairs)
+        m = Einsum<equation = "nii,nij->nj">(k, k)
+    }""",
+}
 TABLE = 'id,a,b,c\n1,é,2.5,9223372036854775807\n2,"x, y",1,-1.20e18\n3,"q""",4,\n'.encode()
 
 # Operators that no model in tests/cases/wider, which are seeds too, has.
@@ -97,6 +123,8 @@ for name, graph in MODELS.items():
     onnx.save(parse(name, graph, '"ai.onnx.ml": 2'), HERE / f"{name}.onnx")
 for name, graph in ONNX_SEEDS.items():
     SEEDS[f"onnx/{name}.onnx"] = parse(name, graph, '"com.microsoft": 1').SerializeToString()
+for name, graph in GROUPED.items():
+    SEEDS[f"onnx/{name}.onnx"] = parse("seed", graph, '"ai.onnx.ml": 2').SerializeToString()
 for name, data in SEEDS.items():
     (HERE / "seeds" / name).parent.mkdir(parents=True, exist_ok=True)
     (HERE / "seeds" / name).write_bytes(data)

@@ -25,14 +25,25 @@ static ffnn_status add_output(onnx_output_list *list, onnx_output item)
     return FFNN_OK;
 }
 
+/* Whether it could be the [members, N, outputs] of an ensemble, and is no mere transposition. */
+static bool is_of_members(const onnx_context *context, const onnx_tensor *tensor)
+{
+    if (tensor->kind != ONNX_ROWS || tensor->shape.is_batch[tensor->shape.rank - 1])
+        return false;
+    for (ffnn_value v = tensor->value; v > 0; v--)
+        if (context->graph.nodes[v].op == FFNN_OP_DENSE)
+            return true;
+    return false;
+}
+
 static ffnn_status add_columns(onnx_output_list *list, const char *name, onnx_tensor tensor)
 {
     onnx_context *context = list->context;
     const onnx_shape *shape = &tensor.shape;
     if (tensor.kind == ONNX_ROWS && tensor.batch_repeats > 1)
         return onnx_refuse("it stacks several results along the batch axis, so it would mix rows");
-    /* An ensemble may give [members, N, outputs]. */
-    if (onnx_batch_axis(shape) + 1 == shape->rank && onnx_span(shape, 0, shape->rank - 1) != 1)
+    const size_t batch = onnx_batch_axis(shape);
+    if (batch < shape->rank && onnx_span(shape, 0, batch) != 1 && !is_of_members(context, &tensor))
         return onnx_refuse("its shape %s does not begin with the batch", onnx_describe(shape).text);
     if (!onnx_has_batch(shape) && shape->rank > 1 && context->fixed_batch &&
         shape->dims[0] == context->fixed_batch)

@@ -2,9 +2,6 @@
  * some groups, and each group is a matrix [left, summed] times a matrix [summed, right]. */
 #include "formats/onnx/tensor.h"
 
-/* Groups with no more weights of their own than this are quicker element by element. */
-enum { TINY_WEIGHTS = 4 };
-
 /* ---- Labelled axes ---- */
 
 size_t onnx_find_label(const onnx_labels *labels, uint8_t label)
@@ -245,10 +242,10 @@ static ffnn_status multiply_groups(onnx_context *context, const onnx_factor *a,
     const lengths n = lengths_of(a, b, r);
     /* A dense layer's sums are not exact, as those of integers must be. */
     const bool has_weights = b->tensor.kind == ONNX_CONSTANT && ffnn_is_real(a->tensor.type);
-    const bool is_elementwise = a->tensor.kind == ONNX_CONSTANT ||
-                                (has_weights ? n.groups > 1 && n.summed * n.right <= TINY_WEIGHTS &&
-                                                   (n.summed == 1 || n.right == 1)
-                                             : n.summed == 1 || n.left * n.right == 1);
+    const bool is_saved_product = context->keeps_nodes && b->tensor.kind == ONNX_ROWS;
+    const bool is_elementwise =
+        a->tensor.kind == ONNX_CONSTANT ||
+        (!has_weights && !is_saved_product && (n.summed == 1 || n.left * n.right == 1));
     onnx_tensor x;
     FFNN_TRY(as_matrices(context, *a, joined(joined(r->groups, r->left), r->summed),
                          (onnx_shape){.rank = 3, .dims = {n.groups, n.left, n.summed}}, &x));

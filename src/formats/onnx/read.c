@@ -173,6 +173,7 @@ static ffnn_status read_model(onnx_reader *reader, const ffnn_source *source, ff
     FFNN_TRY(onnx_read_properties(&reader->context.pool, reader->model, graph));
     reader->context.missing_text = ffnn_graph_property(graph, FFNN_MISSING_TEXT_KEY);
     FFNN_TRY(onnx_saved_version(&reader->context.pool, reader->model, &reader->saved_version));
+    reader->context.keeps_nodes = reader->saved_version != 0;
     FFNN_TRY(onnx_index_functions(reader));
     FFNN_TRY(onnx_define_initializers(reader, reader->model->graph));
     reader->initializer_count = reader->slot_count;

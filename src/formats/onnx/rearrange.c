@@ -59,6 +59,19 @@ static ffnn_value compose_picks(const ffnn_graph *graph, ffnn_value x, uint32_t 
     return earlier->operands[0];
 }
 
+/* Whether the indices put back what was moved before a function of one value. */
+static bool undoes_earlier_pick(const ffnn_graph *graph, const ffnn_node *function,
+                                const uint32_t *indices, size_t count)
+{
+    if (function->op != FFNN_OP_UNARY)
+        return false;
+    const ffnn_node *earlier = &graph->nodes[function->operands[0]];
+    bool undoes = earlier->columns && ffnn_graph_width(graph, earlier->operands[0]) == count;
+    for (size_t i = 0; undoes && i < count; i++)
+        undoes = earlier->columns[indices[i]] == i;
+    return undoes;
+}
+
 /* May change the indices. */
 static ffnn_status pick(onnx_context *context, const onnx_tensor *x, uint32_t *indices,
                         onnx_shape shape, onnx_tensor *out)
@@ -70,8 +83,17 @@ static ffnn_status pick(onnx_context *context, const onnx_tensor *x, uint32_t *i
         return copy_elements(context, x, indices, shape, out);
     ffnn_value value = 0;
     FFNN_TRY(onnx_value(context, x, &value));
-    value = compose_picks(&context->graph, value, indices, count);
-    FFNN_TRY(ffnn_graph_pick(&context->graph, value, indices, count, &value));
+    ffnn_graph *graph = &context->graph;
+    const ffnn_node node = graph->nodes[value];
+    /* A 16-bit result is rounded only where the file names it. */
+    if (!context->keeps_nodes && !ffnn_is_half(x->type) &&
+        undoes_earlier_pick(graph, &node, indices, count)) {
+        FFNN_TRY(ffnn_graph_unary(graph, node.function, graph->nodes[node.operands[0]].operands[0],
+                                  node.alpha, node.beta, &value));
+    } else {
+        value = context->keeps_nodes ? value : compose_picks(graph, value, indices, count);
+        FFNN_TRY(ffnn_graph_pick(graph, value, indices, count, &value));
+    }
     return onnx_rows(context, x->type, shape, value, out);
 }
 

@@ -44,7 +44,8 @@ struct onnx_tensor {
      * real, and text the integer that it spells. */
     ffnn_value value;
     /* Above 1, the batch axis has so many stretches, each with the rows in order, as when the
-     * members of an ensemble are stacked along it. Operators leave this to onnx_lower_operator(). */
+     * members of an ensemble are stacked along it. Operators leave this to onnx_lower_operator().
+     */
     size_t batch_repeats;
     ffnn_value narrow;  /* one column that `value` merely repeats; otherwise `value` */
     bool is_exact_cast; /* `value` casts reals that are whole, and within its type */
@@ -82,6 +83,7 @@ typedef struct {
     size_t batch_repeats; /* of the operands of the node in hand, and then of its results */
     /* The length given to an input's free width, and another that an operator needed instead. */
     size_t free_width, needed_width;
+    bool keeps_nodes; /* ffnn saved the file, so tidying its nodes could change a bit */
     /* In a loop over the rows, the one that this trip has read, or SIZE_MAX. Otherwise NULL. */
     size_t *row_in_loop;
 

@@ -154,10 +154,28 @@ static ffnn_status lower_batch_normalization(onnx_call *call)
     scale.type = scale.type == FFNN_FLOAT64 ? FFNN_FLOAT64 : FFNN_FLOAT32;
     FFNN_TRY(onnx_binary(context, FFNN_BINARY_DIV, &scale, &factor, &factor));
 
-    *call->out = *call->in[0];
-    FFNN_TRY(per_channel(call, FFNN_BINARY_SUB, *call->in[3]));
-    FFNN_TRY(per_channel(call, FFNN_BINARY_MUL, factor));
-    return per_channel(call, FFNN_BINARY_ADD, *call->in[2]);
+    /* PyTorch moves the channels of [N, T, C] to axis 1 for this alone. Before that move, the
+     * parameters are periods, and fuse with the dense layer. */
+    const onnx_tensor *x = call->in[0];
+    const size_t rank = x->shape.rank;
+    size_t to_last[ONNX_MAX_RANK] = {0}, back[ONNX_MAX_RANK] = {0};
+    for (size_t axis = 1; axis < rank; axis++) {
+        to_last[axis] = axis + 1 < rank ? axis + 1 : 1;
+        back[to_last[axis]] = axis;
+    }
+    const onnx_tensor *parameters[] = {call->in[3], &factor, call->in[2]};
+    const ffnn_binary functions[] = {FFNN_BINARY_SUB, FFNN_BINARY_MUL, FFNN_BINARY_ADD};
+    bool was_moved = rank > 2 && x->kind == ONNX_ROWS && context->graph.nodes[x->value].columns;
+    for (size_t i = 0; i < FFNN_COUNT(parameters); i++)
+        was_moved &= parameters[i]->shape.rank == 1;
+    if (was_moved)
+        FFNN_TRY(onnx_transpose(context, x, to_last, call->out));
+    was_moved = was_moved && call->out->value < x->value;
+    *call->out = was_moved ? *call->out : *x;
+    for (size_t i = 0; i < FFNN_COUNT(parameters); i++)
+        FFNN_TRY(was_moved ? onnx_apply(context, functions[i], call->out, parameters[i], call->out)
+                           : per_channel(call, functions[i], *parameters[i]));
+    return was_moved ? onnx_transpose(context, call->out, back, call->out) : FFNN_OK;
 }
 
 /* InstanceNormalization has a group for each channel. GroupNormalization's parameters were for
