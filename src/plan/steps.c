@@ -304,7 +304,8 @@ static ffnn_status make_dense(chain *c, const ffnn_node *node)
         return make_layer(c, node, 0, epilogue, &step->dense);
 
     step->groups.part_count = (uint32_t)parts;
-    step->groups.parts = ffnn_plan_array(c->planner->plan, parts, sizeof(ffnn_dense));
+    step->groups.parts =
+        ffnn_plan_keep(c->planner->plan, ffnn_blob_zeroed(parts, sizeof(ffnn_dense)));
     if (!step->groups.parts)
         return ffnn_no_memory("the plan");
     for (size_t i = 0; i < parts; i++) {

@@ -1,5 +1,6 @@
 /* Dense layers with weights for each group, where a group is too small to repay a call of its own.
  * They run element by element over the whole row (see ffnn_tiny_groups). */
+#include "base/blob.h"
 #include "base/error.h"
 #include "plan/planner.h"
 
@@ -28,7 +29,7 @@ ffnn_status ffnn_plan_tiny_groups(ffnn_plan *plan, const ffnn_node *node, ffnn_e
     const size_t lanes = plan->kernels->lanes, bundle = bundle_of(node, lanes);
     const size_t inputs = ffnn_weights_inputs(node->weights, node->layout);
     const size_t outputs = ffnn_weights_outputs(node->weights, node->layout);
-    ffnn_tiny_groups *layer = ffnn_plan_array(plan, 1, sizeof *layer);
+    ffnn_tiny_groups *layer = ffnn_plan_keep(plan, ffnn_blob_zeroed(1, sizeof *layer));
     uint32_t *sources = ffnn_plan_array(plan, lanes, sizeof *sources);
     float *weights = ffnn_plan_array(plan, ffnn_divide_up(node->groups, bundle) * inputs * lanes,
                                      sizeof *weights);

@@ -65,7 +65,7 @@ void ffnn_prepare_sharing(ffnn_session *session)
     size_t all = 0, split = 0, in_wide_layers = 0;
     for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (ffnn_threads_split_loop(session, step))
-            session->rows_by_columns = session->threads;
+            session->rows_by_columns = 2 * session->threads;
         if (step->kind != FFNN_STEP_DENSE)
             continue;
         const size_t weights = step->groups.count * words_of(plan, &step->dense);
