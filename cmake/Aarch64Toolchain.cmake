@@ -17,6 +17,6 @@ set(arm_libdir ${FFNN_AARCH64_LIBRARIES}/usr/lib/aarch64-linux-gnu)
 set(ENV{PKG_CONFIG_SYSROOT_DIR} ${FFNN_AARCH64_LIBRARIES})
 set(ENV{PKG_CONFIG_LIBDIR} ${arm_libdir}/pkgconfig:${arm_libdir}/openblas-pthread/pkgconfig)
 
-# The default CPU emulates pointer authentication and SVE, which is several times slower.
+# Name a CPU in QEMU_CPU: the default has pointer authentication and SVE, and is several times slower.
 set(CMAKE_CROSSCOMPILING_EMULATOR
-    qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=${arm_libdir})
+    qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=${arm_libdir})

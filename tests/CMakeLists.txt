@@ -4,7 +4,8 @@ if(NOT CMOCKA_LIBRARY)
 endif()
 
 add_library(ffnn_test_support STATIC
-    support/arrow.c support/network.c support/reference.c support/support.c)
+    support/arrow.c support/instruction_sets.c support/network.c support/reference.c
+    support/support.c)
 target_include_directories(ffnn_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ffnn_test_support PUBLIC ${CMOCKA_LIBRARY} Threads::Threads m ffnn_warnings)
 
@@ -16,11 +17,15 @@ function(ffnn_add_test name)
 endfunction()
 
 # One that is linked with the library's objects, and so reaches its internals.
-function(ffnn_add_internal_test name)
+function(ffnn_add_internal_program name)
     add_executable(${name} ${ARGN})
     target_link_libraries(${name} PRIVATE ffnn_test_support ffnn_objects ffnn_formats
         ffnn_dependencies)
     target_link_options(${name} PRIVATE $<$<NOT:$<PLATFORM_ID:Darwin>>:LINKER:--gc-sections>)
+endfunction()
+
+function(ffnn_add_internal_test name)
+    ffnn_add_internal_program(${name} ${ARGN})
     add_test(NAME ${name} COMMAND ${name})
 endfunction()
 

@@ -14,7 +14,7 @@ enum { BASELINE, NEON, NEON_DOT, AVX2, AVX2_VNNI, AVX512, AVX512_VNNI, SET_COUNT
 static const char *const names[SET_COUNT] = {"baseline",  "neon",   "neon-dot",   "avx2",
                                              "avx2-vnni", "avx512", "avx512-vnni"};
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(FFNN_BASELINE_ONLY)
 #include <cpuid.h>
 
 /* Older compilers do not know this feature. Asking is slow in a virtual machine, so it is kept. */
@@ -43,7 +43,7 @@ static void find_sets(const ffnn_kernels **sets)
         sets[AVX512_VNNI] = __builtin_cpu_supports("avx512vnni") ? &ffnn_kernels_avx512_vnni : NULL;
     }
 }
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && !defined(FFNN_BASELINE_ONLY)
 #if defined(__linux__)
 #include <sys/auxv.h>
 #define HAS_DOT_PRODUCTS (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)

@@ -84,9 +84,8 @@ static void assert_exact(product p, ffnn_distance distance)
             const float step = p.bits == 8 ? 1 : out[i - i % p.outputs];
             assert_true(fabsf(step - 1) < 1e-5f);
             if (out[i] != (float)sums[i] * step)
-                fail_msg("%s, int%d, %zu x %zu x %zu: sum %zu is %.9g, not %lld",
-                         getenv("FFNN_ISA"), p.bits, p.rows, p.inputs, p.outputs, i, out[i],
-                         (long long)sums[i]);
+                fail_msg("%s, int%d, %zu x %zu x %zu: sum %zu is %.9g, not %lld", current_set(),
+                         p.bits, p.rows, p.inputs, p.outputs, i, out[i], (long long)sums[i]);
         }
     }
     guarded_free(out, bytes);

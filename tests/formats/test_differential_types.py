@@ -10,6 +10,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+from instruction_sets import AVAILABLE
 from onnx.reference import ReferenceEvaluator
 from onnx_tools import COMMAND, Graph, element_type, run_in_onnx_runtime, side_by_side
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
@@ -265,7 +266,7 @@ WAYS = ["float", "double", "int64", "inputs", "csv"]
 @pytest.mark.parametrize("seed", range(GRAPHS))
 def test_every_result_is_exact(seed, tmp_path, monkeypatch):
     given = WAYS[seed % len(WAYS)]
-    monkeypatch.setenv("FFNN_ISA", ["baseline", "avx2", "avx512"][seed % 3])
+    monkeypatch.setenv("FFNN_ISA", AVAILABLE[seed % len(AVAILABLE)])
     made = TypedGraph(seed, given)
     outputs = made.grow()
     expected, runtime_agrees = made.oracle(outputs)

@@ -6,6 +6,7 @@ import logging
 import numpy as np
 import onnx
 import pytest
+from instruction_sets import INTEGER_SETS
 from onnx import TensorProto, helper, numpy_helper
 from onnx_tools import (
     Graph,
@@ -153,15 +154,15 @@ def test_wide_layers_run_in_int8(build, wide_layers, kind, tmp_path):
 
 
 @pytest.mark.parametrize("kind", IN_BYTES)
-def test_every_route_and_instruction_set_agrees(kind, tmp_path, monkeypatch):
+@pytest.mark.parametrize("isa", INTEGER_SETS)
+def test_every_route_and_instruction_set_agrees(kind, isa, tmp_path, monkeypatch):
     data, x = quantized(classifier, kind, tmp_path)
     x[1], x[2, 7], x[3] = 0, np.nan, x[3] * (np.arange(100) == 4)
     expected = row_by_row(data, x)
     expected[2] = np.nan
-    for isa in "", "baseline", "avx2", "avx2-vnni":
-        monkeypatch.setenv("FFNN_ISA", isa)
-        for route in "automatic", "blas", "reproducible":
-            np.testing.assert_allclose(ffnn.load(data, route=route)(x), expected, atol=8e-3)
+    monkeypatch.setenv("FFNN_ISA", isa)
+    for route in "automatic", "blas", "reproducible":
+        np.testing.assert_allclose(ffnn.load(data, route=route)(x), expected, atol=8e-3)
 
 
 @pytest.mark.parametrize("levels", [(0, 17), (-1, 2), (-7, 8), (-3, 100), (-510, 1)])

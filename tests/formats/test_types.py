@@ -1,5 +1,6 @@
 """Values have the types that their file declares, and a row without a right answer is NaN."""
 
+import instruction_sets
 import ml_dtypes
 import numpy as np
 import onnx
@@ -15,7 +16,7 @@ START = 1.7e9 + np.random.default_rng(0).integers(0, 10**7, 200)
 TIMES = np.c_[START, START + np.arange(200) + 0.25]
 
 
-@pytest.fixture(autouse=True, params=["baseline", "avx2", "avx512"])
+@pytest.fixture(autouse=True, params=instruction_sets.FLOAT_SETS)
 def instruction_set(request, monkeypatch):
     monkeypatch.setenv("FFNN_ISA", request.param)
 
@@ -230,7 +231,9 @@ def test_a_float64_model_takes_functions_of_its_input_in_double():
     assert_scores(g, TIMES, expected, atol=2e-7)
 
 
-@pytest.mark.parametrize("op_type", "Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh".split())
+@pytest.mark.parametrize(
+    "op_type", ["Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"]
+)
 def test_trigonometric_and_hyperbolic_functions_in_double(op_type):
     x = np.array([[-0.9, 0.3, 1 - 1e-12, 1 + 1e-12, 40.1, 1e9 + 0.5]])
     g = Graph()

@@ -110,7 +110,9 @@ def test_a_folder_installs_and_is_then_not_needed(repository, tmp_path):
     run("git", "clone", "-q", repository, clone)
     run(sys.executable, "-m", "venv", folder)
     python = folder / "bin" / "python"
-    run(python, "-m", "pip", "install", ".[sklearn,parquet]", "pandas", cwd=clone)
+    # The other instruction sets are most of the build, and the wheel above has them.
+    settings = OUTSIDE | {"CMAKE_ARGS": "-DFFNN_BASELINE_ONLY=ON"}
+    run(python, "-m", "pip", "install", ".[sklearn,parquet]", "pandas", cwd=clone, env=settings)
     assert run("git", "status", "--porcelain", cwd=clone) == ""
     (example,) = code_blocks("README.md", "python")
     assert "yes" in run(python, "-c", example, cwd=clone)

@@ -1,7 +1,6 @@
 #include "support/support.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -82,37 +81,6 @@ void *guarded_alloc(size_t bytes)
 void guarded_free(void *memory, size_t bytes)
 {
     munmap((char *)memory + bytes - whole_pages(bytes), whole_pages(bytes) + whole_pages(1));
-}
-
-static bool next_set(int *set, bool with_variants)
-{
-    static const char *const names[] = {"baseline",  "neon",   "neon-dot",   "avx2",
-                                        "avx2-vnni", "avx512", "avx512-vnni"};
-    static char callers[32];
-    if (*set == 0) {
-        const char *setting = getenv("FFNN_ISA");
-        (void)snprintf(callers, sizeof callers, "%s", setting ? setting : "");
-    }
-    /* The caller's cap holds here too. */
-    while (*set < (int)COUNT(names) && (*set == 0 || strcmp(callers, names[*set - 1]) != 0)) {
-        const char *name = names[(*set)++];
-        const size_t length = with_variants ? strcspn(name, "-") : strlen(name);
-        setenv("FFNN_ISA", name, 1);
-        if (strncmp(ffnn_instruction_set(), name, length) == 0)
-            return true;
-    }
-    setenv("FFNN_ISA", callers, 1);
-    return false;
-}
-
-bool next_instruction_set(int *set)
-{
-    return next_set(set, false);
-}
-
-bool next_integer_set(int *set)
-{
-    return next_set(set, true);
 }
 
 ffnn_session *open_session(const ffnn_model *model, int threads, ffnn_route route)

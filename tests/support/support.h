@@ -38,11 +38,13 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *guarded_alloc(size_t bytes);
 void guarded_free(void *memory, size_t bytes);
 
-/* Sets FFNN_ISA to each set that this CPU has, then restores it:
+/* Sets FFNN_ISA to each set that this CPU has, then restores it. It prints those it skips.
  *     for (int set = 0; next_instruction_set(&set);) { load a model and test it } */
 bool next_instruction_set(int *set);
 /* The same, and each set again with its integer dot products. */
 bool next_integer_set(int *set);
+/* The name that either has set. */
+const char *current_set(void);
 
 ffnn_session *open_session(const ffnn_model *model, int threads, ffnn_route route);
 /* One run on a fresh default session. */
