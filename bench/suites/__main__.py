@@ -35,6 +35,7 @@ SUITES = {
     "memory": "footprint",
     "load": "footprint",
     "linearity": "footprint",
+    "limits": "limits",
     "latency": "footprint",
     "denormals": "python",
     "corpus": "corpus",

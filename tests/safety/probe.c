@@ -1,9 +1,8 @@
 /* For the Python tests: load a model and score rows of zeros, in a process of its own.
  * Usage: probe MODEL LAYERS ROWS ROUTE THREADS
- * Prints the status, CPU seconds, peak resident KiB, the first output and the message. */
+ * Prints the status, peak resident KiB, the first output and the message. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "ffnn.h"
 #include "process.h"
@@ -36,16 +35,14 @@ int main(int argc, char **argv)
     options.route = (uint32_t)strtoul(argv[4], NULL, 10);
     options.threads = (int32_t)strtol(argv[5], NULL, 10);
 
-    const clock_t start = clock();
     ffnn_model *model;
     float first_output = 0;
     ffnn_status status = ffnn_model_load(argv[1], &load, &model);
     if (status == FFNN_OK && rows > 0)
         status = score(model, &options, rows, &first_output);
     ffnn_model_free(model);
-    const double seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
 
-    printf("%d %f %ld %.9g %s", status, seconds, status_kib("VmHWM"), (double)first_output,
+    printf("%d %ld %.9g %s", status, status_kib("VmHWM"), (double)first_output,
            status == FFNN_OK ? "" : ffnn_last_error());
     return 0;
 }

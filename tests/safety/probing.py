@@ -19,7 +19,6 @@ node = helper.make_node
 @dataclass
 class Outcome:
     status: int
-    seconds: float  # of CPU, which a busy machine does not inflate
     peak_bytes: int
     first_output: float
     message: str
@@ -40,8 +39,8 @@ def run_capped(command, cap=GIGABYTE):
 def read_outcome(process):
     assert process.returncode == 0, process.stderr
     assert process.stderr == "", "the library never prints"
-    status, seconds, kib, first, message = process.stdout.split(" ", 4)
-    return Outcome(int(status), float(seconds), int(kib) * 1024, float(first), message)
+    status, kib, first, message = process.stdout.split(" ", 3)
+    return Outcome(int(status), int(kib) * 1024, float(first), message)
 
 
 def probe_command(path, layers="", rows=1, route=0, threads=1):

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -39,15 +40,53 @@ size_t count_open_files(void)
     return count_entries("/proc/self/fd");
 }
 
-/* Without stdio, since it may be called when memory has run out. */
-long status_kib(const char *field)
+/* The text after a field's name in a status file, until the next call. Without stdio, since it may
+ * be called when memory has run out. */
+static const char *read_status(const char *path, const char *field)
 {
-    char text[4096] = "";
-    const int status = open("/proc/self/status", O_RDONLY);
+    static _Thread_local char text[4096];
+    memset(text, 0, sizeof text);
+    const int status = open(path, O_RDONLY);
     if (status < 0 || read(status, text, sizeof text - 1) <= 0 || !strstr(text, field))
         abort();
     close(status);
-    return strtol(strchr(strstr(text, field), ':') + 1, NULL, 10);
+    return strchr(strstr(text, field), ':') + 2;
+}
+
+long status_kib(const char *field)
+{
+    return strtol(read_status("/proc/self/status", field), NULL, 10);
+}
+
+/* How often the other threads have gone to sleep, or -1 if one is awake. */
+static long count_others_sleeps(void)
+{
+    DIR *folder = opendir("/proc/self/task");
+    if (!folder)
+        abort();
+    long count = 0;
+    for (const struct dirent *entry; count >= 0 && (entry = readdir(folder));) {
+        if (entry->d_name[0] == '.' || strtol(entry->d_name, NULL, 10) == gettid())
+            continue;
+        char path[sizeof entry->d_name + 32];
+        (void)snprintf(path, sizeof path, "/proc/self/task/%s/status", entry->d_name);
+        count += strtol(read_status(path, "\nvoluntary_ctxt_switches"), NULL, 10);
+        if (*read_status(path, "\nState") != 'S')
+            count = -1;
+    }
+    closedir(folder);
+    return count;
+}
+
+bool other_threads_fall_asleep(void)
+{
+    for (int tries = 0; tries < 20; tries++) {
+        const long sleeps = count_others_sleeps();
+        usleep(500000);
+        if (sleeps >= 0 && count_others_sleeps() == sleeps)
+            return true;
+    }
+    return false;
 }
 
 int run_in_child(bool (*work)(void *), void *argument)

@@ -8,6 +8,8 @@
 size_t count_threads(void);
 /* A joined thread lingers in /proc for a moment, so this waits for up to ten seconds. */
 bool threads_settle_at(size_t count);
+/* Whether, within ten seconds, all other threads sleep and then go unwoken for a while. */
+bool other_threads_fall_asleep(void);
 size_t count_open_files(void);
 /* A figure from /proc/self/status, such as "VmSize", in KiB. */
 long status_kib(const char *field);

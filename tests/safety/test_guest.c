@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -35,22 +34,13 @@ static void test_only_a_session_with_workers_starts_threads(void **state)
     subject_free(&made);
 }
 
-static double cpu_milliseconds_while_asleep(useconds_t microseconds)
-{
-    const clock_t start = clock();
-    usleep(microseconds);
-    return (double)(clock() - start) * 1000 / CLOCKS_PER_SEC;
-}
-
 static void test_idle_workers_use_no_cpu(void **state)
 {
     (void)state;
     subject made = subject_make(SUBJECT_DENSE);
     ffnn_session *session = try_session(made.model, 4, FFNN_ROUTE_BLAS);
     assert_true(subject_scores_right(&made, session, made.rows));
-    /* One worker that never slept would use hundreds of milliseconds. */
-    assert_true(cpu_milliseconds_while_asleep(300000) < 30);
-    assert_true(cpu_milliseconds_while_asleep(500000) < 3);
+    assert_true(other_threads_fall_asleep());
     assert_true(subject_scores_right(&made, session, made.rows));
     ffnn_session_free(session);
     subject_free(&made);
