@@ -1,16 +1,21 @@
 # shellcheck shell=bash disable=SC2154 # the package lists are in setup.sh
 # The steps of ./dev check. Each can run alone; those that name the same preset share its build.
 
-default_steps=(clang-format shellcheck ruff mypy rustfmt clippy bindgen gcc clang clang-tidy abi safety
-    packages go asan fuzz-replay tsan shared-blas newest-blas 16-lanes aarch64 frameworks
-    oldest-sklearn newest-sklearn)
-optional_steps=(fuzz coverage abi-refresh bindgen-refresh)
+# Steps start in this order: the long ones first, and gcc before those that reuse its objects.
+default_steps=(test gcc frameworks asan clang packages aarch64 clang-tidy tsan bindgen shared-blas
+    newest-blas safety clippy 16-lanes oldest-sklearn newest-sklearn go mypy fuzz-replay abi
+    clang-format shellcheck ruff rustfmt locks)
+optional_steps=(newest-packages fuzz coverage abi-refresh bindgen-refresh)
 SKIPPED=77
 
 # Files of the project that match the patterns, committed or not, each ended by a NUL.
 project_files() {
     need git
     git ls-files -z --cached --others --exclude-standard -- "$@"
+}
+
+step_test() {
+    run_test
 }
 
 step_clang-format() {
@@ -150,14 +155,25 @@ build_instrumented() {
 }
 
 # Older sanitizers fail to start now and then under the address randomisation of newer kernels.
+without_randomisation="setarch --addr-no-randomize"
+export UBSAN_OPTIONS=print_stacktrace=1 ASAN_OPTIONS=allocator_may_return_null=1
+
 run_sanitized() {
     build_instrumented "$1"
-    launcher="setarch --addr-no-randomize" \
-        UBSAN_OPTIONS=print_stacktrace=1 ASAN_OPTIONS=allocator_may_return_null=1 run_ctest "$@"
+    launcher=$without_randomisation run_ctest "$@"
+}
+
+# run_sanitized_command PRESET PYTEST-ARGUMENT...: tests/cli/conftest.py fails a test on any report.
+run_sanitized_command() {
+    use_test_python
+    stage_python_package "$1"
+    FFNN_SANITIZER=$(clang -print-file-name="libclang_rt.$1-$(uname -m).so") \
+        $without_randomisation python -m pytest -q -rs "${@:2}"
 }
 
 step_asan() {
     run_sanitized asan --label-exclude fuzz
+    run_sanitized_command asan tests/cli
 }
 
 step_fuzz-replay() {
@@ -166,6 +182,7 @@ step_fuzz-replay() {
 
 step_tsan() {
     run_sanitized tsan --tests-regex 'concurrency|thread'
+    run_sanitized_command tsan tests/cli/test_cli_{streaming,output,compressed,parquet}.py
 }
 
 step_fuzz() {
@@ -182,6 +199,10 @@ step_shared-blas() {
 
 # from_conda_forge PREFIX FILE PACKAGE: installs it, unless PREFIX has FILE. May skip the step.
 from_conda_forge() {
+    exclusively conda install_with_conda "$@"
+}
+
+install_with_conda() {
     local conda
     [[ -e $1/$2 ]] && return
     if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
@@ -202,7 +223,7 @@ step_newest-blas() {
 step_16-lanes() {
     need "${test_packages[@]}"
     build 16-lanes
-    FFNN_ISA=baseline run_ctest 16-lanes --tests-regex '^test_'
+    run_ctest 16-lanes --tests-regex '^test_'
 }
 
 step_aarch64() {
@@ -210,7 +231,9 @@ step_aarch64() {
     unpack_arm64_packages build/aarch64-libraries libopenblas-pthread-dev libprotobuf-c-dev \
         libjansson-dev libfast-float-dev libcmocka-dev libcmocka0 zlib1g-dev libzstd-dev
     build aarch64
-    run_ctest aarch64
+    QEMU_CPU=cortex-a76 run_ctest aarch64
+    say "Again on a CPU without integer dot products"
+    QEMU_CPU=cortex-a72 run_ctest aarch64 --tests-regex '^(instruction_set|test_precision)'
 }
 
 step_frameworks() {
@@ -220,7 +243,7 @@ step_frameworks() {
     use_test_python
     stage_python_package release
     [[ ${FFNN_FRAMEWORKS_VENV:-} ]] ||
-        make_venv build/venv-frameworks tests/requirements.txt tests/frameworks/requirements.txt
+        make_venv build/venv-frameworks tests/frameworks/requirements.{lock,txt} tests/requirements.txt
     PATH=${FFNN_FRAMEWORKS_VENV:-$PWD/build/venv-frameworks}/bin:$PATH
     python -m pytest -q -rs tests/frameworks
 }
@@ -240,7 +263,7 @@ run_sklearn_tests() {
     build release
     use_test_python
     stage_python_package release # The extension module suits every Python from 3.10 on.
-    base_python=$interpreter make_venv "build/venv-$name" "tests/python/requirements-$name.txt"
+    base_python=$interpreter make_venv "build/venv-$name" "tests/python/requirements-$name".{lock,txt}
     "build/venv-$name/bin/python" -c 'import sklearn; print("scikit-learn", sklearn.__version__)'
     "build/venv-$name/bin/python" -m pytest -q -rs tests/python/test_sklearn*.py
 }
@@ -255,6 +278,15 @@ step_oldest-sklearn() {
 
 step_newest-sklearn() {
     run_sklearn_tests newest-sklearn 3.14 3.13 3.12
+}
+
+# What ./dev lock would bring, without touching the locks.
+step_newest-packages() {
+    rm -rf build/venv-newest
+    make_venv build/venv-newest /dev/null tests/frameworks/requirements.txt
+    export FFNN_VENV=$PWD/build/venv-newest FFNN_FRAMEWORKS_VENV=$PWD/build/venv-newest
+    run_test
+    step_frameworks
 }
 
 # Every test of ./dev test and of the safety step counts.
@@ -278,31 +310,64 @@ step_coverage() {
     say "The unreached lines are listed in $build/unreached.txt"
 }
 
+# Many builds compile the same sources with the same flags. CMake keeps the launcher it is given.
+use_compiler_cache() {
+    [[ ${CMAKE_C_COMPILER_LAUNCHER:-} ]] && return
+    need ccache
+    command -v ccache >/dev/null || return 0
+    export CMAKE_C_COMPILER_LAUNCHER="env;CCACHE_DIR=$PWD/build/ccache;CCACHE_NOHASHDIR=1;ccache"
+    export CMAKE_CXX_COMPILER_LAUNCHER=$CMAKE_C_COMPILER_LAUNCHER
+}
+
+# Its last line is the step's row in the summary.
+run_step() {
+    local status started=$SECONDS
+    say "check $1"
+    # Not `if step`: in a condition, bash would carry on past the step's first failure.
+    set +e
+    (
+        set -e
+        "step_$1"
+    )
+    status=$?
+    set -e
+    case $status in
+    0) status=passed ;;
+    "$SKIPPED") status=SKIPPED ;;
+    *) status=FAILED ;;
+    esac
+    printf '\n%-15s %-8s %4d s\n' "$1" $status $((SECONDS - started))
+    [[ $status != FAILED ]]
+}
+
+# Most steps leave a core idle for long, so two run at once. Each prints when it ends.
+run_steps() {
+    local step status=0
+    need util-linux
+    mkdir -p build
+    FFNN_STEP_LOCKS=$(mktemp -d "$PWD/build/steps.XXXXXX")
+    export FFNN_STEP_LOCKS
+    trap 'rm -r "$FFNN_STEP_LOCKS"' EXIT
+    say "Running $# steps, with their output so far in $FFNN_STEP_LOCKS"
+    # shellcheck disable=SC2016 # the inner shell expands these
+    printf '%s\n' "$@" | xargs -n1 -P"${FFNN_CHECK_JOBS:-2}" bash -c '
+        log=$FFNN_STEP_LOCKS/$0.log
+        ./dev check "$0" &>"$log"
+        status=$?
+        flock "$FFNN_STEP_LOCKS" cat "$log"
+        ((status == 0))' || status=1
+    echo
+    for step; do tail -n1 "$FFNN_STEP_LOCKS/$step.log"; done
+    return $status
+}
+
 run_check() {
-    local step status started failures=0 summary=()
+    local step
     (($#)) || set -- "${default_steps[@]}"
     for step; do
         declare -F "step_$step" >/dev/null ||
             fail "no step is named $step; choose from: ${default_steps[*]} ${optional_steps[*]}"
     done
-    for step; do
-        say "check $step"
-        started=$SECONDS
-        # Not `if step`: in a condition, bash would carry on past the step's first failure.
-        set +e
-        (
-            set -e
-            "step_$step"
-        )
-        status=$?
-        set -e
-        case $status in
-        0) status=passed ;;
-        "$SKIPPED") status=SKIPPED ;;
-        *) status=FAILED failures=$((failures + 1)) ;;
-        esac
-        summary+=("$(printf '%-14s %-8s %4d s' "$step" $status $((SECONDS - started)))")
-    done
-    printf '%s\n' '' "${summary[@]}"
-    ((failures == 0))
+    use_compiler_cache
+    if (($# == 1)); then run_step "$1"; else run_steps "$@"; fi
 }

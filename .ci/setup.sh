@@ -17,6 +17,30 @@ fail() {
     exit 1
 }
 
+# exclusively NAME COMMAND...: while steps run side by side, one at a time does what has that name.
+exclusively() {
+    if [[ ${FFNN_STEP_LOCKS:-} ]]; then
+        (
+            flock 9
+            "${@:2}" 9>&-
+        ) 9>"$FFNN_STEP_LOCKS/${1//\//-}"
+    else
+        "${@:2}"
+    fi
+}
+
+# once NAME COMMAND...: the same, and only the first does it, so nothing changes under a running test.
+once() {
+    exclusively "$1" unless_done "$@"
+}
+
+unless_done() {
+    local mark=${FFNN_STEP_LOCKS:+$FFNN_STEP_LOCKS/${1//\//-}.done}
+    [[ -e $mark ]] && return
+    "${@:2}"
+    [[ ! $mark ]] || touch "$mark"
+}
+
 as_root() {
     if ((EUID == 0)); then
         "$@"
@@ -30,7 +54,7 @@ as_root() {
 refresh_package_lists() {
     [[ ${lists_are_fresh:-} ]] && return
     # One unreachable source fails the update, though the packages may come from another.
-    as_root apt-get update -qq || say "Not every package list could be updated"
+    exclusively apt as_root apt-get update -qq || say "Not every package list could be updated"
     lists_are_fresh=1
 }
 
@@ -48,7 +72,7 @@ need() {
     ((${#missing[@]})) || return 0
     say "Installing with apt-get: ${missing[*]}"
     refresh_package_lists
-    as_root env DEBIAN_FRONTEND=noninteractive \
+    exclusively apt as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq --yes --no-remove --no-install-recommends "${missing[@]}" >/dev/null
 }
 
@@ -82,15 +106,19 @@ need_rust_linters() {
     fi
 }
 
-# make_venv DIRECTORY REQUIREMENTS...: does nothing if these files are already installed there.
-# The venv is made from $base_python, if that is set.
+# make_venv DIRECTORY LOCK REQUIREMENTS...: installs those lists at the versions in LOCK, unless they
+# are there already. The venv is made from $base_python, if that is set.
 make_venv() {
-    local venv=$1 file arguments=()
+    once "$1" install_into_venv "$@"
+}
+
+install_into_venv() {
+    local venv=$1 file arguments=(--constraint "$2")
     shift
     cat "$@" | cmp -s - "$venv/installed.txt" && return
     need "${python_packages[@]}"
-    say "Installing $* into $venv"
-    for file; do arguments+=(--requirement "$file"); done
+    say "Installing ${*:2} into $venv"
+    for file in "${@:2}"; do arguments+=(--requirement "$file"); done
     "${base_python:-python3}" -m venv "$venv"
     # Most modules are never imported, so compiling them all would be wasted time.
     "$venv/bin/python" -m pip install --quiet --no-compile "${arguments[@]}"
@@ -98,7 +126,7 @@ make_venv() {
 }
 
 use_test_python() {
-    [[ ${FFNN_VENV:-} ]] || make_venv build/venv tests/requirements.txt
+    [[ ${FFNN_VENV:-} ]] || make_venv build/venv tests/requirements.{lock,txt}
     PATH=${FFNN_VENV:-$PWD/build/venv}/bin:$PATH
 }
 
@@ -112,6 +140,10 @@ configure() {
 }
 
 build() {
+    once "build-$1" configure_and_build "$@"
+}
+
+configure_and_build() {
     say "Building in build/$1"
     configure "$@"
     cmake --build "build/$1" --parallel "$(nproc)"
@@ -127,6 +159,10 @@ run_ctest() {
 stage_python_package() {
     export FFNN_BUILD_DIR=$PWD/build/$1
     export PYTHONPATH=$FFNN_BUILD_DIR/python
+    once "python-$1" build_python_package
+}
+
+build_python_package() {
     cmake -S src/bindings/python -B "$PYTHONPATH" --log-level=WARNING \
         -DFFNN_BUILD_DIR="$FFNN_BUILD_DIR" -DPython_EXECUTABLE="$(command -v python)"
     cmake --build "$PYTHONPATH"

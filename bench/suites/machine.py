@@ -6,11 +6,15 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from unittest import mock
 
 from .cache import ROOT, run
 from .race import NAMES, versions
+
+# ONNX Runtime and OpenVINO each release about every two months.
+DAYS_UNTIL_STALE = 60
 
 
 def cpu() -> str:
@@ -52,6 +56,13 @@ def commit() -> str:
     return run(["git", "-C", ROOT, "rev-parse", "--short", "HEAD"]).strip()
 
 
+def age_of_peers() -> str:
+    updated = date.fromisoformat((ROOT / "bench" / "peers-updated.txt").read_text().strip())
+    is_stale = (date.today() - updated).days > DAYS_UNTIL_STALE
+    advice = " **They may be stale: run `./dev lock bench`.**" if is_stale else ""
+    return f"The peers are pinned to their newest releases of {updated}.{advice}"
+
+
 def description() -> str:
     found = versions()
     peers = ", ".join(f"{name} {found[key].split('-')[0]}" for key, name in NAMES.items())
@@ -59,7 +70,7 @@ def description() -> str:
     return (
         f"{cpu()}, {len(os.sched_getaffinity(0))} CPUs, measured FMA peak "
         f"{found['peak'] / 1e9:.0f} GFLOP/s a core. "
-        f"ffnn {found['ffnn'].split(maxsplit=1)[1]}. {peers}."
+        f"ffnn {found['ffnn'].split(maxsplit=1)[1]}. {peers}. {age_of_peers()}"
         + (f" Set in the environment: {', '.join(settings)}." if settings else "")
         + (" **The machine is busy: distrust two-thread figures most.**" if is_busy() else "")
     )

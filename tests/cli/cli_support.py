@@ -11,13 +11,17 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 CORPUS = ROOT / "tests" / "models"
 FFNN = Path(os.environ.get("FFNN_BUILD_DIR", ROOT / "build" / "release")).resolve() / "bin" / "ffnn"
+# If the build has a sanitizer, its shared library, without which Python cannot load the build.
+SANITIZER = os.environ.get("FFNN_SANITIZER")
+PYTHON = ("env", f"LD_PRELOAD={SANITIZER}", sys.executable) if SANITIZER else (sys.executable,)
 # The command as pip installs it, on the package that ./dev stages.
-LAUNCHER = (sys.executable, FFNN.parents[1] / "python" / "launcher.py")
+LAUNCHER = (*PYTHON, FFNN.parents[1] / "python" / "launcher.py")
 OK, BAD_DATA, USAGE, BAD_MODEL, IO_ERROR = range(5)
 
 
@@ -72,6 +76,8 @@ def pip_ffnn(*arguments, **options):
 
 
 def peak_megabytes(*arguments, program=(FFNN,)):
+    if SANITIZER:
+        pytest.skip("a sanitizer's own memory would count")
     # A child starts with its parent's peak, so the parent must be small.
     script = (
         "import resource, subprocess, sys\n"

@@ -7,7 +7,6 @@ import io
 import os
 import signal
 import subprocess
-import sys
 
 import numpy as np
 import polars as pl
@@ -18,6 +17,7 @@ from cli_support import (
     BAD_DATA,
     IO_ERROR,
     LAUNCHER,
+    PYTHON,
     USAGE,
     assert_close,
     command,
@@ -239,7 +239,7 @@ def test_trace_and_bench(named):
 def test_without_arrow_it_says_how_to_get_it(named, tmp_path):
     hidden = "import runpy, sys; sys.modules['pyarrow'] = None; sys.argv.pop(0)\n"
     hidden += "runpy.run_path(sys.argv[0], run_name='__main__')"
-    without_pyarrow = {"program": (sys.executable, "-c", hidden, LAUNCHER[1])}
+    without_pyarrow = {"program": (*PYTHON, "-c", hidden, LAUNCHER[-1])}
     for options in ({}, without_pyarrow):
         score = ("score", named, "-")
         assert "pip install" in ffnn(*score, stdin=parquet(ONE_ROW), code=IO_ERROR, **options).err

@@ -6,10 +6,9 @@ import os
 import stat
 import struct
 import subprocess
-import sys
 
 import pytest
-from cli_support import FFNN, IO_ERROR, OK, Result, ffnn
+from cli_support import FFNN, IO_ERROR, OK, PYTHON, Result, ffnn
 
 ACCESS, DEFAULT = "system.posix_acl_access", "system.posix_acl_default"
 OWNER, USER, OWNING_GROUP, GROUP, MASK, OTHER = 1, 2, 4, 8, 16, 32
@@ -46,7 +45,7 @@ if library.ffnn_model_save(model, os.fsencode(sys.argv[3])):
 @pytest.fixture(params=["library", "convert", "score"])
 def write(request, named):
     def save(path, code=OK, **options):
-        job = [sys.executable, "-c", SAVE, FFNN.parent.parent / "lib/libffnn.so", named, path]
+        job = [*PYTHON, "-c", SAVE, FFNN.parent.parent / "lib/libffnn.so", named, path]
         done = subprocess.run(job, capture_output=True, check=False, **options)
         assert bool(done.returncode) == bool(code), done.stderr
         return Result(done.stdout, done.stderr.decode())
