@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from instruction_sets import parameter
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -26,7 +27,7 @@ ONE_HOT = np.eye(30)[RANDOM.zipf(1.5, (ROWS, 8)) % 30].reshape(ROWS, -1)
 UNSURE = (X + X[::-1]) / 2
 
 
-@pytest.fixture(params=[None, "avx2", "baseline"], autouse=True)
+@pytest.fixture(params=[None, parameter("avx2"), "baseline"], autouse=True)
 def instruction_set(request, monkeypatch):
     if request.param:
         monkeypatch.setenv("FFNN_ISA", request.param)
