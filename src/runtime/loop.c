@@ -286,6 +286,7 @@ const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_
     for (size_t i = 0; !is_shared && i < blocks; i++)
         run_block(&l, thread, i);
     for (const ffnn_step *step = first; step < first + first->loop_steps; step++)
-        menu += step->kind == FFNN_STEP_DENSE;
+        if (step->kind == FFNN_STEP_DENSE)
+            menu++;
     return menu;
 }

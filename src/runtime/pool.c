@@ -144,7 +144,7 @@ static void *worker_main(void *argument)
         seen = atomic_load(&pool->jobs_begun);
         /* Each line that the caller wrote is a wait, unless they are fetched together. */
         const char *context = atomic_load_explicit(&pool->context, memory_order_relaxed);
-        for (size_t i = 0; i < CONTEXT_BYTES; i += 64)
+        for (size_t i = 0; context && i < CONTEXT_BYTES; i += 64)
             __builtin_prefetch(context + i);
         if (atomic_load(&pool->is_stopping))
             return NULL;

@@ -99,7 +99,8 @@ ffnn_status onnx_finish(onnx_reader *reader, ffnn_graph *graph)
     for (const onnx_slot *slot = first; slot < end; slot++)
         if (gives_name(slot))
             FFNN_TRY(ffnn_graph_name(graph, places[slot->tensor->value], slot->name));
-    for (const onnx_output *item = outputs.items; item < outputs.items + outputs.count; item++) {
+    for (size_t i = 0; i < outputs.count; i++) {
+        const onnx_output *item = &outputs.items[i];
         FFNN_TRY(ffnn_graph_output(graph, item->name, places[item->value]));
         if (item->is_decided || item->rule != FFNN_RULE_NONE)
             FFNN_TRY(set_classes(&reader->context, item, graph));

@@ -249,12 +249,12 @@ static void adopt_threshold(onnx_output_list *list)
 {
     const ffnn_graph *graph = &list->context->graph;
     const onnx_output *test = NULL;
-    for (const onnx_output *item = list->items; item < list->items + list->count; item++) {
-        if (!ffnn_is_integer(ffnn_graph_type(graph, item->value)))
+    for (size_t i = 0; i < list->count; i++) {
+        if (!ffnn_is_integer(ffnn_graph_type(graph, list->items[i].value)))
             continue;
         if (test)
             return;
-        test = item;
+        test = &list->items[i];
     }
     for (onnx_output *item = list->items; test && item < list->items + list->count; item++) {
         if (item->is_decided ||
