@@ -36,19 +36,19 @@ typedef vec slope_function(vec x, vec y, vec alpha, vec beta);
 typedef struct {
     const float *changes, *at;
     float *out;
-    size_t period, width;
     vec alpha, beta;
 } row;
 
-INLINE void chain_vector(size_t column, size_t left, const row *r, slope_function *function)
+/* From `column` on, in each direction that starts before `end`. */
+INLINE void chain_vector(row r, size_t column, size_t left, size_t period, size_t end,
+                         slope_function *function)
 {
-    const vec at = vec_load_up_to(r->at + column, left);
-    const vec slope = function(at, at, r->alpha, r->beta);
-    size_t j = column;
-    do
-        vec_store_up_to(r->out + j, vec_mul_or_zero(vec_load_up_to(r->changes + j, left), slope),
-                        left);
-    while (__builtin_expect((j += r->period) < r->width, 0));
+    const vec at = vec_load_up_to(r.at + column, left);
+    const vec slope = function(at, at, r.alpha, r.beta);
+    do {
+        const vec change = vec_load_up_to(r.changes + column, left);
+        vec_store_up_to(r.out + column, vec_mul_or_zero(change, slope), left);
+    } while ((column += period) < end);
 }
 
 INLINE void chain(const ffnn_tile *t, const ffnn_parameters *parameters, slope_function *function)
@@ -56,18 +56,20 @@ INLINE void chain(const ffnn_tile *t, const ffnn_parameters *parameters, slope_f
     const bool is_flat = t->rows > 1 && t->in[1].width == t->width && t->width > 1 &&
                          is_one_row(t, 2, sizeof(float), sizeof(float));
     const size_t together = is_flat ? t->rows : 1;
-    row r = {t->in[0].data,
-             t->in[1].data,
-             t->out,
-             together * t->in[1].width,
-             together * t->width,
-             vec_splat(parameters->alpha),
+    const size_t period = together * t->in[1].width, width = together * t->width;
+    row r = {t->in[0].data, t->in[1].data, t->out, vec_splat(parameters->alpha),
              vec_splat(parameters->beta)};
-    for (size_t done = 0;;
-         r.changes += t->in[0].stride, r.at += t->in[1].stride, r.out += t->out_stride) {
-        EACH_VECTOR(r.period, chain_vector, &r, function);
-        if ((done += together) >= t->rows)
+    for (size_t done = together;; done += together) {
+        size_t column = 0;
+        for (; period == width && width - column >= VEC_LANES; column += VEC_LANES)
+            chain_vector(r, column, VEC_LANES, 0, 0, function); /* a gradient's one direction */
+        for (; column < period; column += VEC_LANES)
+            chain_vector(r, column, period - column, period, width, function);
+        if (done >= t->rows)
             return;
+        r.changes += t->in[0].stride;
+        r.at += t->in[1].stride;
+        r.out += t->out_stride;
     }
 }
 

@@ -64,8 +64,50 @@ void KERNEL(dot)(const ffnn_tile *tile, const ffnn_dense *layer, const ffnn_dens
     ffnn_activate(tile, &layer->epilogue);
 }
 
+/* For a layer with no more inputs than a strip has columns, a vector of outputs at a time. The last
+ * may overlap the one before. */
+INLINE void short_dots(const ffnn_dense *layer, const float *x, float *out, size_t stride)
+{
+    enum { MOST_VECS = FFNN_STRIP_WIDTH / VEC_LANES };
+    vec parts[MOST_VECS], sums[VEC_LANES];
+    UNROLLED
+    for (size_t k = 0; k < FFNN_STRIP_WIDTH; k += VEC_LANES)
+        parts[k / VEC_LANES] =
+            k < stride && k < layer->inputs ? vec_load_up_to(x + k, layer->inputs - k) : vec_zero();
+    for (size_t done = 0; done < layer->outputs; done += VEC_LANES) {
+        const size_t column = ffnn_min(done, layer->outputs - VEC_LANES);
+        const float *weights = (const float *)layer->packed[FFNN_BY_OUTPUT] + column * stride;
+        UNROLLED
+        for (size_t j = 0; j < VEC_LANES; j++) {
+            sums[j] = parts[0] * vec_load(weights + j * stride);
+            UNROLLED
+            for (size_t v = 1; v < MOST_VECS; v++)
+                if (v * VEC_LANES < stride)
+                    sums[j] =
+                        vec_fma(parts[v], vec_load(weights + j * stride + v * VEC_LANES), sums[j]);
+        }
+        vec results = fold_rows(sums, VEC_LANES, vec_add);
+        finish_sums(layer, column, &results, 1, 1, out + column, 0, layer->outputs);
+    }
+}
+
+static __attribute__((noinline)) void many_dots(const ffnn_dense *layer, const float *x, float *out)
+{
+    /* clang-format off */
+    switch (ffnn_padded(layer->inputs) / FFNN_MAX_LANES) {
+    case 2:  short_dots(layer, x, out, 2 * FFNN_MAX_LANES); break;
+    case 3:  short_dots(layer, x, out, 3 * FFNN_MAX_LANES); break;
+    default: short_dots(layer, x, out, FFNN_STRIP_WIDTH);
+    }
+    /* clang-format on */
+}
+
 void KERNEL(lone_dot)(const ffnn_dense *layer, const float *x, float *out, size_t room)
 {
+    if (layer->outputs > VEC_LANES) {
+        many_dots(layer, x, out);
+        return;
+    }
     const float *weights = layer->packed[FFNN_BY_OUTPUT];
     vec sums = vec_zero(); /* there are fewer outputs than lanes */
     for (size_t j = 0; j < layer->outputs; j++, weights += ffnn_padded(layer->inputs)) {

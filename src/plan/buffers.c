@@ -269,6 +269,11 @@ static ffnn_status emit_copy(const layout *l, ffnn_value value, ffnn_view *to)
                       .name = "copy"};
     step.out.width = step.in[0].width = (uint32_t)floats_of(l, value);
     to->offset += step.out.width;
+    if (step.out.width == 1) { /* a lone column is quicker without masked vectors */
+        static const uint32_t only_column = 0;
+        step.kernel = plan->kernels->on[FFNN_AS_FLOAT]->pick;
+        step.parameters.columns = &only_column;
+    }
     const bool is_there =
         step.in[0].space == step.out.space && step.in[0].offset == step.out.offset;
     return is_there ? FFNN_OK : emit(plan, &step);
@@ -327,7 +332,7 @@ static size_t weight_floats(const ffnn_plan *plan, const ffnn_step *step, ffnn_h
     const ffnn_dense *dense = &step->dense;
     if (step->kind != FFNN_STEP_DENSE)
         return 0;
-    if (dense->packed[FFNN_BY_OUTPUT])
+    if (dense->packed[FFNN_BY_OUTPUT] && !dense->packed[FFNN_IN_STRIPS])
         return ffnn_padded(dense->inputs) * dense->outputs;
     return dense->inputs *
            ffnn_round_up(dense->outputs * ffnn_floats_in(holding), plan->kernels->lanes) /

@@ -19,6 +19,8 @@ static const least_size ON_STRIPS_IN_MEMORY = {192, 48, 160}; /* only our kernel
 static const least_size GATHERED = {192, 192, 192};
 static const least_size IN_DOUBLE = {64, 64, 64};
 
+#define FIRST_CACHE (44 * KIB) /* what is left of it for weights */
+
 /* With fewer rows than this, gathering the strips costs more than packing x for each. */
 enum { ROWS_WORTH_GATHERING = 64 };
 
@@ -49,7 +51,10 @@ static void offer_lone_row(const subject *s, ffnn_dense_choice *c)
 
 static void offer_lone_dot(const subject *s, ffnn_dense_choice *c)
 {
-    c->run_row = s->layer->outputs <= s->lanes ? s->own->lone_dot : NULL;
+    const size_t inputs = s->layer->inputs, outputs = s->layer->outputs;
+    const bool is_small =
+        inputs > FFNN_MAX_LANES && inputs <= FFNN_STRIP_WIDTH && outputs <= 2 * FFNN_STRIP_WIDTH;
+    c->run_row = outputs <= s->lanes || is_small ? s->own->lone_dot : NULL;
 }
 
 static void offer_zero_skipping(const subject *s, ffnn_dense_choice *c)
@@ -140,7 +145,12 @@ static bool lone_dot_pays(const subject *s, ffnn_dense_choice *c)
 {
     c->most_rows =
         s->layer->outputs == 1 ? 7 : 1; /* `dot` shares its loads, and sums lanes in blocks */
-    return true;
+    if (!s->layer->packed[FFNN_IN_STRIPS])
+        return true;
+    /* It reads an earlier layer's strips, which pays if only that keeps all weights in cache. */
+    const size_t floats = s->plan->weight_floats;
+    return floats > FIRST_CACHE && floats <= 2 * FIRST_CACHE &&
+           ffnn_weights_a_word(s->plan, s->layer) == 1;
 }
 
 static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
@@ -236,6 +246,7 @@ typedef struct {
 
 /* clang-format off */
 static const table_row table[] = {
+    {"lone_dot",        FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_dot,        lone_dot_pays},
     {"lone_row",        FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_row,        lone_row_pays},
     {"zero_skipping",   FFNN_IN_STRIPS, FFNN_DENSE_ZERO_SKIPPING, AUTOMATIC | REPRODUCIBLE, offer_zero_skipping,   zero_skipping_pays},
     {"int8",            FFNN_IN_QUADS,  FFNN_DENSE_INT8,          AUTOMATIC | REPRODUCIBLE, offer_int8,            int8_pays},
@@ -245,7 +256,6 @@ static const table_row table[] = {
     {"sgemm_on_strips", FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_sgemm_on_strips, sgemm_on_strips_pays},
     {"direct",          FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_direct,          NULL},
     {"sgemm_by_output", FFNN_BY_OUTPUT, FFNN_DENSE_SGEMM,         BLAS,                     offer_sgemm_by_output, NULL},
-    {"lone_dot",        FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_dot,        lone_dot_pays},
     {"dot",             FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_dot,             NULL},
     {"dgemm",           FFNN_IN_DOUBLE, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_dgemm,           dgemm_pays},
     {"doubles",         FFNN_IN_DOUBLE, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_doubles,         NULL},

@@ -259,6 +259,25 @@ static uint32_t layer_of(const chain *c)
     return (uint32_t)(layer ? (size_t)(layer - plan->layers) : plan->layer_count);
 }
 
+/* A matrix of one strip is also its own transpose, packed by output. So a Jacobian's way back can
+ * read what the way forwards has left in cache. */
+static const void *strip_of_transpose(const ffnn_planner *planner, const ffnn_node *node)
+{
+    enum { FURTHEST_LAYER = 64 }; /* in nodes */
+    const size_t value = (size_t)(node - planner->graph.nodes);
+    for (size_t v = value - ffnn_min(value, FURTHEST_LAYER); v < value; v++) {
+        const ffnn_node *earlier = &planner->graph.nodes[v];
+        if (earlier->op != FFNN_OP_DENSE || earlier->weights != node->weights ||
+            earlier->layout == node->layout || node->weights->part_count)
+            continue;
+        const size_t inputs = ffnn_weights_inputs(earlier->weights, earlier->layout);
+        const size_t outputs = ffnn_weights_outputs(earlier->weights, earlier->layout);
+        if (outputs > FFNN_MAX_LANES && outputs <= FFNN_STRIP_WIDTH && inputs > FFNN_MAX_LANES)
+            return ffnn_weights_packed(earlier->weights, earlier->layout, FFNN_IN_STRIPS);
+    }
+    return NULL;
+}
+
 static ffnn_status make_layer(const chain *c, const ffnn_node *node, size_t part,
                               ffnn_epilogue epilogue, ffnn_dense *layer)
 {
@@ -274,6 +293,8 @@ static ffnn_status make_layer(const chain *c, const ffnn_node *node, size_t part
             : ffnn_float_packing(inputs, c->width, c->planner->plan->kernels->lanes);
     *layer =
         (ffnn_dense){.inputs = inputs, .outputs = c->width, .room = c->width, .epilogue = epilogue};
+    if (packing == FFNN_IN_STRIPS)
+        layer->packed[FFNN_BY_OUTPUT] = strip_of_transpose(c->planner, node);
     layer->packed[packing] = ffnn_weights_packed(weights, node->layout, packing);
     if (!layer->packed[packing])
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu x %zu weights", inputs, c->width);

@@ -143,6 +143,24 @@ static void test_picks_add_back_up(void **state)
     assert_both_ways(&graph, random_dense(&graph, &seed, activation(&graph, "tanh", y), 3), 0, 1);
 }
 
+/* At this size, one row goes back through the strips that it came by. */
+static void test_one_row_through_small_layers(void **state)
+{
+    (void)state;
+    static const size_t widths[] = {30, 47, 64, 17, 3};
+    ffnn_graph graph = {0};
+    uint64_t seed = 1;
+    float x[100];
+    random_fill(&seed, x, COUNT(x), 0);
+    ffnn_value y = input(&graph, COUNT(x));
+    y = binary(&graph, FFNN_BINARY_MUL, y, random_constant(&graph, &seed, COUNT(x), 1));
+    for (size_t i = 0; i < COUNT(widths); i++)
+        y = activation(&graph, "tanh", random_dense(&graph, &seed, y, widths[i]));
+    assert_ok(ffnn_graph_output(&graph, "y", y));
+    assert_true(assert_jacobian_matches(&graph, x, 1, (size_t[]){1}, 1) == 1);
+    ffnn_graph_clear(&graph);
+}
+
 static ffnn_model *derived_network(const char *widths, const char *hidden, const size_t *outputs)
 {
     network net = network_random(1, widths, hidden, "softmax");
@@ -245,6 +263,7 @@ int main(void)
         cmocka_unit_test(test_every_reduction_and_normalisation),
         cmocka_unit_test(test_products_and_layers_in_groups),
         cmocka_unit_test(test_picks_add_back_up),
+        cmocka_unit_test(test_one_row_through_small_layers),
         cmocka_unit_test(test_the_chain_rule_is_fused),
         cmocka_unit_test(test_the_graph_does_not_grow_with_the_directions),
         cmocka_unit_test(test_a_certain_class_keeps_its_digits),
