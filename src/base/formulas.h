@@ -40,8 +40,10 @@
 #define LESS_SHARE(v, p) SUB(v, MUL(p, SUM(v)))
 #define SOFTMAX_CHANGE LESS_SHARE(MUL(LESS_MEAN(t, y), y), y)
 
+/* These work y out again, so that its scale and bias can stay in the normalisation's own step. */
+#define OVER_RMS(v) OVER(F(SQRT, ADD(MEAN(SQUARED(v)), alpha)))
 #define RMS_CHANGE(v, of)                                                                          \
-    MUL(SUB(v, MUL(y, MEAN(MUL(t, y)))), OVER(F(SQRT, ADD(MEAN(SQUARED(of)), alpha))))
+    MUL(SUB(v, MUL(MUL(of, OVER_RMS(of)), MUL(MEAN(MUL(t, of)), OVER_RMS(of)))), OVER_RMS(of))
 #define LAYER_NORM_CHANGE RMS_CHANGE(SUB(t, MEAN(t)), SUB(x, MEAN(x)))
 /* Below epsilon, the divisor is a constant. */
 #define NORM_CHANGE(norm, p, q)                                                                    \

@@ -257,7 +257,7 @@ bool ffnn_passes_change(const ffnn_node *node, size_t operand)
         return false;
     case FFNN_OP_FOLLOW:
     case FFNN_OP_CHAIN:
-    case FFNN_OP_SOFTMAX_CHAIN:
+    case FFNN_OP_NORMALIZE_CHAIN:
         break;
     }
     return true; /* to be refused below */

@@ -211,7 +211,7 @@ const char *ffnn_node_operation(const ffnn_node *node)
                                          [FFNN_OP_CAST] = "cast",
                                          [FFNN_OP_FOLLOW] = "follow_decision",
                                          [FFNN_OP_CHAIN] = "chain_rule",
-                                         [FFNN_OP_SOFTMAX_CHAIN] = "softmax_chain_rule"};
+                                         [FFNN_OP_NORMALIZE_CHAIN] = "normalize_chain_rule"};
     switch (node->op) {
     case FFNN_OP_UNARY:
         return ffnn_unary_info[node->function].name;

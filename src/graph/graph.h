@@ -45,7 +45,7 @@ typedef enum {
     /* In a plan only. */
     FFNN_OP_FOLLOW, /* scores, made to agree with a decision under rule `function` */
     FFNN_OP_CHAIN,  /* changes times an ffnn_unary's derivative at the second operand, repeated */
-    FFNN_OP_SOFTMAX_CHAIN /* likewise through softmaxes of `terms` columns, given their results */
+    FFNN_OP_NORMALIZE_CHAIN /* likewise for an ffnn_normalizer of `terms` columns */
 } ffnn_op;
 
 /* The graph holds a reference on `weights`, and on every other pointer as a blob (base/blob.h). */

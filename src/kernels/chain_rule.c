@@ -87,26 +87,26 @@ INLINE void chain(const ffnn_tile *t, const ffnn_parameters *parameters, slope_f
 FFNN_UNARY_TABLE(DEFINE_CHAIN)
 ffnn_kernel *const KERNEL(chain)[] = {FFNN_UNARY_TABLE(LIST_CHAIN)};
 
-/* ---- Softmax: SOFTMAX_CHANGE, on a block of groups at a time ---- */
+/* ---- Functions of a group of columns, on a block of groups at a time ---- */
 
 typedef struct {
-    const float *t, *y;
+    const float *t, *at;
     float *out;
 } group;
 
 /* The next group of a tile. */
 typedef struct {
     const ffnn_tile *tile;
-    size_t size, row, column, y_column;
+    size_t size, row, column, at_column;
 } cursor;
 
 INLINE group take_group(cursor *c)
 {
     const ffnn_tile *t = c->tile;
     const group g = {t->in[0].data + c->row * t->in[0].stride + c->column,
-                     t->in[1].data + c->row * t->in[1].stride + c->y_column,
+                     t->in[1].data + c->row * t->in[1].stride + c->at_column,
                      t->out + c->row * t->out_stride + c->column};
-    c->y_column = c->y_column + c->size == t->in[1].width ? 0 : c->y_column + c->size;
+    c->at_column = c->at_column + c->size == t->in[1].width ? 0 : c->at_column + c->size;
     c->column = c->column + c->size == t->width ? 0 : c->column + c->size;
     c->row += c->column == 0;
     return g;
@@ -116,10 +116,11 @@ INLINE group take_group(cursor *c)
 INLINE vec sum_centred(const group *g, size_t body, vec tail, vec mean)
 {
     for (size_t j = 0; j < body; j += VEC_LANES)
-        tail += (vec_load(g->t + j) - mean) * vec_load(g->y + j);
+        tail += (vec_load(g->t + j) - mean) * vec_load(g->at + j);
     return tail;
 }
 
+/* SOFTMAX_CHANGE, at y. */
 INLINE void softmax_block(size_t first, size_t count, cursor *c, size_t body)
 {
     (void)first;
@@ -130,7 +131,7 @@ INLINE void softmax_block(size_t first, size_t count, cursor *c, size_t body)
     do {
         const group g = groups[r] = take_group(c);
         ts[r] = vec_load_first(g.t + body, tail);
-        ys[r] = vec_load_first(g.y + body, tail);
+        ys[r] = vec_load_first(g.at + body, tail);
         sums[r] = sum_centred(&g, body, ts[r] * ys[r], vec_zero());
     } while (++r < count);
     const row_numbers means = {fold_rows(sums, count, vec_add)};
@@ -144,21 +145,100 @@ INLINE void softmax_block(size_t first, size_t count, cursor *c, size_t body)
         const group g = groups[r];
         const vec mean = of_row(&means, count, r), rest = of_row(&rests, count, r);
         for (size_t j = 0; j < body; j += VEC_LANES) {
-            const vec y = vec_load(g.y + j);
+            const vec y = vec_load(g.at + j);
             vec_store(g.out + j, (vec_load(g.t + j) - mean) * y - y * rest);
         }
         vec_store_first(g.out + body, ts[r] - ys[r] * rest, tail);
     }
 }
 
-void KERNEL(softmax_chain)(const ffnn_tile *tile, const ffnn_parameters *parameters)
+INLINE void add_values(size_t column, size_t left, const group *g, vec *of_t, vec *of_x)
+{
+    *of_t += vec_load_up_to(g->t + column, left);
+    *of_x += vec_load_up_to(g->at + column, left);
+}
+
+INLINE void add_products(size_t column, size_t left, const group *g, vec centre, vec *with_t,
+                         vec *squares)
+{
+    vec x = vec_load_up_to(g->at + column, left) - centre;
+    x = left < VEC_LANES ? vec_pad(x, left, 0) : x;
+    *with_t = vec_fma(x, vec_load_up_to(g->t + column, left), *with_t);
+    *squares = vec_fma(x, x, *squares);
+}
+
+INLINE void store_norm_change(size_t column, size_t left, const group *g, vec mean, vec centre,
+                              vec share, vec factor)
+{
+    const vec x = (vec_load_up_to(g->at + column, left) - centre) * factor;
+    const vec t = vec_load_up_to(g->t + column, left) - mean;
+    vec_store_up_to(g->out + column, vec_fma(-x, share, t) * factor, left);
+}
+
+/* LAYER_NORM_CHANGE or RMS_CHANGE, at x. */
+INLINE void norm_block(size_t first, size_t count, cursor *c, float epsilon, bool centres)
+{
+    (void)first;
+    const float size = (float)(int)c->size;
+    group groups[VEC_LANES];
+    vec a[VEC_LANES], b[VEC_LANES];
+    row_numbers means = {vec_zero()}, middles = {vec_zero()};
+    size_t r = 0;
+    do {
+        groups[r] = take_group(c);
+        a[r] = b[r] = vec_zero();
+        if (centres)
+            EACH_VECTOR(c->size, add_values, &groups[r], &a[r], &b[r]);
+    } while (++r < count);
+    if (centres) {
+        means.lanes = fold_rows(a, count, vec_add) / size;
+        middles.lanes = fold_rows(b, count, vec_add) / size;
+    }
+    for (r = 0; r < count; r++) {
+        vec with_t = vec_zero(), squares = vec_zero();
+        EACH_VECTOR(c->size, add_products, &groups[r], of_row(&middles, count, r), &with_t,
+                    &squares);
+        a[r] = with_t;
+        b[r] = squares;
+    }
+    const row_numbers factors = {1.0f / vec_sqrt(fold_rows(b, count, vec_add) / size + epsilon)};
+    const row_numbers shares = {fold_rows(a, count, vec_add) / size * factors.lanes};
+    for (r = 0; r < count; r++) {
+        const group g = groups[r];
+        EACH_VECTOR(c->size, store_norm_change, &g, of_row(&means, count, r),
+                    of_row(&middles, count, r), of_row(&shares, count, r),
+                    of_row(&factors, count, r));
+    }
+}
+
+INLINE size_t group_count(const ffnn_tile *t, size_t size)
+{
+    return t->width == size ? t->rows : t->rows * (t->width / size);
+}
+
+static void softmax(const ffnn_tile *tile, const ffnn_parameters *parameters)
 {
     const ffnn_tile t = *tile;
-    const size_t size = parameters->terms;
-    const size_t count = t.width == size ? t.rows : t.rows * (t.width / size);
-    cursor c = {.tile = &t, .size = size};
-    if (size <= VEC_LANES) /* compiled for one vector */
+    cursor c = {.tile = &t, .size = parameters->terms};
+    const size_t count = group_count(&t, c.size);
+    if (c.size <= VEC_LANES) /* compiled for one vector */
         EACH_BLOCK(count, softmax_block, &c, 0);
     else
-        EACH_BLOCK(count, softmax_block, &c, (size - 1) / VEC_LANES * VEC_LANES);
+        EACH_BLOCK(count, softmax_block, &c, (c.size - 1) / VEC_LANES * VEC_LANES);
 }
+
+static __attribute__((noinline)) void norm(ffnn_tile t, const ffnn_parameters *parameters,
+                                           bool centres)
+{
+    cursor c = {.tile = &t, .size = parameters->terms};
+    const size_t count = group_count(&t, c.size);
+    EACH_BLOCK(count, norm_block, &c, parameters->alpha, centres);
+}
+
+/* clang-format off */
+static void layer_norm(const ffnn_tile *t, const ffnn_parameters *p) { norm(*t, p, true); }
+static void rms_norm(const ffnn_tile *t, const ffnn_parameters *p) { norm(*t, p, false); }
+/* clang-format on */
+
+ffnn_kernel *const KERNEL(normalize_chain)[FFNN_NORMALIZER_COUNT] = {
+    [FFNN_SOFTMAX] = softmax, [FFNN_LAYER_NORM] = layer_norm, [FFNN_RMS_NORM] = rms_norm};

@@ -11,8 +11,8 @@ extern ffnn_kernel *const KERNEL(normalize)[FFNN_NORMALIZER_COUNT];
 ffnn_kernel KERNEL(choose), KERNEL(pick), KERNEL(embed), KERNEL(one_hot);
 extern ffnn_kernel *const KERNEL(fold)[FFNN_REDUCTION_COUNT];
 extern ffnn_kernel *const KERNEL(chain)[FFNN_UNARY_COUNT];
-ffnn_kernel KERNEL(pick_runs), KERNEL(transpose), KERNEL(product), KERNEL(tiny_groups),
-    KERNEL(softmax_chain);
+extern ffnn_kernel *const KERNEL(normalize_chain)[FFNN_NORMALIZER_COUNT];
+ffnn_kernel KERNEL(pick_runs), KERNEL(transpose), KERNEL(product), KERNEL(tiny_groups);
 extern const ffnn_operations KERNEL(on_doubles), KERNEL(on_integers);
 extern ffnn_kernel *const KERNEL(convert)[FFNN_HOLDING_COUNT][FFNN_HOLDING_COUNT];
 extern ffnn_kernel *const KERNEL(find)[FFNN_HOLDING_COUNT];

@@ -91,7 +91,7 @@ typedef struct {
     /* For floats. A fold reduces whole runs of columns, element by element and in order; there is
      * none for a position. */
     ffnn_kernel *const *fold, *pick_runs, *transpose, *tiny_groups;
-    ffnn_kernel *const *chain, *softmax_chain; /* the first by ffnn_unary */
+    ffnn_kernel *const *chain, *const *normalize_chain; /* by function; see graph/chain_rule.c */
     ffnn_kernel *one_hot, *follow_largest, *follow_threshold;
     void (*preprocess)(const ffnn_tile *tile, const ffnn_input *input,
                        const ffnn_preprocessing *steps);

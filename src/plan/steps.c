@@ -106,8 +106,8 @@ static ffnn_kernel *kernel_for(const ffnn_planner *planner, ffnn_value value)
     case FFNN_OP_ONE_HOT:   return kernels->one_hot;
     case FFNN_OP_FIND:      return kernels->find[from];
     case FFNN_OP_CHAIN:     return kernels->chain[node->function];
-    case FFNN_OP_SOFTMAX_CHAIN:
-        return kernels->softmax_chain;
+    case FFNN_OP_NORMALIZE_CHAIN:
+        return kernels->normalize_chain[node->function];
     case FFNN_OP_FOLLOW:
         return node->function == FFNN_RULE_LARGEST ? kernels->follow_largest
                                                    : kernels->follow_threshold;

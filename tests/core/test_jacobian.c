@@ -175,7 +175,8 @@ static ffnn_model *derived_network(const char *widths, const char *hidden, const
 static void test_the_chain_rule_is_fused(void **state)
 {
     (void)state;
-    static const char *const activations[] = {"relu", "tanh", "gelu", "silu:2", "selu", "clip:0:6"};
+    static const char *const activations[] = {"relu", "tanh",     "gelu",       "silu:2",
+                                              "selu", "clip:0:6", "layer_norm", "rms_norm"};
     for (size_t i = 0; i < 2 * COUNT(activations); i++) {
         ffnn_model *models[2] = {
             derived_network("9-20-4", activations[i / 2], i % 2 ? (size_t[]){1} : NULL)};
