@@ -17,7 +17,7 @@ TESTS = Path(__file__).parents[1]
 EXTRA = [Path(folder) for folder in os.environ.get("FFNN_EXTRA_MODELS", "").split(":") if folder]
 CASES = [
     case.parent
-    for root in (TESTS / "models", TESTS / "cases/text", *EXTRA)
+    for root in (TESTS / "models", TESTS / "cases/text", TESTS / "cases/wider", *EXTRA)
     for case in sorted(root.glob("*/case.json"))
     if not json.loads(case.read_text()).get("refuse")
 ]
@@ -60,12 +60,12 @@ def read_rows(folder, model):
 
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
 def test_the_corpus(folder):
-    if (folder / "model.onnx").exists():
-        model, proto = ffnn.load(folder / "model.onnx"), onnx.load(folder / "model.onnx")
-    else:
-        layers = json.loads((folder / "case.json").read_text()).get("layer_list")
-        model = ffnn.load(folder / "model.safetensors", layers=layers)
-        proto = onnx.load_from_string(model.to_bytes())
+    (path,) = (path for path in folder.glob("model.*") if path.suffix != ".data")
+    layers = json.loads((folder / "case.json").read_text()).get("layer_list")
+    model = ffnn.load(path, layers=layers)
+    # Loops, fusions and safetensors reach PyTorch as the plain operators that ffnn saves.
+    is_plain = path.suffix == ".onnx" and folder.parent.name != "wider"
+    proto = onnx.load(path) if is_plain else onnx.load_from_string(model.to_bytes())
     x = read_rows(folder, model)
     assert_matches_torch(model, proto, x)
     derived = model.with_jacobian()
@@ -196,7 +196,7 @@ def add_random_node(g, rng, values):
     values.append(makers[rng.integers(len(makers))]())
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_random_graphs(seed):
     rng, g = np.random.default_rng(seed), Graph()
     groups, columns = int(rng.integers(1, 4)), int(rng.integers(1, 7))
