@@ -80,8 +80,7 @@
     X(FLOOR,            floor,            "Floor",           0, 0, 0,  N(0))                       \
     X(CEIL,             ceil,             "Ceil",            0, 0, 0,  N(0))                       \
     X(ROUND,            round,            "Round",           0, 0, 0,  N(0))                       \
-    X(QUANTIZE,         quantize,         NULL,              2, -128, 127,                         \
-        BETWEEN(x, alpha, beta, N(1))) /* straight through, as in training with quantisation */    \
+    X(QUANTIZE,         quantize,         NULL,              2, -128, 127, N(0))                   \
     X(TRUNCATE,         truncate,         NULL,              0, 0, 0,  N(0))
 
 /* Functions of two. Comparisons give 1 or 0, and 0 for a real NaN; min and max pass a NaN on.

@@ -183,16 +183,13 @@ def test_a_quantized_classifier_keeps_its_classes_and_its_size(kind, tmp_path):
     assert len(model.to_bytes()) < 1.5 * len(data)
 
 
-@pytest.mark.parametrize("kind", ["qdq", "operators", "dynamic"])
-def test_derivatives_pass_straight_through(kind, tmp_path):
+@pytest.mark.parametrize("kind", ["qdq", "operators"])
+def test_quantising_is_a_jump_with_no_derivative(kind, tmp_path):
     def build(g):
         return dense(g, g.Relu(dense(g, g.input("rows", 100), 100, 128)), 128, 1)
 
     data, x = quantized(build, kind, tmp_path)
-    plain = ffnn.load(float_model(build)[0].SerializeToString())
-    expected, actual = (model.jacobian(x) for model in (plain, ffnn.load(data)))
-    # Rounding moves a few hidden units to the other side of zero.
-    assert np.median(abs(actual - expected)) < 0.15 * np.median(abs(expected))
+    assert not ffnn.load(data).jacobian(x).any()
 
 
 def four_bits(g, number):
