@@ -20,7 +20,7 @@ double ffnn_term_addend(const ffnn_term *term, size_t column);
 static inline double ffnn_constant_at(const ffnn_node *constant, size_t column)
 {
     return constant->numbers[column < constant->width ? column
-                             : constant->width == 1   ? 0
+                             : constant->width <= 1   ? 0
                                                       : column % constant->width];
 }
 

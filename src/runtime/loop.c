@@ -123,7 +123,7 @@ static void run_kernel(const ffnn_step *step, work *w)
 static void read_input(const loop *l, const block *b, const ffnn_step *step, work *w)
 {
     /* Like any operand's, this grid counts floats. */
-    const size_t floats = ffnn_element_size(l->input.type) / sizeof(float);
+    const size_t floats = l->input.type == FFNN_FLOAT32 ? 1 : 2;
     const size_t row_stride = l->input.stride * floats, group_stride = w->out.width * floats;
     w->operand_count = 1;
     w->in[0] = (grid){(const float *)l->input.data + b->first_row * row_stride +

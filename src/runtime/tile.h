@@ -17,6 +17,6 @@ void ffnn_run_rows_of(ffnn_row_kernel *kernel, const ffnn_dense *layer, const ff
 
 /* Take a tile through the loop that begins at `first`. Returns the menu after the loop's. */
 const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_step *first,
-                               const ffnn_menu *menu, const ffnn_rows *rows, ffnn_sharing sharing);
+                               const ffnn_menu *menu, const ffnn_rows *tile, ffnn_sharing sharing);
 
 #endif

@@ -46,12 +46,12 @@ EQUATIONS = """
     nk,nko->no nki,nji->nkj nki,nio->nko ntki,ntji->ntkj nko,no->nk ni,ni->n ni,nj->nij ni,nk->n
     ikn,jnk->nij nii,io->no nii->n nij->nji nij->ni nij,->ni ni,oij,nj->no nk,nki,io,o->n
     ...i,io->...o ...i,...i->... ...i,io ...k,kK
-""".split()  # fmt: skip
+"""
 
 
 @pytest.mark.parametrize("batch", ["N", ROWS])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
-@pytest.mark.parametrize("equation", EQUATIONS)
+@pytest.mark.parametrize("equation", EQUATIONS.split())
 def test_einsum_matches_numpy(equation, dtype, batch):
     g, x, arrays = einsum_graph(equation, batch, dtype)
     expected = flat([np.einsum(equation, *(array.astype(np.float64) for array in arrays))])
