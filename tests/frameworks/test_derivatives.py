@@ -61,8 +61,8 @@ def read_rows(folder, model):
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
 def test_the_corpus(folder):
     (path,) = (path for path in folder.glob("model.*") if path.suffix != ".data")
-    layers = json.loads((folder / "case.json").read_text()).get("layer_list")
-    model = ffnn.load(path, layers=layers)
+    case = json.loads((folder / "case.json").read_text())
+    model = ffnn.load(path, layers=case.get("layer_list"), select=case.get("select"))
     # Loops, fusions and safetensors reach PyTorch as the plain operators that ffnn saves.
     is_plain = path.suffix == ".onnx" and folder.parent.name != "wider"
     proto = onnx.load(path) if is_plain else onnx.load_from_string(model.to_bytes())
