@@ -21,7 +21,6 @@ static inline double ffnn_constant_at(const ffnn_node *constant, size_t column)
 {
     return constant->numbers[column < constant->width ? column
                              : constant->width <= 1   ? 0
-                                                      /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no value has 0 columns */
                                                       : column % constant->width];
 }
 
