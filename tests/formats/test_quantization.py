@@ -230,6 +230,12 @@ SPELLINGS = {
     "integer sums": lambda g, x: g.Mod(
         g.MatMulInteger(g.QuantizeLinear(x, 0.02, U8(100)), BYTES, U8(100), BYTES[0]), np.int32(7)
     ),
+    "a dynamic bias, as from tf2onnx": lambda g, x: g.Add(
+        *(
+            g.DequantizeLinear(*g.DynamicQuantizeLinear(y, outputs=3))
+            for y in (x, numbers(8, seed=3))
+        )
+    ),
     "a table": lambda g, x: g.DequantizeLinear(
         g.Gather(BYTES, g.Cast(g.Abs(x), to=TensorProto.INT64)), 0.5, U8(3)
     ),

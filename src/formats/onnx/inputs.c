@@ -49,6 +49,27 @@ bool onnx_has_input_of_free_width(const onnx_reader *reader)
     return has_input(reader, has_free_width);
 }
 
+static bool has_batch_axis(const pb_shape *shape, bool vectors_are_rows)
+{
+    return shape && shape->n_dim && fixed_length(shape, 0) != 1 &&
+           !(vectors_are_rows && is_vector(shape));
+}
+
+/* Where the inputs disagree, none is known to hold rows, so no part of the file can be run. */
+static ffnn_status note_batch_size(onnx_context *context, const pb_shape *shape,
+                                   bool vectors_are_rows)
+{
+    const size_t batch = has_batch_axis(shape, vectors_are_rows) ? fixed_length(shape, 0) : 0;
+    if (batch > UINT32_MAX)
+        return ffnn_fail(FFNN_ERR_LIMIT, "its fixed batch size passes the limit of 2^32");
+    if (batch && context->fixed_batch && batch != context->fixed_batch)
+        return onnx_refuse("it has %zu rows where another input has %zu; weights must be "
+                           "stored in the file, not passed as inputs",
+                           batch, context->fixed_batch);
+    context->fixed_batch = ffnn_max(context->fixed_batch, batch);
+    return FFNN_OK;
+}
+
 static ffnn_status lower_input(onnx_context *context, const pb_value *input, bool vectors_are_rows,
                                onnx_tensor *out)
 {
@@ -60,18 +81,8 @@ static ffnn_status lower_input(onnx_context *context, const pb_value *input, boo
         return onnx_refuse("element type %d is not supported", type);
 
     onnx_shape shape = {0};
-    if (declared->n_dim && fixed_length(declared, 0) != 1 &&
-        !(vectors_are_rows && is_vector(declared))) {
-        const size_t batch = fixed_length(declared, 0);
-        if (batch > UINT32_MAX)
-            return ffnn_fail(FFNN_ERR_LIMIT, "its fixed batch size passes the limit of 2^32");
-        if (batch && context->fixed_batch && batch != context->fixed_batch)
-            return onnx_refuse("it has %zu rows where another input has %zu; weights must be "
-                               "stored in the file, not passed as inputs",
-                               batch, context->fixed_batch);
-        context->fixed_batch = ffnn_max(context->fixed_batch, batch);
+    if (has_batch_axis(declared, vectors_are_rows))
         FFNN_TRY(onnx_push_axis(&shape, 1, true));
-    }
     for (size_t axis = shape.rank; axis < declared->n_dim; axis++) {
         const size_t length = has_free_width(declared) && axis == 1 ? context->free_width
                                                                     : fixed_length(declared, axis);
@@ -103,8 +114,11 @@ ffnn_status onnx_define_inputs(onnx_reader *reader, bool vectors_are_rows)
         const char *name = pb_text(graph->input[i]->name);
         if (is_initializer(reader, graph->input[i]))
             continue;
-        const ffnn_status status =
-            lower_input(context, graph->input[i], vectors_are_rows, &tensors[i]);
+        ffnn_status status =
+            note_batch_size(context, declared_shape(graph->input[i]), vectors_are_rows);
+        if (status != FFNN_OK)
+            return ffnn_fail(status, "input '%s': %s", name, ffnn_last_error());
+        status = lower_input(context, graph->input[i], vectors_are_rows, &tensors[i]);
         if (status != FFNN_OK)
             ffnn_set_error("input '%s': %s", name, ffnn_last_error());
         FFNN_TRY(status == FFNN_ERR_UNSUPPORTED ? onnx_mark_refused(reader, &tensors[i]) : status);

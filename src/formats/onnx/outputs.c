@@ -278,8 +278,8 @@ ffnn_status onnx_list_outputs(onnx_reader *reader, onnx_output_list *list)
     ffnn_mark_discontinuities(&list->context->graph, list->marks);
     FFNN_TRY(add_each(reader, list, true));
     FFNN_TRY(find_saved_decisions(reader, list));
-    if (!list->count && !list->refusal)
-        return onnx_invalid("the model has no output");
+    if (!list->count)
+        return list->refusal ? FFNN_OK : onnx_invalid("the model has no output");
     if (!reader->saved_version)
         adopt_threshold(list);
     defer_to_added_scores(list);

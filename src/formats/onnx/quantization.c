@@ -1,5 +1,7 @@
 #include "formats/onnx/quantization.h"
 
+#include <float.h>
+
 #include "graph/quantization.h"
 
 /* What a dequantised constant was made of. Its elements lie in the same order as those of `steps`,
@@ -142,17 +144,33 @@ ffnn_status onnx_quantize(onnx_context *context, const onnx_tensor *x,
     return onnx_as_integers(context, &y, type, out);
 }
 
+/* tf2onnx quantises a bias dynamically too. */
+static ffnn_status quantize_constant(onnx_context *context, const onnx_tensor *x, onnx_tensor *out,
+                                     onnx_quantizer *quantizer)
+{
+    float low = 0, high = 0;
+    FFNN_TRY(onnx_require_constant(x, "its input"));
+    for (size_t i = 0, count = onnx_count(x); i < count; i++) {
+        low = fminf(low, (float)onnx_get(x, i).value);
+        high = fmaxf(high, (float)onnx_get(x, i).value);
+    }
+    const float step = fmaxf((high - low) / UINT8_MAX, FLT_MIN);
+    FFNN_TRY(onnx_scalar(context, FFNN_FLOAT32, step, &quantizer->scale));
+    FFNN_TRY(onnx_scalar(context, FFNN_UINT8, rintf(-low / step), &quantizer->zero_point));
+    return onnx_quantize(context, x, quantizer, out);
+}
+
 ffnn_status onnx_quantize_rows(onnx_context *context, const onnx_tensor *x, onnx_tensor *out,
                                onnx_quantizer *quantizer)
 {
     const onnx_shape scalar = {0};
     ffnn_quantized_rows rows;
     onnx_tensor y;
-    ffnn_value value = 0;
     FFNN_TRY(onnx_cast(context, x, FFNN_FLOAT32, &y));
-    FFNN_TRY(onnx_value(context, &y, &value));
+    if (y.kind == ONNX_CONSTANT)
+        return quantize_constant(context, &y, out, quantizer);
     FFNN_TRY(ffnn_memory_charge(&context->pool, 16, sizeof(ffnn_node)));
-    FFNN_TRY(ffnn_graph_quantize_rows(&context->graph, value, &rows));
+    FFNN_TRY(ffnn_graph_quantize_rows(&context->graph, y.value, &rows));
     FFNN_TRY(onnx_rows(context, FFNN_FLOAT32, scalar, rows.step, &quantizer->scale));
     FFNN_TRY(onnx_rows(context, FFNN_FLOAT32, scalar, rows.zero_point, &quantizer->zero_point));
     FFNN_TRY(onnx_rows(context, FFNN_FLOAT32, y.shape, rows.steps, &y));
