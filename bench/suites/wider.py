@@ -142,6 +142,14 @@ def write_quantised(path: Path) -> None:
     quantize_static(random_chain(QUANTISED_WIDTHS, "Relu", None), path, Calibration())
 
 
+def write_dynamic(path: Path) -> None:
+    """ONNX Runtime's dynamic quantisation, with its defaults."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    logging.disable(logging.WARNING)
+    quantize_dynamic(random_chain(QUANTISED_WIDTHS, "Relu", None), path)
+
+
 @dataclass(frozen=True)
 class Job:
     write: Callable[[Path], None]
@@ -160,6 +168,8 @@ JOBS = {
     "dlrm": Job(saving(dlrm), partial(cached_rows, "dlrm", dlrm_rows)),
     # Two steps of its output.
     "quantised": Job(write_quantised, partial(normal_rows, QUANTISED_WIDTHS[0]), 0.12),
+    # The peers take a whole batch's range, where ffnn takes each row's.
+    "dynamic": Job(write_dynamic, partial(normal_rows, QUANTISED_WIDTHS[0]), 0.2),
 }
 
 
