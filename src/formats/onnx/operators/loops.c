@@ -293,6 +293,8 @@ static ffnn_status lower_over_rows(loop *l)
     const size_t fixed = l->call->context->fixed_batch, rows = fixed ? fixed : FEW_ROWS;
     history h, other;
     FFNN_TRY(fixed ? unroll(l, true, &h) : unroll_at_size(l, rows, &h));
+    if (!h.trips)
+        return refuse_uneven_rows();
     const size_t trips_a_row = h.trip_count / rows;
     FFNN_TRY(compare_rows(l, &h, rows, &h, trips_a_row));
     if (!fixed) {

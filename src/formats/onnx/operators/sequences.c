@@ -7,7 +7,7 @@ ffnn_status onnx_elements(const onnx_tensor *sequence, const onnx_tensor **eleme
         return onnx_invalid("it takes a sequence");
     *elements = sequence->data;
     if (onnx_has_batch(&sequence->shape) ||
-        (onnx_count(sequence) && (*elements)->kind == ONNX_REFUSED))
+        (*elements && onnx_count(sequence) && (*elements)->kind == ONNX_REFUSED))
         return onnx_mixes_rows();
     return FFNN_OK;
 }
