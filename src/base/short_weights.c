@@ -36,9 +36,15 @@ static void choose_input_scales(const matrix *m)
         }
         for (size_t k = 0; k < m->inputs; k++) {
             const float *row = m->plain + k * m->outputs;
+            /* One weight counts for no more than its whole row did. A column that has no other
+             * would else raise the scale on every turn, until the rest of the row rounds to 0. */
+            const double most =
+                turn ? pow(m->input_scales[k], 2) * (double)m->outputs : (double)INFINITY;
             double sum = 0;
-            for (size_t j = 0; j < m->outputs; j++)
-                sum += ((double)row[j] * factors[j]) * ((double)row[j] * factors[j]);
+            for (size_t j = 0; j < m->outputs; j++) {
+                const double square = ((double)row[j] * factors[j]) * ((double)row[j] * factors[j]);
+                sum += square < most ? square : most;
+            }
             const double scale = fmin(sqrt(sum / (double)m->outputs), FLT_MAX);
             m->input_scales[k] = scale >= FLT_MIN ? (float)scale : 0;
             const float factor = (float)reciprocal(m->input_scales[k]);

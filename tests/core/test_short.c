@@ -289,6 +289,36 @@ static void test_one_large_column_leaves_the_others_their_digits(void **state)
     network_free(&net);
 }
 
+/* As when a layer passes an input through, or pruning leaves a neuron one weight. */
+static void test_a_column_of_one_weight_leaves_the_others_that_input(void **state)
+{
+    (void)state;
+    enum { INPUTS = 4000, OUTPUTS = 32 };
+    network net = network_random(8, "4000-32", "", "identity");
+    const bool is_by_input = net.layouts[0] == FFNN_INPUTS_BY_OUTPUTS;
+    for (size_t k = 1; k < INPUTS; k++)
+        net.weights[0][is_by_input ? k * OUTPUTS : k] = 0;
+    memset(net.biases[0], 0, OUTPUTS * sizeof(float));
+    float *x = allocate(INPUTS, sizeof *x), out[OUTPUTS];
+    x[0] = 0.1f;
+    double *expected = network_reference(&net, x, 1), largest = 0;
+    for (size_t j = 0; j < OUTPUTS; j++)
+        largest = fmax(largest, fabs(expected[j]));
+    for (int set = 0; next_integer_set(&set);)
+        for (size_t i = 0; i < COUNT(SHORT); i++) {
+            ffnn_model *model = build_in(&net, SHORT[i].precision);
+            /* The automatic route would take so sparse a row in floats. */
+            ffnn_session *session = open_session(model, 1, FFNN_ROUTE_REPRODUCIBLE);
+            assert_ok(ffnn_run(session, x, 1, out));
+            assert_close(out, expected, OUTPUTS, SHORT[i].tolerance * largest);
+            ffnn_session_free(session);
+            ffnn_model_free(model);
+        }
+    free(x);
+    free(expected);
+    network_free(&net);
+}
+
 /* Whatever its company, and whichever threads share it. */
 static void test_a_row_keeps_its_bits_on_the_reproducible_route(void **state)
 {
@@ -355,6 +385,7 @@ int main(void)
         cmocka_unit_test(test_a_row_parallel_to_a_column_does_not_overflow),
         cmocka_unit_test(test_rows_that_rounding_would_spoil_stay_in_float32),
         cmocka_unit_test(test_one_large_column_leaves_the_others_their_digits),
+        cmocka_unit_test(test_a_column_of_one_weight_leaves_the_others_that_input),
         cmocka_unit_test(test_a_row_keeps_its_bits_on_the_reproducible_route),
         cmocka_unit_test(test_a_layer_takes_the_shortest_arithmetic_that_is_quicker)};
     return cmocka_run_group_tests(tests, NULL, NULL);
