@@ -19,7 +19,9 @@ CORPUS = ROOT / "tests" / "models"
 FFNN = Path(os.environ.get("FFNN_BUILD_DIR", ROOT / "build" / "release")).resolve() / "bin" / "ffnn"
 # If the build has a sanitizer, its shared library, without which Python cannot load the build.
 SANITIZER = os.environ.get("FFNN_SANITIZER")
-PYTHON = ("env", f"LD_PRELOAD={SANITIZER}", sys.executable) if SANITIZER else (sys.executable,)
+# Python itself leaks at exit, and the symbolizer can hang if it inherits the preload.
+PRELOAD = ("env", f"LD_PRELOAD={SANITIZER}", "LSAN_OPTIONS=detect_leaks=0:symbolize=0")
+PYTHON = (*PRELOAD, sys.executable) if SANITIZER else (sys.executable,)
 # The command as pip installs it, on the package that ./dev stages.
 LAUNCHER = (*PYTHON, FFNN.parents[1] / "python" / "launcher.py")
 OK, BAD_DATA, USAGE, BAD_MODEL, IO_ERROR = range(5)

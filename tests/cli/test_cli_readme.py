@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from cli_support import pip_ffnn
+import pytest
+from cli_support import SANITIZER, pip_ffnn
 from documents import code_blocks
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="this process cannot load a sanitized library")
 def test_the_saved_pipeline_gives_its_own_answers_from_csv_and_parquet(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

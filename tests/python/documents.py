@@ -1,8 +1,9 @@
 """The code blocks of the README and the docs."""
 
 import re
+from pathlib import Path
 
-from networks import ROOT
+ROOT = Path(__file__).resolve().parents[2]
 
 NEEDS_FRAMEWORK = re.compile(r"^(import|from) (torch|pyspark)", re.MULTILINE)
 
