@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "derivatives/deriver.h"
+#include "graph/matching.h"
 #include "graph/simplify.h"
 
 /* So that a small request cannot ask for much memory. */
@@ -19,8 +20,7 @@ static ffnn_status copy_simplified(const ffnn_graph *source, ffnn_graph *result)
     for (size_t v = 0; status == FFNN_OK && v < source->node_count; v++) {
         const ffnn_node *node = &source->nodes[v];
         /* At 0, max(x, 0) has a slope of a half and ReLU has none. */
-        if (node->op == FFNN_OP_BINARY && node->function == FFNN_BINARY_MAX &&
-            s.graph.nodes[v].op == FFNN_OP_UNARY)
+        if (ffnn_is_binary(node, FFNN_BINARY_MAX) && s.graph.nodes[v].op == FFNN_OP_UNARY)
             s.graph.nodes[v] = *node;
         s.graph.nodes[v].name = NULL;
     }

@@ -6,6 +6,7 @@
 #include "base/blob.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "graph/matching.h"
 #include "graph/quantization.h"
 
 /* Makes room for a port and fills it in; the caller counts it once nothing else can fail. */
@@ -55,9 +56,8 @@ static const ffnn_node *closing_node(const ffnn_graph *graph, ffnn_value value)
 {
     for (;;) {
         const ffnn_node *node = &graph->nodes[value];
-        const bool passes_through =
-            (node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_IDENTITY) ||
-            (node->op == FFNN_OP_CAST && ffnn_is_real(node->type));
+        const bool passes_through = ffnn_is_unary(node, FFNN_UNARY_IDENTITY) ||
+                                    (node->op == FFNN_OP_CAST && ffnn_is_real(node->type));
         const ffnn_value earlier =
             passes_through ? node->operands[0] : ffnn_behind_quantization(graph, value);
         if (earlier == value)
@@ -69,10 +69,9 @@ static const ffnn_node *closing_node(const ffnn_graph *graph, ffnn_value value)
 static ffnn_rule closing_rule(const ffnn_graph *graph, ffnn_value value)
 {
     const ffnn_node *node = closing_node(graph, value);
-    if (node->op == FFNN_OP_NORMALIZE && ffnn_groups(node) == 1 &&
-        (node->function == FFNN_SOFTMAX || node->function == FFNN_LOG_SOFTMAX))
+    if (ffnn_is_any_softmax(node))
         return FFNN_RULE_LARGEST;
-    if (node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_SIGMOID && node->width == 1)
+    if (ffnn_is_unary(node, FFNN_UNARY_SIGMOID) && node->width == 1)
         return FFNN_RULE_THRESHOLD;
     return FFNN_RULE_NONE;
 }
@@ -122,7 +121,7 @@ ffnn_status ffnn_graph_set_threshold(ffnn_graph *graph, size_t output, double th
                          "a threshold needs two classes, or the multilabel rule, but '%s' has %zu "
                          "columns%s",
                          port->name, width, port->rule == FFNN_RULE_NONE ? " and no rule" : "");
-    if ((is_softmax || (closing->op == FFNN_OP_UNARY && closing->function == FFNN_UNARY_SIGMOID)) &&
+    if ((is_softmax || ffnn_is_unary(closing, FFNN_UNARY_SIGMOID)) &&
         (threshold < 0 || threshold > 1))
         return ffnn_fail(FFNN_ERR_ARGUMENT,
                          "'%s' holds probabilities, so its threshold must be from 0 to 1",

@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "base/error.h"
+#include "graph/matching.h"
 #include "graph/terms.h"
 
 /* ---- A scale for each row ---- */
@@ -97,7 +98,7 @@ bool ffnn_as_quantized_rows(const ffnn_graph *graph, ffnn_value steps, ffnn_quan
 bool ffnn_as_dequantized_rows(const ffnn_graph *graph, ffnn_value value, ffnn_quantized_rows *rows)
 {
     const ffnn_node *node = &graph->nodes[value];
-    return node->op == FFNN_OP_BINARY && node->function == FFNN_BINARY_MUL &&
+    return ffnn_is_binary(node, FFNN_BINARY_MUL) &&
            ffnn_as_quantized_rows(graph, node->operands[0], rows) &&
            node->operands[1] == rows->step;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "graph/matching.h"
 
 static ffnn_status copy_graph(const ffnn_graph *source, ffnn_simplified *s)
 {
@@ -60,7 +61,7 @@ static ffnn_value behind_identity(const ffnn_simplified *s, ffnn_purpose purpose
     const ffnn_node *node = &graph->nodes[value];
     const ffnn_marks *marks = &s->marks[value];
     const bool passes_through =
-        (node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_IDENTITY) ||
+        ffnn_is_unary(node, FFNN_UNARY_IDENTITY) ||
         (node->op == FFNN_OP_CONCATENATE && node->operand_count == 1) ||
         (node->op == FFNN_OP_CAST && purpose == FFNN_FOR_RUNNING &&
          ffnn_is_real(ffnn_graph_type(graph, node->operands[0])) &&

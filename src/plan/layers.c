@@ -1,6 +1,7 @@
 /* Finding each dense layer's z and a. */
 #include "base/blob.h"
 #include "base/error.h"
+#include "graph/matching.h"
 #include "plan/planner.h"
 
 static ffnn_layer describe(const ffnn_planner *planner, ffnn_value product,
@@ -32,7 +33,7 @@ ffnn_status ffnn_find_layers(ffnn_planner *planner)
     size_t count = 0;
     for (ffnn_value v = (ffnn_value)graph->node_count; activation_of && v-- > 0;) {
         const ffnn_node *node = &graph->nodes[v];
-        const bool is_prelu = node->op == FFNN_OP_BINARY && node->function == FFNN_BINARY_PRELU;
+        const bool is_prelu = ffnn_is_binary(node, FFNN_BINARY_PRELU);
         if (planner->values[v].uses && (ffnn_is_activation_node(node) || is_prelu))
             activation_of[node->operands[0]] = v;
         count += planner->values[v].uses && node->op == FFNN_OP_DENSE;

@@ -7,6 +7,7 @@
 #include "base/blob.h"
 #include "base/error.h"
 #include "base/sizes.h"
+#include "graph/matching.h"
 #include "plan/planner.h"
 
 #define NO_COLUMN UINT32_MAX
@@ -48,8 +49,8 @@ static bool is_text_search(const ffnn_graph *graph, const ffnn_node *node)
 
 static bool deals_with_nan(const ffnn_node *node)
 {
-    return (node->op == FFNN_OP_BINARY && node->function == FFNN_BINARY_FILL_NAN) ||
-           ffnn_tests_for_nan(node) || (node->op == FFNN_OP_FIND && node->start < node->table_rows);
+    return ffnn_is_binary(node, FFNN_BINARY_FILL_NAN) || ffnn_tests_for_nan(node) ||
+           (node->op == FFNN_OP_FIND && node->start < node->table_rows);
 }
 
 /* The operand whose columns an element-wise node passes on, NaN and all; or FFNN_NO_VALUE. */

@@ -5,6 +5,7 @@
 
 #include "base/integers.h"
 #include "base/sizes.h"
+#include "graph/matching.h"
 #include "runtime/float_mode.h"
 #include "runtime/model.h"
 #include "table/bad_rows.h"
@@ -128,8 +129,7 @@ static void depend(cell *sum, const cell *operand)
 static bool looks_up(const ffnn_node *node)
 {
     return node->op == FFNN_OP_FIND || node->op == FFNN_OP_ONE_HOT ||
-           (node->op == FFNN_OP_BINARY && node->function == FFNN_BINARY_EQUAL &&
-            !ffnn_tests_for_nan(node));
+           (ffnn_is_binary(node, FFNN_BINARY_EQUAL) && !ffnn_tests_for_nan(node));
 }
 
 static void conclude(const ffnn_node *node, cell sum, cell *result)

@@ -2,6 +2,7 @@
 #include "base/integers.h"
 #include "base/reals.h"
 #include "formats/onnx/tensor.h"
+#include "graph/matching.h"
 
 /* The tensor as an operand of a node that broadcasts to `shape`. */
 static ffnn_status operand(onnx_context *context, const onnx_tensor *x, onnx_shape shape,
@@ -190,7 +191,7 @@ static ffnn_status choose_simply(ffnn_graph *graph, ffnn_value mask, ffnn_value 
 {
     for (int depth = 0; depth < 4; depth++) {
         const ffnn_node *test = &graph->nodes[mask];
-        if (test->op != FFNN_OP_BINARY || test->function != FFNN_BINARY_EQUAL)
+        if (!ffnn_is_binary(test, FFNN_BINARY_EQUAL))
             break;
         const ffnn_node *right = &graph->nodes[test->operands[1]];
         if (ffnn_tests_for_nan(test) && test->operands[0] == if_set && ffnn_is_real(right->type))

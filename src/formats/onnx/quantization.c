@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "graph/matching.h"
 #include "graph/quantization.h"
 
 /* What a dequantised constant was made of. Its elements lie in the same order as those of `steps`,
@@ -108,7 +109,7 @@ static ffnn_status divide(onnx_context *context, onnx_tensor x, const onnx_tenso
         if (ffnn_as_dequantized(graph, x.value, &steps, &factor) && factor == divisor)
             return onnx_rows(context, x.type, x.shape, steps, out);
         /* A layer's epilogue has room for one function. */
-        if (node->op == FFNN_OP_UNARY && node->function == FFNN_UNARY_RELU) {
+        if (ffnn_is_unary(node, FFNN_UNARY_RELU)) {
             range->least = fmax(range->least, 0);
             FFNN_TRY(onnx_rows(context, x.type, x.shape, node->operands[0], &x));
         }
@@ -185,7 +186,7 @@ ffnn_status onnx_quantize_rows(onnx_context *context, const onnx_tensor *x, onnx
 static bool ends_by_adding(const ffnn_graph *graph, const onnx_tensor *y, const onnx_tensor *zero)
 {
     const ffnn_node *sum = &graph->nodes[y->value];
-    if (sum->op != FFNN_OP_BINARY || sum->function != FFNN_BINARY_ADD)
+    if (!ffnn_is_binary(sum, FFNN_BINARY_ADD))
         return false;
     const ffnn_node *added = &graph->nodes[sum->operands[1]];
     double number = 0;

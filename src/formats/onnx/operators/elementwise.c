@@ -3,6 +3,7 @@
 
 #include "formats/onnx/operators.h"
 #include "formats/onnx/quantization.h"
+#include "graph/matching.h"
 #include "graph/terms.h"
 
 static ffnn_status lower_identity(onnx_call *call)
@@ -120,7 +121,7 @@ static float gate_factor(const ffnn_graph *graph, ffnn_value x, ffnn_value gate)
 {
     const ffnn_node *node = &graph->nodes[gate];
     ffnn_term term;
-    if (node->op != FFNN_OP_UNARY || node->function != FFNN_UNARY_SIGMOID)
+    if (!ffnn_is_unary(node, FFNN_UNARY_SIGMOID))
         return NAN;
     if (node->operands[0] == x)
         return 1;
