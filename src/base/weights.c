@@ -58,8 +58,10 @@ void ffnn_weights_release(ffnn_weights *weights)
 {
     if (!weights || --weights->references)
         return;
-    for (size_t i = 0; i < 2 * (size_t)FFNN_PACKING_COUNT; i++)
-        ffnn_blob_release(weights->packings[i % 2][i / 2]);
+    for (ffnn_packing packing = 0; packing < FFNN_PACKING_COUNT; packing++) {
+        ffnn_blob_release(weights->packings[FFNN_INPUTS_BY_OUTPUTS][packing]);
+        ffnn_blob_release(weights->packings[FFNN_OUTPUTS_BY_INPUTS][packing]);
+    }
     ffnn_blob_release(weights->floats);
     ffnn_blob_release(weights->wide);
     for (size_t i = 0; i < weights->part_count; i++)
@@ -150,13 +152,17 @@ void ffnn_weights_unpack(const ffnn_weights *weights, ffnn_layout layout, float 
                    ffnn_weights_inputs(weights, layout), outputs);
         return;
     }
-    /* The packings of floats come first, and one of them exists. */
-    size_t i = 0;
-    while (!weights->packings[i % 2][i / 2])
-        i++;
-    const ffnn_layout held = (ffnn_layout)(i % 2);
-    transfer(UNPACK, weights, held, (ffnn_packing)(i / 2), weights->packings[held][i / 2],
-             plain_view(plain, outputs, held != layout));
+    /* The stored floats are dropped only once a packing of floats exists. */
+    for (ffnn_packing packing = FFNN_IN_STRIPS; packing <= FFNN_BY_OUTPUT; packing++) {
+        for (ffnn_layout held = FFNN_INPUTS_BY_OUTPUTS; held <= FFNN_OUTPUTS_BY_INPUTS; held++) {
+            const float *packed = weights->packings[held][packing];
+            if (!packed)
+                continue;
+            transfer(UNPACK, weights, held, packing, packed,
+                     plain_view(plain, outputs, held != layout));
+            return;
+        }
+    }
 }
 
 /* A reference to the floats as stored, or NULL. */

@@ -15,7 +15,6 @@ typedef FfnnPb__Graph pb_graph;
 typedef FfnnPb__Model pb_model;
 typedef FfnnPb__Node pb_node;
 typedef FfnnPb__Opset pb_opset;
-typedef FfnnPb__Pair pb_pair;
 typedef FfnnPb__Property pb_property;
 typedef FfnnPb__Shape pb_shape;
 typedef FfnnPb__Tensor pb_tensor;
