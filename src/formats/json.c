@@ -1,3 +1,5 @@
+/* Parsing JSON within a load's memory budget. There are two ways, as only a private copy of Jansson
+ * may be given our allocator; a shared one serves where the system has no usable archive. */
 #include "formats/json.h"
 
 #include <errno.h>
