@@ -137,7 +137,7 @@ static status find_scores(const ffnn_model *model, const names *wanted, size_t *
             result = FAIL(STATUS_USAGE,
                           "--jacobian-of: no output column is '%s'; give a name such as '%s', or "
                           "a number from 1 to %zu",
-                          name, scores.items[0], scores.count);
+                          name, scores.count ? scores.items[0] : "", scores.count);
     }
     name_index_free(&sorted);
     names_free(&scores);
