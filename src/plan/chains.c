@@ -16,7 +16,7 @@ static ptrdiff_t gain_of(const ffnn_dense *layer, size_t lanes)
 {
     const size_t a_lane = layer->inputs + (layer->epilogue.activation ? ACTIVATING : 0);
     /* With one vector of outputs, the direct kernel waits on its loads. */
-    const size_t usual_lanes = ffnn_max(ffnn_round_up(layer->outputs, lanes), lanes * 3 / 2);
+    const size_t usual_lanes = ffnn_max(ffnn_round_up(layer->outputs, lanes), lanes * 5 / 4);
     const size_t usual =
         layer->packed[FFNN_IN_STRIPS]
             ? (a_lane + FINISHING) * usual_lanes
