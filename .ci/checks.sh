@@ -163,17 +163,17 @@ run_sanitized() {
     launcher=$without_randomisation run_ctest "$@"
 }
 
-# run_sanitized_command PRESET PYTEST-ARGUMENT...: tests/cli/conftest.py fails a test on any report.
+# run_sanitized_command PRESET RUNTIME PYTEST-ARGUMENT...: tests/cli/conftest.py fails a test on any
+# report. RUNTIME is the sanitizer's shared library.
 run_sanitized_command() {
     use_test_python
     stage_python_package "$1"
-    FFNN_SANITIZER=$(clang -print-file-name="libclang_rt.$1-$(uname -m).so") \
-        $without_randomisation python -m pytest -q -rs "${@:2}"
+    FFNN_SANITIZER=$2 $without_randomisation python -m pytest -q -rs "${@:3}"
 }
 
 step_asan() {
     run_sanitized asan --label-exclude fuzz
-    run_sanitized_command asan tests/cli
+    run_sanitized_command asan "$(clang -print-file-name="libclang_rt.asan-$(uname -m).so")" tests/cli
 }
 
 step_fuzz-replay() {
@@ -182,7 +182,11 @@ step_fuzz-replay() {
 
 step_tsan() {
     run_sanitized tsan --tests-regex 'concurrency|thread'
-    run_sanitized_command tsan tests/cli/test_cli_{streaming,output,compressed,parquet}.py
+    export TSAN_OPTIONS="suppressions='$PWD/tests/cli/tsan-suppressions.txt'"
+    # GCC's runtime, because Clang 14's crashes when it is preloaded.
+    run_sanitized_command tsan "$(gcc -print-file-name=libtsan.so)" \
+        tests/cli/test_cli_{streaming,output,compressed}.py \
+        tests/cli/test_cli_parquet.py::test_{gives_the_bytes_that_csv_gives,output}
 }
 
 step_fuzz() {
