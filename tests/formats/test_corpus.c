@@ -44,9 +44,9 @@ static matrix read_npy(const char *path)
 static double allowance(const ffnn_model *model, const matrix *expected)
 {
     static const double shares[] = {[FFNN_PRECISION_INT16] = 2e-3, [FFNN_PRECISION_INT8] = 6e-2};
-    double largest = 0;
+    float largest = 0; /* as a double, this loop crashes GCC 12 for Arm */
     for (size_t i = 0; i < expected->rows * expected->width; i++)
-        largest = fmax(largest, fabs((double)expected->numbers[i]));
+        largest = fmaxf(largest, fabsf(expected->numbers[i]));
     return shares[ffnn_model_precision(model)] * largest;
 }
 
