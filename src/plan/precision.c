@@ -16,6 +16,12 @@ enum { LEAST_INPUTS = 32, LEAST_OUTPUTS = 32, LEAST_WEIGHTS = 8192 };
 /* Past this, a sum times its step could overflow where the true result does not. */
 #define LARGEST_STEP 0x1p60f
 
+/* A row's norm is fixed in int16, so even an ordinary one has fewer digits as it grows longer. */
+static double int16_noise(size_t inputs)
+{
+    return INT16_NOISE * fmin(fmax(sqrt((double)inputs / 512), 1), 3);
+}
+
 static bool is_worth_rounding(const ffnn_dense *layer)
 {
     return layer->packed[FFNN_IN_STRIPS] && layer->inputs >= LEAST_INPUTS &&
@@ -41,7 +47,7 @@ static ffnn_status add_short_layer(ffnn_plan *plan, const ffnn_node *node, ffnn_
     }
     gain *= sqrt(squares / (double)layer->outputs);
     /* A rounding error is uniform over a step, so its variance is a twelfth of that squared. */
-    const double noise = packing == FFNN_IN_PAIRS ? INT16_NOISE : INT8_NOISE;
+    const double noise = packing == FFNN_IN_PAIRS ? int16_noise(layer->inputs) : INT8_NOISE;
     *made = (ffnn_short_layer){.weights = weights,
                                .scale = scale,
                                .bias = bias,
