@@ -1,5 +1,5 @@
-/* Maps from strings, or from addresses, to indices. They are balanced trees, so no choice of names
- * makes one slow. */
+/* Maps from strings, or from addresses, to indices. Their hashes are seeded, so a file cannot
+ * choose names that make one slow. */
 #ifndef FFNN_BASE_NAME_MAP_H
 #define FFNN_BASE_NAME_MAP_H
 
@@ -8,9 +8,11 @@
 
 #include "ffnn.h"
 
+typedef struct ffnn_map_table ffnn_map_table;
+
 /* Zeroed is empty. */
 typedef struct {
-    void *root;
+    ffnn_map_table *table;
 } ffnn_name_map;
 
 /* Add or replace. `name` is borrowed, and must outlive the map. */
@@ -18,8 +20,7 @@ ffnn_status ffnn_name_map_put(ffnn_name_map *map, const char *name, size_t index
 /* `index` may be NULL. */
 bool ffnn_name_map_get(const ffnn_name_map *map, const char *name, size_t *index);
 void ffnn_name_map_clear(ffnn_name_map *map);
-/* What a map allocates for each name: its key and index, and a tree node of three pointers. */
-#define FFNN_NAME_MAP_ENTRY_BYTES (5 * sizeof(void *))
+size_t ffnn_name_map_bytes(const ffnn_name_map *map);
 
 /* The same for things that are told apart by where they are. */
 typedef struct {

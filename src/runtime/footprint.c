@@ -64,7 +64,7 @@ static void add_graph(tally *t, const ffnn_graph *graph)
         add_blob(t, node->columns);
     }
     t->bytes += ffnn_array_bytes(graph->name_count, sizeof *graph->names) +
-                graph->name_count * FFNN_NAME_MAP_ENTRY_BYTES;
+                ffnn_name_map_bytes(&graph->values_by_name);
     for (size_t i = 0; i < graph->name_count; i++)
         add_blob(t, graph->names[i].name);
     add_ports(t, graph->inputs, graph->input_count);

@@ -7,7 +7,7 @@
 #include "formats/onnx/tensor.h"
 
 /* What a text is charged for its place in the map. */
-enum { ENTRY_BYTES = 64 };
+enum { ENTRY_BYTES = 96 };
 
 static ffnn_status code_of(onnx_context *context, ProtobufCBinaryData bytes, size_t *code)
 {
