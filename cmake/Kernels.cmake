@@ -41,7 +41,8 @@ endfunction()
 
 function(ffnn_add_kernels isa)
     set(sources across_rows.c chain_rule.c columns.c convert.c decisions.c direct.c dot.c doubles.c
-        elementwise.c input.c integers.c lone_row.c product.c rowwise.c zero_skipping.c)
+        elementwise.c input.c integers.c lone_row.c magnitudes.c product.c rowwise.c
+        zero_skipping.c)
     ffnn_compile_kernels(${isa} ${isa} "${sources}" ${ARGN})
     ffnn_add_variant(${isa} ${isa} ${ARGN})
 endfunction()

@@ -33,5 +33,7 @@ bool KERNEL(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent);
 #define OF_VARIANT(name, variant) PASTE_VARIANT(name, variant)
 #define PASTE_BITS(name, bits) OF_VARIANT(name##_int##bits, FFNN_VARIANT)
 #define SHORT_KERNEL(name, bits) PASTE_BITS(name, bits)
+bool KERNEL(floats_reach)(const float *numbers, size_t count, uint32_t limit);
+bool KERNEL(doubles_reach)(const double *numbers, size_t count, uint64_t limit);
 
 #endif

@@ -19,7 +19,12 @@ typedef struct {
     bool is_used;
 } ffnn_key_entry;
 
+/* Whole keys that lie close together, as the codes of texts do, need no hashing. Then `positions`
+ * has an entry for each of the `span` numbers from `first` on, and a last one for any other. */
 typedef struct {
+    const float *positions;
+    int64_t first;
+    size_t span;
     const ffnn_key_entry *slots;
     size_t mask;
     uint64_t seed;
@@ -95,6 +100,9 @@ typedef struct {
     ffnn_kernel *one_hot, *follow_largest, *follow_threshold;
     void (*preprocess)(const ffnn_tile *tile, const ffnn_input *input,
                        const ffnn_preprocessing *steps);
+    /* Whether the bits of any number, but for its sign, make `limit` or more. */
+    bool (*floats_reach)(const float *numbers, size_t count, uint32_t limit);
+    bool (*doubles_reach)(const double *numbers, size_t count, uint64_t limit);
 } ffnn_kernels;
 
 /* The best set that the CPU has and FFNN_ISA allows; NULL if FFNN_ISA names no set. */

@@ -37,4 +37,6 @@ const ffnn_kernels OF_VARIANT(kernels, FFNN_VARIANT) = {
     .tiny_groups = KERNEL(tiny_groups),
     .one_hot = KERNEL(one_hot),
     .preprocess = KERNEL(preprocess),
+    .floats_reach = KERNEL(floats_reach),
+    .doubles_reach = KERNEL(doubles_reach),
 };

@@ -1,4 +1,6 @@
 /* A node's stored numbers, in the form that its kernel reads. */
+#include <math.h>
+
 #include "base/blob.h"
 #include "plan/planner.h"
 
@@ -22,15 +24,47 @@ const void *ffnn_constant_row(ffnn_plan *plan, const ffnn_node *node, ffnn_holdi
     return integers;
 }
 
-static const ffnn_key_table *key_table(ffnn_plan *plan, const ffnn_node *find)
+/* Sets `first` and `span`, if the keys are whole numbers with few gaps between them. */
+static bool lie_close(const ffnn_node *find, ffnn_key_table *table)
+{
+    enum { MOST_SPAN_A_KEY = 8 }; /* as much memory as hashing takes at the least */
+    double least = INFINITY, most = -INFINITY;
+    for (size_t i = 0; i < find->table_rows; i++) {
+        const double key = find->numbers[i];
+        if (!(fabs(key) < 0x1p53) || key != (double)(int64_t)key)
+            return false;
+        least = key < least ? key : least;
+        most = key > most ? key : most;
+    }
+    if (!find->table_rows || most - least >= (double)MOST_SPAN_A_KEY * find->table_rows)
+        return false;
+    table->first = (int64_t)least;
+    table->span = (size_t)(most - least) + 1;
+    return true;
+}
+
+static bool list_keys(ffnn_plan *plan, const ffnn_node *find, ffnn_key_table *table)
+{
+    float *positions = ffnn_plan_array(plan, table->span + 1, sizeof *positions);
+    if (!positions)
+        return false;
+    for (size_t i = 0; i <= table->span; i++)
+        positions[i] = (float)find->table_rows;
+    for (size_t i = 0; i < find->table_rows; i++)
+        positions[(int64_t)find->numbers[i] - table->first] = (float)i;
+    table->positions = positions;
+    return true;
+}
+
+static bool hash_keys(ffnn_plan *plan, const ffnn_node *find, ffnn_key_table *table)
 {
     const size_t count = ffnn_hash_slots(find->table_rows);
-    ffnn_key_table *table =
-        ffnn_plan_keep(plan, ffnn_blob_zeroed(sizeof *table + count * sizeof(ffnn_key_entry), 1));
-    if (!table)
-        return NULL;
-    ffnn_key_entry *slots = (ffnn_key_entry *)(table + 1);
-    *table = (ffnn_key_table){slots, count - 1, ffnn_hash_seed(table), (float)find->start};
+    ffnn_key_entry *slots = ffnn_plan_keep(plan, ffnn_blob_zeroed(count, sizeof *slots));
+    if (!slots)
+        return false;
+    table->slots = slots;
+    table->mask = count - 1;
+    table->seed = ffnn_hash_seed(slots);
     for (size_t slot = 0; slot < count; slot++)
         slots[slot].position = (float)find->table_rows;
     for (size_t i = 0; i < find->table_rows; i++) {
@@ -38,7 +72,16 @@ static const ffnn_key_table *key_table(ffnn_plan *plan, const ffnn_node *find)
             find->integers ? (uint64_t)find->integers[i] : ffnn_real_key(find->numbers[i]);
         slots[ffnn_key_slot(table, key)] = (ffnn_key_entry){key, (float)i, true};
     }
-    return table;
+    return true;
+}
+
+static const ffnn_key_table *key_table(ffnn_plan *plan, const ffnn_node *find)
+{
+    ffnn_key_table *table = ffnn_plan_keep(plan, ffnn_blob_zeroed(1, sizeof *table));
+    if (!table)
+        return NULL;
+    table->if_nan = (float)find->start;
+    return (lie_close(find, table) ? list_keys : hash_keys)(plan, find, table) ? table : NULL;
 }
 
 const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value)

@@ -7,6 +7,7 @@
 #define FLOAT_INFINITY UINT32_C(0x7F800000)
 #define DOUBLE_INFINITY UINT64_C(0x7FF0000000000000)
 /* The least double that rounds to a float infinity. */
+/* The least that rounds to infinity. */
 #define DOUBLE_OVERFLOWS_FLOAT UINT64_C(0x47EFFFFFF0000000)
 
 static uint32_t float_magnitude(const float *number)
@@ -21,30 +22,6 @@ static uint64_t double_magnitude(const double *number)
     uint64_t bits;
     memcpy(&bits, number, sizeof bits);
     return bits & INT64_MAX;
-}
-
-/* Whether any magnitude is `limit` or more. Such a one carries into the sign bit. Taking both
- * halves at once halves the chain of ORs, which is what limits the loop. */
-static bool floats_reach(const float *numbers, size_t count, uint32_t limit)
-{
-    const uint32_t carry = INT32_MAX - limit + 1;
-    const size_t half = count / 2;
-    uint32_t sums = count % 2 ? float_magnitude(numbers + count - 1) + carry : 0;
-    for (size_t i = 0; i < half; i++)
-        sums |=
-            (float_magnitude(numbers + i) + carry) | (float_magnitude(numbers + half + i) + carry);
-    return sums > INT32_MAX;
-}
-
-static bool doubles_reach(const double *numbers, size_t count, uint64_t limit)
-{
-    const uint64_t carry = INT64_MAX - limit + 1;
-    const size_t half = count / 2;
-    uint64_t sums = count % 2 ? double_magnitude(numbers + count - 1) + carry : 0;
-    for (size_t i = 0; i < half; i++)
-        sums |= (double_magnitude(numbers + i) + carry) |
-                (double_magnitude(numbers + half + i) + carry);
-    return sums > INT64_MAX;
 }
 
 static ffnn_cause check_value(const ffnn_input *input, size_t at)
@@ -62,18 +39,21 @@ static ffnn_cause check_value(const ffnn_input *input, size_t at)
                                          : FFNN_CAUSE_MISSING;
 }
 
-static bool is_ordinary(const ffnn_input *input, size_t start, size_t count)
+static bool is_ordinary(const ffnn_model *model, const ffnn_input *input, size_t start,
+                        size_t count)
 {
+    const ffnn_kernels *kernels = model->plan->kernels;
     if (input->type == FFNN_FLOAT64)
-        return !doubles_reach((const double *)input->data + start, count, DOUBLE_OVERFLOWS_FLOAT);
+        return !kernels->doubles_reach((const double *)input->data + start, count,
+                                       DOUBLE_OVERFLOWS_FLOAT);
     return input->type == FFNN_INT64 ||
-           !floats_reach((const float *)input->data + start, count, FLOAT_INFINITY);
+           !kernels->floats_reach((const float *)input->data + start, count, FLOAT_INFINITY);
 }
 
 ffnn_blame ffnn_check_inputs(const ffnn_model *model, const ffnn_input *input, size_t row)
 {
     const size_t width = model->graph.input_width, start = row * input->stride;
-    for (size_t j = is_ordinary(input, start, width) ? width : 0; j < width; j++) {
+    for (size_t j = is_ordinary(model, input, start, width) ? width : 0; j < width; j++) {
         const ffnn_cause cause = check_value(input, start + j);
         const ffnn_column *column = &model->plan->columns[j];
         if (cause && !column->is_ignored && (cause != FFNN_CAUSE_MISSING || !column->is_imputed))
@@ -82,21 +62,25 @@ ffnn_blame ffnn_check_inputs(const ffnn_model *model, const ffnn_input *input, s
     return (ffnn_blame){FFNN_CAUSE_NONE, SIZE_MAX};
 }
 
+static bool has_nan(const ffnn_model *model, const float *numbers, size_t count)
+{
+    return model->plan->kernels->floats_reach(numbers, count, FLOAT_INFINITY + 1);
+}
+
 void ffnn_flag_bad_rows(const ffnn_model *model, const ffnn_rows *rows, uint8_t *is_bad)
 {
     const size_t width = model->graph.output_width;
-    const bool any_nan = floats_reach(rows->output, rows->rows * width, FLOAT_INFINITY + 1);
+    const bool any_nan = has_nan(model, rows->output, rows->rows * width);
     /* One long loop clears the usual batch several times faster than a short one for each row. */
     const size_t stride = rows->input.stride;
     if (rows->rows && !any_nan && stride == model->graph.input_width &&
-        is_ordinary(&rows->input, 0, rows->rows * stride)) {
+        is_ordinary(model, &rows->input, 0, rows->rows * stride)) {
         memset(is_bad, 0, rows->rows);
         return;
     }
     for (size_t row = 0; row < rows->rows; row++)
-        is_bad[row] =
-            (any_nan && floats_reach(rows->output + row * width, width, FLOAT_INFINITY + 1)) ||
-            ffnn_check_inputs(model, &rows->input, row).cause;
+        is_bad[row] = (any_nan && has_nan(model, rows->output + row * width, width)) ||
+                      ffnn_check_inputs(model, &rows->input, row).cause;
 }
 
 ffnn_status ffnn_matrix_input(const ffnn_model *model, const void *data, ffnn_matrix_type type,

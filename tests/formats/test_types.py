@@ -40,6 +40,25 @@ def assert_scores(g, x, expected, *outputs, **tolerances):
     np.testing.assert_allclose(model(x[-1]), scores[-1:], **({"rtol": 0} | tolerances))
 
 
+@pytest.mark.parametrize("spacing", [1, 1000], ids=["close", "far apart"])
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+def test_keys_are_found_whatever_their_spacing(dtype, spacing):
+    keys = [spacing * key for key in (4, -3, 0, 7, 4, -1)]
+    values = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]
+    x = [spacing * key for key in range(-5, 10)] + [2**40, -(2**40)]
+    if dtype is np.float32:
+        x += [-0.0, 0.5, -0.5, 7 * spacing + 0.25, 2.0**70, np.inf, -np.inf]
+    g = Graph()
+    listed = (
+        {"keys_int64s": keys} if dtype is np.int64 else {"keys_floats": np.float32(keys).tolist()}
+    )
+    g.LabelEncoder(
+        g.input("rows", 1, dtype=dtype), **listed, values_floats=values, default_float=9.0
+    )
+    wanted = dict(zip(keys, values, strict=True))
+    assert_scores(g, x, [wanted.get(key, 9) for key in x])
+
+
 # ---- Rows that have no right answer ----
 
 WITHOUT_AN_ANSWER = {
