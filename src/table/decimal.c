@@ -65,6 +65,8 @@ static double through_text(const uint64_t magnitude[WORDS], int32_t scale)
 
 static double nearest(const uint64_t words[WORDS], int32_t scale)
 {
+    if (scale == 0 && is_zero(words, 1))
+        return (double)words[0];
     if (scale < 0 || scale > MOST_FIVES || !is_zero(words, 2))
         return through_text(words, scale);
     uint64_t fives = 1;

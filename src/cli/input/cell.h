@@ -73,4 +73,27 @@ static inline bool cell_parse_plain(span field, char decimal_mark, double *value
     return true;
 }
 
+/* Likewise a shortcut to cell_parse_integer(), for ids of 16 to 20 bare digits. */
+static inline bool cell_parse_id(span field, double *value, wide_integer *integer)
+{
+    const bool is_negative = *field.begin == '-';
+    const size_t length = span_length(field) - is_negative;
+    if (length < 16 || length > 20)
+        return false;
+    const bytes16 last = bytes16_load(field.end - 16) - '0';
+    const bytes16 first = bytes16_load(field.begin + is_negative) - '0';
+    if (bytes16_bits((bytes16)((first > 9) | (last > 9))))
+        return false;
+    uint64_t magnitude = 0;
+    for (size_t i = 0; i < length - 16; i++)
+        magnitude = 10 * magnitude + first[i];
+    if (__builtin_mul_overflow(magnitude, UINT64_C(10000000000000000), &magnitude) ||
+        __builtin_add_overflow(magnitude, bytes16_decimal(last), &magnitude) ||
+        (is_negative && magnitude > (uint64_t)INT64_MAX + 1))
+        return false;
+    *integer = is_negative ? -(wide_integer)magnitude : magnitude;
+    *value = is_negative ? -(double)magnitude : (double)magnitude;
+    return true;
+}
+
 #endif

@@ -47,6 +47,8 @@ static fault parse_number(const reader *self, span field, double *value)
 
 static fault parse_integer(const reader *self, span field, double *value, wide_integer *integer)
 {
+    if (cell_parse_id(field, value, integer))
+        return FAULT_NONE;
     const fault problem = parse_number(self, field, value);
     if (problem || isnan(*value))
         return problem;
