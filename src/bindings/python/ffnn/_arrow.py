@@ -176,11 +176,11 @@ def _chunk(code: CData, rows: int, is_null: Array | None, *data: Array | bytes) 
 
 def numbers(values: Array, is_null: Array | None = None) -> Chunk:
     """In place, if the vector is contiguous and of one of Arrow's types."""
-    dtype = values.dtype.newbyteorder("=")
-    dtype = dtype if dtype in _NUMBER_FORMATS else np.dtype(np.float64)
-    if dtype != values.dtype or not (values.flags.c_contiguous and values.flags.aligned):
-        values = np.array(values, dtype)
-    return _chunk(_NUMBER_FORMATS[dtype], len(values), is_null, values)
+    flags = values.flags
+    if not (values.dtype in _NUMBER_FORMATS and flags.c_contiguous and flags.aligned):
+        dtype = values.dtype.newbyteorder("=")
+        values = np.array(values, dtype if dtype in _NUMBER_FORMATS else np.float64)
+    return _chunk(_NUMBER_FORMATS[values.dtype], len(values), is_null, values)
 
 
 def strings(values: Sequence[bytes | None]) -> Chunk:
@@ -207,6 +207,9 @@ def as_list_table(column: Chunk) -> Chunk:
 
 def side_by_side(names: Sequence[CData], columns: Sequence[Sequence[Chunk]]) -> Iterator[Chunk]:
     """Columns of one length as a table, which is cut wherever one of them is."""
+    if all(len(column) == 1 for column in columns) and (rows := len(columns[0][0])):
+        yield _struct(names, [column[0] for column in columns], rows)
+        return
     sources = [filter(None, column) for column in columns]
     current = [next(source, None) for source in sources]
     while len(chunks := [chunk for chunk in current if chunk]) == len(columns):

@@ -41,7 +41,7 @@ def as_chunks(values: Any, kind: Kind, what: str) -> list[Chunk]:
     """One column, from a single value or any sequence."""
     if is_series(values):
         if hasattr(values, "iloc"):
-            return _pandas_chunks(values.array, kind, what)
+            return pandas_chunks(values.array, kind, what)
         return list(_arrow.Stream(values).chunks())
     cells = as_rows(as_cells(values, what), 1, what)[:, 0]
     if kind == "text":
@@ -51,15 +51,22 @@ def as_chunks(values: Any, kind: Kind, what: str) -> list[Chunk]:
     return [_arrow.numbers(as_numbers(cells, what))]
 
 
-def _pandas_chunks(array: Any, kind: Kind, what: str) -> list[Chunk]:
-    dtype = array.dtype
-    if kind == "text" and dtype.kind in "biuf" and array.isna().all():
+def pandas_chunks(array: Any, kind: Kind, what: str) -> list[Chunk]:
+    """From one of pandas' arrays, or NumPy's."""
+    dtype, is_numpy = array.dtype, type(array) is np.ndarray
+    if is_numpy and kind != "text" and dtype.char in "?bBhHiIlLqQefd":
+        return [_arrow.numbers(array)]
+    if (
+        kind == "text"
+        and dtype.kind in "biuf"
+        and (np.isnan(array) if is_numpy else array.isna()).all()
+    ):
         # pandas gives a column of nothing but gaps the type of NaN.
         return [_arrow.dictionary(np.full(len(array), -1, np.int8), _arrow.strings([]))]
     if getattr(dtype, "storage", None) == "pyarrow":
-        return as_chunks(array.__arrow_array__(), kind, what)
+        return list(_arrow.Stream(array.__arrow_array__()).chunks())
     if dtype.name == "category":
-        entries = _pandas_chunks(array.categories.array, kind, what)
+        entries = pandas_chunks(array.categories.array, kind, what)
         if len(entries) == 1:
             return [_arrow.dictionary(array.codes, entries[0])]
         return as_chunks(

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ._arrow import Slabs, Stream, is_arrow
+from ._arrow import Slabs, Stream, is_arrow, side_by_side
+from ._cells import pandas_chunks
 from ._errors import ArgumentError
-from ._library import Array
+from ._library import Array, c_string
 from ._numbers import POLARS_OWN_TYPES, TimeTypes, as_numbers, is_polars_series
 from ._schema import Header, Schema
 
@@ -54,7 +55,7 @@ class Reader:
         if order is not None and has_others:
             return self.read(self.take(table, order), None, schema)
         if 0 < rows <= self._FEW_ROWS and not schema.texts:
-            matrix = self._few_rows(table)
+            matrix = self._few_rows(table, schema)
             if matrix is not None:
                 matrix = matrix if order is None else matrix[:, order]
                 if not schema.integers or schema.is_exact(matrix):
@@ -64,7 +65,7 @@ class Reader:
     def _only_row(self, table: Any, order: Order, schema: Schema) -> Array | None:
         return None
 
-    def _few_rows(self, table: Any) -> Array | None:
+    def _few_rows(self, table: Any, schema: Schema) -> Array | None:
         """All columns through one call of the library's own, if they are plain numbers."""
         return None
 
@@ -109,11 +110,13 @@ class PandasReader(Reader):
             return None
         return _plain_row(table.to_numpy(object)[0].tolist(), order, schema)
 
-    def _few_rows(self, table: Any) -> Array | None:
+    def _few_rows(self, table: Any, schema: Schema) -> Array | None:
         matrix = self._blindly(table)
         if matrix.dtype.kind == "f":
             return matrix
         if matrix.dtype.kind in "biu":
+            if schema.integers and all(type(array) is np.ndarray for array in _arrays_of(table)):
+                return matrix
             # A null in a categorical or sparse column has been cast to an integer.
             return np.asarray(table.to_numpy(np.float64))
         try:
@@ -129,13 +132,22 @@ class PandasReader(Reader):
     def _slabs(self, table: Any, rows: int, order: Order, schema: Schema) -> Slabs | None:
         """A Series for each column would cost more than a matrix, where one loses nothing."""
         if schema.texts:
-            return None
+            return self._in_place(table, rows, order, schema)
         dtypes = set(table.dtypes.tolist())
         if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             return None
         if schema.integers and any(dtype.char in "lLqQg" for dtype in dtypes):
-            return None
+            return self._in_place(table, rows, order, schema)
         return rows, self._matrices(table, order, np.result_type(*dtypes))
+
+    def _in_place(self, table: Any, rows: int, order: Order, schema: Schema) -> Slabs:
+        header, arrays = self.header(table), _arrays_of(table)
+        names, columns = [], []
+        for position, kind in zip(order or range(len(arrays)), schema.kinds, strict=True):
+            name = header[position]
+            names.append(c_string(str(name)))
+            columns.append(pandas_chunks(arrays[position], kind, f"column {name!r}"))
+        return rows, side_by_side(names, columns)
 
     def _matrices(self, table: Any, order: Order, dtype: np.dtype[Any]) -> Iterator[Array]:
         rows, width = table.shape
@@ -145,6 +157,14 @@ class PandasReader(Reader):
             part = table if rows <= step else table.iloc[start : start + step]
             matrix = np.asarray(part.to_numpy(dtype))
             yield matrix if order is None else matrix[:, order]
+
+
+def _arrays_of(frame: Any) -> list[Any]:
+    """What holds each of a DataFrame's columns."""
+    # The public way makes a Series for each, which takes ten times as long.
+    if hasattr(type(frame), "_iter_column_arrays"):
+        return list(frame._iter_column_arrays())
+    return [column.array for _, column in frame.items()]
 
 
 class PolarsReader(Reader):
@@ -170,7 +190,7 @@ class PolarsReader(Reader):
         # A row's Python values show their types for less than the dtypes cost.
         return _plain_row(table.row(0), order, schema)
 
-    def _few_rows(self, table: Any) -> Array | None:
+    def _few_rows(self, table: Any, schema: Schema) -> Array | None:
         # to_numpy() would turn a date among floats into a number without a word.
         if not self._plain_types.issuperset(map(type, table.dtypes)):
             return None
@@ -202,7 +222,9 @@ class ArrowReader(Reader):
     def columns(self, table: Any) -> Iterable[Any]:
         return list(table.columns)
 
-    def _few_rows(self, table: Any) -> Array | None:
+    def _few_rows(self, table: Any, schema: Schema) -> Array | None:
+        if schema.integers:  # The tensor would hold them as floats.
+            return None
         try:
             (batch,) = table.to_batches() if isinstance(table, self._pyarrow.Table) else [table]
             matrix: Array = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
