@@ -1,7 +1,9 @@
 """Accuracy, memory, loading, growth with size, and tail latency."""
 
+import mmap
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
@@ -144,24 +146,45 @@ GROWTH: dict[str, Callable[[bool], tuple[Path, Path]]] = {
 }
 
 
+def best_load(model: Path, inputs: Path) -> dict[str, float]:
+    """A virtual machine may hand idle memory back to its host, and a page is then many times
+    slower to touch. The best of loads in quick succession reuses pages at every size."""
+    return load_figures(model, inputs, ["ffnn"], rounds=9, pick=min)["ffnn"]
+
+
+def first_touch(size: int) -> tuple[float, float]:
+    """Seconds to write to each page of a new mapping: after a pause, and at best."""
+
+    def touch() -> float:
+        with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as pages:
+            pages.madvise(mmap.MADV_HUGEPAGE)
+            start = time.perf_counter()
+            pages[:: mmap.PAGESIZE] = bytes(len(range(0, size, mmap.PAGESIZE)))
+            return time.perf_counter() - start
+
+    time.sleep(10)  # Linux reports free pages to the host a part at a time.
+    times = [touch() for _ in range(4)]
+    return times[0], min(times)
+
+
 def linearity(options: Options) -> None:
     """Loading and running at one size and at ten times that size."""
     body = []
 
     def compare(name: str, times: list[float], peaks: list[float]) -> None:
-        time, peak = times[1] / times[0], peaks[1] / peaks[0]
-        met = time <= LINEAR_TIME and peak <= LINEAR_MEMORY
+        growth, peak = times[1] / times[0], peaks[1] / peaks[0]
+        met = growth <= LINEAR_TIME and peak <= LINEAR_MEMORY
         body.append(
             [
                 name,
-                f"{' to '.join(map(duration, times))} ({time:.1f}×)",
+                f"{' to '.join(map(duration, times))} ({growth:.1f}×)",
                 f"{' to '.join(map(megabytes, peaks))} ({peak:.1f}×)",
                 report.verdict(f"Linear growth: {name}", met),
             ]
         )
 
     for name in filter(options.wants, GROWTH):
-        sizes = [load_figures(*GROWTH[name](x), ["ffnn"], rounds=3)["ffnn"] for x in (False, True)]
+        sizes = [best_load(*GROWTH[name](is_large)) for is_large in (False, True)]
         compare(name, [size["seconds"] for size in sizes], [size["peak"] for size in sizes])
     if options.wants("Rows"):
         files, counts = (GRID["tabular"].model(), GRID["tabular"].inputs()), (100_000, 1_000_000)
@@ -171,6 +194,11 @@ def linearity(options: Options) -> None:
     report.heading("At ten times the size: loading and a first row, or one call")
     limits = f"Within {LINEAR_TIME}× the time and {LINEAR_MEMORY}× the memory"
     report.table(["What grows", "Time", "Peak memory", limits], body)
+    cold, warm = map(duration, first_touch(640_000_000))
+    report.note(
+        "Each load is the best of nine. A first load also pays for memory that has lain idle: "
+        f"without ffnn, touching 640 MB takes {cold} after a pause, and {warm} straight afterwards."
+    )
 
     if options.wants("Weights"):
         model, inputs = chain_of(3163, 10)

@@ -1,7 +1,7 @@
 """Runs the C timing program, and turns anybody's round-by-round times into ratios."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -131,15 +131,20 @@ def race(
 
 
 def load_figures(
-    model: Path, inputs: Path, entrants: Sequence[str], *options: object, rounds: int = 5
+    model: Path,
+    inputs: Path,
+    entrants: Sequence[str],
+    *options: object,
+    rounds: int = 5,
+    pick: Callable[[Iterable[float]], float] = median,
 ) -> dict[str, dict[str, float]]:
-    """Each entrant's median "seconds", "resident" and "peak", over fresh processes."""
+    """Each entrant's "seconds", "resident" and "peak", over fresh processes."""
     runs = [
         {name: run_race("-m", "load", *options, model, inputs, name)[0] for name in entrants}
         for _ in range(rounds)
     ]
     return {
-        name: {key: median(run[name][key] for run in runs) for key in runs[0][name]}
+        name: {key: pick(run[name][key] for run in runs) for key in runs[0][name]}
         for name in entrants
     }
 
