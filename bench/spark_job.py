@@ -1,15 +1,15 @@
-"""spark_job.py MODEL.onnx INPUT.npy ROWS WORKDIR
+"""spark_job.py JOBS
 
-Times a Spark job, Parquet to Parquet on two executors, that gives each row a class and its scores:
-through ffnn.spark, and through ONNX Runtime inside the same mapInArrow. The last line printed is
-JSON: the seconds that each job took.
+Times Spark jobs, Parquet to Parquet on two executors, that give each row a class and its scores:
+through ffnn.spark, and through ONNX Runtime inside the same mapInArrow. JOBS is a JSON list of
+the arguments of race(). The last line printed is JSON: the seconds that each job took.
 """
 
 import json
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,25 +22,31 @@ import ffnn
 import ffnn.spark
 
 ROUNDS = 3
-FILES = 4
+TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(string)": object}
 
 
-def write_input(pool: Path, rows: int, folder: Path) -> list[str]:
-    folder.mkdir()
-    numbers = np.load(pool)
-    names = [f"x{index}" for index in range(numbers.shape[1])]
-    for part, ids in enumerate(np.array_split(np.arange(rows), FILES)):
-        columns = np.asfortranarray(numbers[ids % len(numbers)]).T
-        pq.write_table(pa.table([ids, *columns], ["id", *names]), folder / f"{part}.parquet")
-    return names
+def with_scores(frame: Any, score: Callable[[Any], Any]) -> Any:
+    """`score` turns a batch into a matrix."""
+    schema = types.StructType(list(frame.schema.fields))
+    schema.add("prediction", types.LongType()).add("scores", types.ArrayType(types.FloatType()))
+
+    def append(batches: Iterator[Any]) -> Iterator[Any]:
+        for batch in batches:
+            scores = score(batch)
+            offsets = np.arange(0, scores.size + 1, scores.shape[1], dtype=np.int32)
+            results = [
+                pa.array(scores.argmax(1)),
+                pa.ListArray.from_arrays(offsets, scores.ravel()),
+            ]
+            yield pa.RecordBatch.from_arrays([*batch.columns, *results], names=schema.names)
+
+    return frame.mapInArrow(append, schema)
 
 
 def with_onnxruntime(frame: Any, model: bytes, names: list[str]) -> Any:
     shared = frame.sparkSession.sparkContext.broadcast({"model": model})
-    schema = types.StructType(list(frame.schema.fields))
-    schema.add("prediction", types.LongType()).add("scores", types.ArrayType(types.FloatType()))
 
-    def score(batches: Iterator[Any]) -> Iterator[Any]:
+    def score(batch: Any) -> Any:
         import onnxruntime
 
         # A worker keeps a broadcast value from task to task, so it makes one session.
@@ -49,22 +55,46 @@ def with_onnxruntime(frame: Any, model: bytes, names: list[str]) -> Any:
             options.intra_op_num_threads = 1
             shared.value["session"] = onnxruntime.InferenceSession(shared.value["model"], options)
         session = shared.value["session"]
-        name = session.get_inputs()[0].name
-        for batch in batches:
-            x = batch.select(names).to_tensor(null_to_nan=True).to_numpy()
-            (scores,) = session.run(None, {name: x.astype(np.float32, copy=False)})
-            offsets = np.arange(0, scores.size + 1, scores.shape[1], dtype=np.int32)
-            results = [
-                pa.array(scores.argmax(1)),
-                pa.ListArray.from_arrays(offsets, scores.ravel()),
-            ]
-            yield pa.RecordBatch.from_arrays([*batch.columns, *results], names=schema.names)
+        ports = session.get_inputs()
+        if len(ports) == 1:
+            parts = [batch.select(names).to_tensor(null_to_nan=True).to_numpy()]
+        else:
+            parts = [batch[port.name].to_numpy(False)[:, None] for port in ports]
+        feed = {p.name: np.asarray(x, TYPES[p.type]) for p, x in zip(ports, parts, strict=True)}
+        return session.run(None, feed)[0]
 
-    return frame.mapInArrow(score, schema)
+    return with_scores(frame, score)
 
 
-def main(model_path: Path, pool: Path, rows: int, work: Path) -> None:
-    names = write_input(pool, rows, work / "input")
+def race(
+    spark: Any, model: str, peer_model: str, work: str, tolerance: float, others: list[str]
+) -> dict[str, Any]:
+    """`work` has a folder "input". `others` may name "nothing", a job that makes up its scores."""
+    frame, loaded = spark.read.parquet(f"{work}/input"), ffnn.load(model)
+    names, width = frame.columns[1:], loaded.output_width
+    jobs = {
+        "ffnn": ffnn.spark.score(frame, loaded, columns=names),
+        "onnxruntime": with_onnxruntime(frame, Path(peer_model).read_bytes(), names),
+    }
+    if "nothing" in others:
+        jobs["nothing"] = with_scores(
+            frame, lambda batch: np.random.default_rng().random((len(batch), width), np.float32)
+        )
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(1 + ROUNDS):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job.select("id", "prediction", "scores").write.parquet(f"{work}/{name}", "overwrite")
+            times[name].append(time.perf_counter() - start)
+
+    tables = (pq.read_table(f"{work}/{name}").sort_by("id") for name in ("ffnn", "onnxruntime"))
+    ours, theirs = (table["scores"].combine_chunks() for table in tables)
+    np.testing.assert_allclose(ours.flatten(), theirs.flatten(), atol=tolerance)
+    # The first round starts the workers and warms the JVM up.
+    return {name: {"times": seconds[1:]} for name, seconds in times.items()}
+
+
+def main(jobs: list[dict[str, Any]]) -> None:
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     spark = (
         SparkSession.builder.master("local-cluster[2,1,1024]")
@@ -73,25 +103,10 @@ def main(model_path: Path, pool: Path, rows: int, work: Path) -> None:
         .config("spark.ui.showConsoleProgress", False)
         .getOrCreate()
     )
-    frame = spark.read.parquet(str(work / "input"))
-    jobs = {
-        "ffnn": ffnn.spark.score(frame, ffnn.load(model_path), columns=names),
-        "onnxruntime": with_onnxruntime(frame, model_path.read_bytes(), names),
-    }
-    times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(1 + ROUNDS):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job.select("id", "prediction", "scores").write.parquet(str(work / name), "overwrite")
-            times[name].append(time.perf_counter() - start)
+    results = [race(spark, **job) for job in jobs]
     spark.stop()
-
-    tables = (pq.read_table(work / name).sort_by("id") for name in jobs)
-    ours, theirs = (table["scores"].combine_chunks() for table in tables)
-    np.testing.assert_allclose(ours.flatten(), theirs.flatten(), atol=1e-4)
-    # The first round starts the workers and warms the JVM up.
-    print(json.dumps({name: {"times": seconds[1:]} for name, seconds in times.items()}))
+    print(json.dumps(results))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), Path(sys.argv[4]))
+    main(json.loads(sys.argv[1]))

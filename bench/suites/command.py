@@ -280,24 +280,3 @@ def command(options: Options) -> None:
         }
         for name in filter(options.wants, jobs):
             jobs[name]()
-
-
-def beside_script(
-    peer: Script, model: Path, peer_model: Path, x: Array, suffix: str, threads: int, seconds: float
-) -> Cell:
-    """One job, from a file of these rows to another of the same kind."""
-    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-        source, ours, theirs = (Path(folder, name + suffix) for name in ("in", "ours", "theirs"))
-        if suffix == ".npy":
-            np.save(source, x)
-        else:
-            frame_of(x).fill_nan(None).write_csv(source)
-        job = {"model": peer_model, "source": source, "to": theirs, "keep": [], "streaming": False}
-        lanes: dict[str, Contestant] = {
-            "ffnn": (run, [score_command(model, source, threads, "-o", ours)]),
-            "script": (peer, [job]),
-        }
-        cell = take_turns(lanes, seconds, agree=False, writes={"ffnn": ours, "script": theirs})
-        expected = read_scores(theirs, 0)
-        check_agreement("ffnn score", read_scores(ours, expected.shape[1]), expected)
-    return cell

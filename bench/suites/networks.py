@@ -163,7 +163,7 @@ class Graph:
         self.constants.append(numpy_helper.from_array(value, f"c{len(self.constants)}"))
         return str(self.constants[-1].name)
 
-    def add(self, operator: str, *operands: str | Array, **attributes: int | list[int]) -> str:
+    def add(self, operator: str, *operands: str | Array, **attributes: object) -> str:
         names = [o if isinstance(o, str) else self.constant(o) for o in operands]
         node = helper.make_node(operator, names, [f"v{len(self.nodes)}"])
         node.attribute.extend(helper.make_attribute(*item) for item in attributes.items())

@@ -37,7 +37,22 @@ def feeder(session: onnxruntime.InferenceSession) -> Callable[[Array], dict[str,
     return lambda x: {name: np.ascontiguousarray(x[:, at], kind) for name, at, kind in ports}
 
 
-def in_pieces(score: Callable[[Array], Array], x: Array) -> Array:
+def takes_columns(session: onnxruntime.InferenceSession) -> bool:
+    """Whether each column is an input of its own, under the column's name."""
+    ports = session.get_inputs()
+    return len(ports) > 1 and all(port.shape[1] == 1 for port in ports)
+
+
+def column_feeder(session: onnxruntime.InferenceSession) -> Callable[[Any], dict[str, Array]]:
+    """Turns a table of pandas, polars or pyarrow into such inputs."""
+    kinds = {port.name: TYPES[port.type] for port in session.get_inputs()}
+    return lambda table: {
+        name: np.asarray(table[name].to_numpy(), kind).reshape(-1, 1)
+        for name, kind in kinds.items()
+    }
+
+
+def in_pieces(score: Callable[[Any], Array], x: Any) -> Array:
     """Faster than one call on a huge batch, whose intermediate values leave the caches."""
     if len(x) <= WHOLE_ROWS:
         return score(x)
@@ -46,28 +61,22 @@ def in_pieces(score: Callable[[Array], Array], x: Array) -> Array:
 
 def job(threads: int, model: str, source: str, to: str, keep: list[str], streaming: bool) -> None:
     session = session_for(model, threads)
-    ports = session.get_inputs()
-    texts = [port.name for port in ports if port.type == "tensor(string)"]
-    feed = feeder(session)
+    ports, scores_name = session.get_inputs(), session.get_outputs()[-1].name
 
-    def score(x: Array) -> Array:
-        return in_pieces(lambda piece: session.run(None, feed(piece))[0], x)
+    def score(feed: Callable[[Any], dict[str, Array]], x: Any) -> Array:
+        return in_pieces(lambda piece: session.run([scores_name], feed(piece))[0], x)
 
     if source.endswith(".npy"):
-        np.save(to, score(np.load(source, mmap_mode="r")))
+        np.save(to, score(feeder(session), np.load(source, mmap_mode="r")))
         return
 
     import polars as pl  # So that the start-up of a .npy job does not include it.
 
-    def score_by_name(frame: pl.DataFrame) -> Array:
-        columns = {port.name: frame[port.name].to_numpy().reshape(-1, 1) for port in ports}
-        return np.asarray(session.run(["probabilities"], columns)[0])
-
     def scored(frame: pl.DataFrame) -> pl.DataFrame:
-        if texts:
-            scores = np.concatenate(list(map(score_by_name, frame.iter_slices(PIECE_ROWS))))
+        if takes_columns(session):
+            scores = score(column_feeder(session), frame)
         else:
-            scores = score(frame.drop(keep).to_numpy())
+            scores = score(feeder(session), frame.drop(keep).to_numpy())
         labels = [pl.Series("label", scores.argmax(axis=1))] if keep else []
         return pl.DataFrame([*frame.select(keep), *labels, *pl.from_numpy(scores, orient="row")])
 
@@ -80,9 +89,12 @@ def job(threads: int, model: str, source: str, to: str, keep: list[str], streami
             scored(pl.read_parquet(source)).write_parquet(to, compression="snappy")
         return
 
-    with open(source) as file:
-        names = file.readline().rstrip().split(",")
-    schema = {name: pl.String() if name in keep + texts else pl.Float32() for name in names}
+    if takes_columns(session):
+        kinds = {np.float32: pl.Float32(), np.int64: pl.Int64(), object: pl.String()}
+        inputs = {port.name: kinds[TYPES[port.type]] for port in ports}
+    else:
+        inputs = {f"x{index}": pl.Float32() for index in range(sum(p.shape[1] for p in ports))}
+    schema = dict.fromkeys(keep, pl.String()) | inputs
     if streaming:
         result = scored(pl.read_csv(source, schema=schema, n_rows=1)).schema
         frames = pl.scan_csv(source, schema=schema)

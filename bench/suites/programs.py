@@ -5,18 +5,22 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+
 from . import report
 from .cache import BUILD, CACHE, ROOT, run
+from .command import frame_of
 from .networks import GRID
 from .race import Cell
 from .report import Options, duration
 
-
-def cell_from(*command: object) -> Cell:
-    return Cell.from_json(json.loads(run(command).splitlines()[-1]))
+SPARK_FILES = 4
 
 
 @cache
@@ -29,8 +33,18 @@ def rust_program() -> Path:
     return CACHE / "cargo" / "release" / "ffnn-bench"
 
 
-def race_in_rust(model: Path, inputs: Path, rows: int, threads: int, seconds: float) -> Cell:
-    return cell_from(rust_program(), model, inputs, rows, threads, seconds)
+def race_in_rust(
+    model: Path,
+    inputs: Path,
+    rows: int,
+    threads: int,
+    seconds: float,
+    peer_model: Path | None = None,
+    tolerance: float = 1e-4,
+) -> Cell:
+    for_peer = peer_model or model, tolerance
+    output = run([rust_program(), model, inputs, rows, threads, seconds, *for_peer])
+    return Cell.from_json(json.loads(output))
 
 
 def rust(options: Options) -> None:
@@ -45,13 +59,47 @@ def rust(options: Options) -> None:
     report.table(["Network", "Rows", "ffnn crate", "C API", "tract", "tract ÷ crate"], body)
 
 
+@dataclass(frozen=True)
+class SparkJob:
+    model: Path
+    peer_model: Path
+    table: pl.DataFrame
+    tolerance: float = 1e-4
+
+
+def race_on_spark(jobs: Sequence[SparkJob], *others: str) -> list[Cell]:
+    """`others` are more of spark_job.py's contestants."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as work:
+        arguments = []
+        for index, job in enumerate(jobs):
+            folder = Path(work, str(index))
+            (folder / "input").mkdir(parents=True)
+            parts = job.table.with_row_index("id").iter_slices(-(-len(job.table) // SPARK_FILES))
+            for number, part in enumerate(parts):
+                part.write_parquet(folder / "input" / f"{number}.parquet", compression="snappy")
+            files = {"model": job.model, "peer_model": job.peer_model, "work": folder}
+            arguments.append(files | {"tolerance": job.tolerance, "others": others})
+        program = [sys.executable, ROOT / "bench" / "spark_job.py"]
+        output = run([*program, json.dumps(arguments, default=str)])
+    return list(map(Cell.from_json, json.loads(output.splitlines()[-1])))
+
+
 def spark(options: Options) -> None:
-    network, job = GRID["tabular"], ROOT / "bench" / "spark_job.py"
-    body = []
+    network = GRID["tabular"]
     for rows in options.row_counts(1_000_000):
-        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-            cell = cell_from(sys.executable, job, network.model(), network.inputs(), rows, folder)
-        times = [duration(cell.time(key)) for key in ("ffnn", "onnxruntime")]
-        body.append([f"{rows:,}", *times, report.ratio(cell.ratio())])
-    report.heading("On Spark: tabular, Parquet to Parquet, two executors of one core")
-    report.table(["Rows", "ffnn", "ONNX Runtime", "Ratio"], body)
+        table = frame_of(np.resize(np.load(network.inputs()), (rows, network.widths[0])))
+        job = SparkJob(network.model(), network.model(), table)
+        (cell,) = race_on_spark([job], "nothing")
+        titles = {"ffnn": "ffnn", "onnxruntime": "ONNX Runtime", "nothing": "No model"}
+        report.heading(f"On Spark: tabular, {rows:,} rows of Parquet, two executors of one core")
+        report.table(
+            ["Job", "Time", "÷ ffnn's"],
+            (
+                [title, duration(cell.time(name)), f"{cell.speedup('ffnn', name):.2f}"]
+                for name, title in titles.items()
+            ),
+        )
+        report.note(
+            "With no model, Spark still reads the rows, sends them to Python and writes results "
+            "of the same size. That time is Spark's own."
+        )

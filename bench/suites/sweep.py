@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -10,22 +11,44 @@ from typing import Any
 
 import numpy as np
 import openvino
-import pandas as pd
+import polars as pl
+import pyarrow as pa
 
 import ffnn
 
 from . import report
-from .cache import CACHE, Array
-from .command import beside_script, column_names, script, script_start_up, with_columns
-from .peer_job import PIECE_ROWS, WHOLE_ROWS, feeder, in_pieces, session_for
-from .programs import race_in_rust
+from .cache import CACHE, Array, run
+from .command import (
+    LAUNCHER,
+    Script,
+    frame_of,
+    read_scores,
+    score_command,
+    script,
+    script_start_up,
+    with_columns,
+)
+from .peer_job import (
+    PIECE_ROWS,
+    WHOLE_ROWS,
+    column_feeder,
+    feeder,
+    in_pieces,
+    session_for,
+    takes_columns,
+)
+from .precision import everybody, quantised
+from .programs import SparkJob, race_in_rust, race_on_spark
 from .race import Cell, field_of, judge_worst, load_figures, ours, race
 from .report import Options, duration
+from .sweep_features import FEATURES
 from .sweep_models import MODELS, Model
-from .turns import Contestant, batches, take_turns
+from .turns import Contestant, batches, check_agreement, take_turns
 
-ROWS = (1, 100, 100_000)
 THREADS = (1, 2)
+SPARK_ROWS = 200_000
+
+Scorer = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -45,79 +68,161 @@ def entrants_for(model: Model, rows: int, entrants: list[str]) -> list[str]:
     return [name for name in entrants if model.suits_openvino(rows) or "openvino" not in name]
 
 
+def tables_for(model: Model, rows: int, count: int = 64) -> list[pl.DataFrame]:
+    pool = model.texts() if model.texts else frame_of(np.load(model.inputs()))
+    positions = batches(np.arange(len(pool)), rows)[:count]
+    # Rebuilt through Arrow, so that a table holds no text but its own.
+    return [pl.DataFrame(pool[at].to_arrow()) for at in positions]
+
+
+def named_file(model: Model) -> Path:
+    return with_columns(model.file(), model.width)
+
+
+def fastest_peer_file(model: Model) -> Path:
+    return quantised(model.peer_file()) if model.precision == "int8" else model.peer_file()
+
+
 def through_c(model: Model, options: Options) -> Iterator[Result]:
-    threads, seconds = options.thread_counts(*THREADS), 0.4 * options.scale
-    for rows in options.row_counts(*ROWS):
-        entrants = entrants_for(model, rows, field_of(threads, model.is_chain))
-        cells = race(
-            model.file(), model.inputs(), [rows], entrants, seconds, "-p", model.peer_file()
-        )
-        yield from (result_of(cells[rows], rows, count, ours(count)) for count in threads)
+    threads, seconds = options.thread_counts(*THREADS), 0.2 * options.scale
+    entrants = [name for name in field_of(threads, model.is_chain) if not name.startswith("ffnn")]
+    files = ["-p", model.peer_file()]
+    if model.precision == "int8":
+        entrants = [name for name in everybody(max(threads)) if not name.startswith("ffnn")]
+        files += ["-q", fastest_peer_file(model)]
+    own = {count: ours(count, model.precision) for count in threads}
+    for rows in options.row_counts(1, 100, model.many):
+        field = [*entrants_for(model, rows, entrants), *own.values()]
+        cell = race(model.file(), model.inputs(), [rows], field, seconds, *files)[rows]
+        yield from (result_of(cell, rows, count, name) for count, name in own.items())
 
 
-def python_peers(model: Model, rows: int, threads: int) -> dict[str, Callable[[Array], Any]]:
-    session = session_for(str(model.peer_file()), threads)
-    feed = feeder(session)
-    peers = {f"onnxruntime:{threads}": lambda x: session.run(None, feed(x))[0]}
+@cache
+def in_openvino(model: Model, rows: int, threads: int, hint: str | None) -> Any:
+    core = openvino.Core()
+    graph = core.read_model(model.peer_file())
+    shapes = {port.any_name: port.partial_shape[1].get_length() for port in graph.inputs}
+    graph.reshape({name: [rows, width] for name, width in shapes.items()})
+    settings: dict[str, object] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    settings |= {"INFERENCE_PRECISION_HINT": hint} if hint else {}
+    return core.compile_model(graph, "CPU", settings).create_infer_request()
+
+
+in_onnxruntime = cache(session_for)
+
+
+def as_matrix(table: Any) -> Any:
+    if isinstance(table, pa.Table):
+        return table.to_batches()[0].to_tensor().to_numpy()
+    return table.to_numpy()
+
+
+def python_peers(model: Model, rows: int, threads: int, on_tables: bool) -> dict[str, Scorer]:
+    session = in_onnxruntime(str(model.peer_file()), threads)
+    by_name = on_tables and takes_columns(session)
+    feed = column_feeder(session) if by_name else feeder(session)
+    peers: dict[str, Scorer] = {f"onnxruntime:{threads}": lambda x: session.run(None, feed(x))[0]}
+    hints: dict[str, str | None] = {"openvino": "f32"}
+    if model.precision == "int8":
+        short = in_onnxruntime(str(fastest_peer_file(model)), threads)
+        peers[f"onnxruntime-int8:{threads}"] = lambda x: short.run(None, feed(x))[0]
+        hints["openvino-default"] = None
+
+    def inferring(request: Any) -> Scorer:
+        return lambda x: request.infer(feed(x), share_inputs=True)[0]
+
     if model.suits_openvino(rows) and (rows <= WHOLE_ROWS or rows % PIECE_ROWS == 0):
-        core = openvino.Core()
-        graph = core.read_model(model.peer_file())
-        count = rows if rows <= WHOLE_ROWS else PIECE_ROWS
-        graph.reshape({port.name: [count, port.shape[1]] for port in session.get_inputs()})
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32",
-            "INFERENCE_NUM_THREADS": threads,
-            "ENABLE_CPU_PINNING": False,
-        }
-        request = core.compile_model(graph, "CPU", settings).create_infer_request()
-        peers[f"openvino:{threads}"] = lambda x: request.infer(feed(x), share_inputs=True)[0]
-    if rows > WHOLE_ROWS:
-        return {name: partial(in_pieces, score) for name, score in peers.items()}
-    return peers
+        for name, hint in hints.items():
+            request = in_openvino(model, rows if rows <= WHOLE_ROWS else PIECE_ROWS, threads, hint)
+            peers[f"{name}:{threads}"] = inferring(request)
 
-
-def through_python(kind: str, model: Model, options: Options) -> Iterator[Result]:
-    threads, names = options.thread_counts(*THREADS), column_names(model.width)
-    path = with_columns(model.file(), model.width) if kind == "dataframe" else model.file()
-    pool = np.load(model.inputs()).astype(np.float32 if kind == "array" else np.float64)
-
-    def on_frames(score: Callable[[Array], Any]) -> Callable[[Any], Any]:
+    def whole(score: Scorer) -> Scorer:
+        each = partial(in_pieces, score) if rows > WHOLE_ROWS else score
         # The peers trust the columns' order, which is quicker than binding them by name.
-        return lambda frame: score(frame.to_numpy())
+        return (lambda table: each(as_matrix(table))) if on_tables and not by_name else each
 
-    for rows in options.row_counts(*ROWS):
-        inputs: list[Any] = batches(pool, rows)
-        if kind == "dataframe":
-            inputs = [pd.DataFrame(x, columns=names) for x in inputs[:64]]
+    return {name: whole(score) for name, score in peers.items()}
+
+
+def through_python(
+    model: Model, options: Options, on_tables: bool, inputs_for: Callable[[int], list[Any]]
+) -> Iterator[Result]:
+    loaded = ffnn.load(named_file(model) if on_tables else model.file())
+    own = {count: ours(count, model.precision) for count in options.thread_counts(*THREADS)}
+    for rows in options.row_counts(1, 100, model.many):
+        inputs = inputs_for(rows)
         lanes: dict[str, Contestant] = {}
-        for count in threads:
-            for name, score in python_peers(model, rows, count).items():
-                lanes[name] = on_frames(score) if kind == "dataframe" else score, inputs
-            lanes[ours(count)] = ffnn.load(path, threads=count), inputs
-        cell = take_turns(lanes, 0.3 * options.scale)
-        yield from (result_of(cell, rows, count, ours(count)) for count in threads)
+        for count, name in own.items():
+            peers = python_peers(model, rows, count, on_tables)
+            lanes |= {peer: (score, inputs) for peer, score in peers.items()}
+            lanes[name] = loaded.with_threads(count), inputs
+        cell = take_turns(lanes, 0.2 * options.scale, tolerance=model.tolerance)
+        yield from (result_of(cell, rows, count, name) for count, name in own.items())
+
+
+def on_arrays(kind: type | None, model: Model, options: Options) -> Iterator[Result]:
+    pool: Array = np.asarray(np.load(model.inputs()), kind)
+    return through_python(model, options, False, partial(batches, pool))
+
+
+def on_tables(convert: Scorer, model: Model, options: Options) -> Iterator[Result]:
+    return through_python(model, options, True, lambda n: list(map(convert, tables_for(model, n))))
 
 
 start_up_for = cache(script_start_up)
 
 
-def through_command(suffix: str, model: Model, options: Options) -> Iterator[Result]:
-    start_up = start_up_for("onnxruntime, polars" if suffix == ".csv" else "onnxruntime")
-    files = with_columns(model.file(), model.width), model.peer_file()
-    for threads in options.thread_counts(*THREADS):
-        with script(threads) as peer:
-            for rows in options.row_counts(*ROWS):
-                x = batches(np.load(model.inputs()), rows)[0]
-                cell = beside_script(peer, *files, x, suffix, threads, 0.1 * options.scale)
-                job, time = cell.time("script"), cell.time("ffnn")
-                shown = f"Script {duration(job)} + {duration(start_up)} to start"
-                yield Result(rows, threads, time, shown, (job + start_up) / time)
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    if path.suffix == ".npy":
+        np.save(path, table.to_numpy(order="c"))
+    elif path.suffix == ".parquet":
+        table.write_parquet(path)
+    else:
+        with pa.output_stream(path) as stream:  # It compresses as the name says.
+            stream.write(table.fill_nan(None).write_csv().encode())
+
+
+def through_command(format_: str, model: Model, options: Options) -> Iterator[Result]:
+    """From a file to another of the same kind, but not compressed."""
+    suffix = Path(f"name.{format_}").suffixes[0]
+    start_up = start_up_for("onnxruntime" if suffix == ".npy" else "onnxruntime, polars")
+    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        writes = {name: Path(folder, name + suffix) for name in ("ffnn", "script")}
+        for rows in options.row_counts(100, model.many):
+            source = Path(folder, f"in.{format_}")
+            write_table(tables_for(model, rows, 1)[0], source)
+            job = {"model": fastest_peer_file(model), "source": source, "to": writes["script"]}
+            job_in_full = {**job, "keep": [], "streaming": False}
+            for threads in options.thread_counts(*THREADS):
+                command = score_command(named_file(model), source, threads, "-o", writes["ffnn"])
+                command[:1] = LAUNCHER if suffix == ".parquet" else command[:1]
+                lanes: dict[str, Contestant] = {
+                    "ffnn": (run, [command]),
+                    "script": (running_script(threads), [job_in_full]),
+                }
+                cell = take_turns(lanes, 0, agree=False, writes=writes)
+                expected = read_scores(writes["script"], 0)
+                scores = read_scores(writes["ffnn"], expected.shape[1])
+                check_agreement("ffnn score", scores, expected, model.tolerance)
+                theirs, time = cell.time("script"), cell.time("ffnn")
+                shown = f"Script {duration(theirs)} + {duration(start_up)} to start"
+                yield Result(rows, threads, time, shown, (theirs + start_up) / time)
+
+
+scripts = ExitStack()
+
+
+@cache
+def running_script(threads: int) -> Script:
+    return scripts.enter_context(script(threads))
 
 
 def through_rust(model: Model, options: Options) -> Iterator[Result]:
-    for rows in options.row_counts(*ROWS):
+    files = model.file(), model.inputs()
+    for rows in options.row_counts(1, min(model.many, 8000)):
         for threads in options.thread_counts(*THREADS):
-            cell = race_in_rust(model.file(), model.inputs(), rows, threads, 0.15 * options.scale)
+            seconds = 0.1 * options.scale
+            cell = race_in_rust(*files, rows, threads, seconds, model.peer_file(), model.tolerance)
             if "tract" not in cell.times:
                 report.note(f"tract cannot run {model.name}, so Rust has no peer for it.")
                 return
@@ -126,26 +231,66 @@ def through_rust(model: Model, options: Options) -> Iterator[Result]:
 
 INTERFACES: dict[str, Callable[[Model, Options], Iterator[Result]]] = {
     "c": through_c,
-    "command-csv": partial(through_command, ".csv"),
-    "command-npy": partial(through_command, ".npy"),
-    "python-array": partial(through_python, "array"),
-    "python-float64": partial(through_python, "float64"),
-    "python-dataframe": partial(through_python, "dataframe"),
+    **{
+        f"command-{format_}": partial(through_command, format_)
+        for format_ in ("npy", "csv", "csv.gz", "csv.zst", "parquet")
+    },
+    "python-array": partial(on_arrays, None),
+    "python-float64": partial(on_arrays, np.float64),
+    "python-pandas": partial(on_tables, pl.DataFrame.to_pandas),
+    "python-polars": partial(on_tables, pl.DataFrame.clone),
+    "python-pyarrow": partial(on_tables, pl.DataFrame.to_arrow),
     "rust": through_rust,
 }
+# A model's features decide nothing in how a file is read, so a few stand for the rest there.
+FOR_FILES = ("text-10", "text-100000", "ids", "int8")
+
+
+def is_swept(model: Model, interface: str) -> bool:
+    if interface in ("command-csv.gz", "command-csv.zst", "command-parquet", "spark"):
+        return model.name in FOR_FILES
+    if interface in ("python-polars", "python-pyarrow"):
+        return model.name in FEATURES
+    if interface == "rust":  # Its timing program reads float32.
+        return not model.texts and model.kind == "<f4"
+    if interface == "python-float64":
+        return model.name in MODELS
+    return not model.texts or interface in ("command-csv", "python-pandas")
+
+
+def through_spark(models: list[Model], options: Options) -> Iterator[tuple[str, Result]]:
+    """In one session, which takes long to start."""
+    for rows in options.row_counts(SPARK_ROWS) if models else ():
+        jobs = [
+            SparkJob(named_file(m), fastest_peer_file(m), tables_for(m, rows, 1)[0], m.tolerance)
+            for m in models
+        ]
+        for model, cell in zip(models, race_on_spark(jobs), strict=True):
+            yield model.name, result_of(cell, rows, 2)
 
 
 def sweep(options: Options) -> None:
+    def chosen(interface: str) -> list[Model]:
+        models = (MODELS | FEATURES).values()
+        return [
+            m for m in models if is_swept(m, interface) and options.wants(f"{m.name}/{interface}")
+        ]
+
     results = []
-    for name, model in MODELS.items():
+    with scripts:
         for interface, measure in INTERFACES.items():
-            if options.wants(f"{name}/{interface}"):
-                with report.carrying_on(f"{name}/{interface}"):
-                    results += [(name, interface, result) for result in measure(model, options)]
+            for model in chosen(interface):
+                with report.carrying_on(f"{model.name}/{interface}"):
+                    results += [(model.name, interface, r) for r in measure(model, options)]
+    running_script.cache_clear()
+    with report.carrying_on("spark"):
+        results += [(name, "spark", r) for name, r in through_spark(chosen("spark"), options)]
     results.sort(key=lambda item: item[2].ratio)
 
     report.heading("The sweep: fastest peer's time ÷ ffnn's, by interface")
-    groups = {key: [r.ratio for _, name, r in results if name == key] for key in INTERFACES}
+    groups = {
+        key: [r.ratio for _, name, r in results if name == key] for key in (*INTERFACES, "spark")
+    }
     report.table(
         ["Interface", "Cells", "Worst", "Geometric mean"],
         (
@@ -162,7 +307,7 @@ def sweep(options: Options) -> None:
             for name, interface, r in results
         ),
     )
-    report.note("OpenVINO cannot load pipeline, nor residual for one row, and is left out there.")
+    report.note("OpenVINO cannot run pipeline, text or ids, nor residual for one row.")
     ratios = {
         f"{n}/{i}, {report.rows(r.rows)}, {report.threads(r.threads)}": r.ratio
         for n, i, r in results

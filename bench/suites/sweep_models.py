@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import onnx
+import polars as pl
 
-from .cache import Array, cached, cached_rows
+from .cache import COMMAND, Array, cached, cached_rows, run
 from .networks import Graph, chain, random_layers
 from .peer_model import scores_only
 
@@ -96,21 +97,36 @@ class Model:
     alter_inputs: Callable[[Array], None] = lambda _: None
     is_chain: bool = False
     suits_openvino: Callable[[int], bool] = lambda rows: True
+    many: int = 100_000  # rows in a large cell
+    kind: str = "<f4"  # of its inputs
+    texts: Callable[[], pl.DataFrame] | None = None  # its inputs, if no matrix holds them
+    precision: str = "float32"
+    tolerance: float = 1e-4
+    conversion: tuple[str, ...] = ()  # flags for `ffnn convert`
+    build_for_peers: Callable[[], onnx.ModelProto] | None = None
 
     def file(self) -> Path:
-        return cached(f"sweep-{self.name}.onnx", lambda path: onnx.save(self.build(), path))
+        if not self.conversion and self.precision == "float32":
+            return cached(f"sweep-{self.name}.onnx", lambda path: onnx.save(self.build(), path))
+        source = replace(self, conversion=(), precision="float32").file()
+        command = [COMMAND, "convert", source, *self.conversion, "--precision", self.precision]
+        return cached(f"sweep-{self.name}-converted.onnx", lambda path: run([*command, "-o", path]))
 
     def peer_file(self) -> Path:
-        name = f"sweep-{self.name}-peer.onnx"
-        return cached(name, lambda path: onnx.save(scores_only(self.file()), path))
+        def write(path: Path) -> None:
+            onnx.save((self.build_for_peers or self.build)(), path)
+            onnx.save(scores_only(path), path)
+
+        return cached(f"sweep-{self.name}-peer.onnx", write)
 
     def inputs(self) -> Path:
         def make() -> Array:
             x = np.random.default_rng(3).standard_normal((POOL_ROWS, self.width))
+            x = x.astype(np.result_type(self.kind, np.int64))
             self.alter_inputs(x)
             return x
 
-        return cached_rows(f"sweep-{self.name}", make)
+        return cached_rows(f"sweep-{self.name}", make, self.kind)
 
 
 def plain(activation: str, *widths: int) -> Callable[[], onnx.ModelProto]:
@@ -121,9 +137,9 @@ MODELS: dict[str, Model] = {
     model.name: model
     for model in (
         # OpenVINO 2026.5 crashes while compiling this one for a single row.
-        Model("residual", 40, residual, suits_openvino=lambda rows: rows > 1),
-        Model("swiglu", 96, swiglu),
-        Model("embeddings", CATEGORY_COLUMNS + 13, embeddings, with_categories),
+        Model("residual", 40, residual, suits_openvino=lambda rows: rows > 1, many=8000),
+        Model("swiglu", 96, swiglu, many=8000),
+        Model("embeddings", CATEGORY_COLUMNS + 13, embeddings, with_categories, many=20_000),
         # It has none of the operators that skl2onnx uses for preprocessing.
         Model(
             "pipeline",
@@ -132,8 +148,8 @@ MODELS: dict[str, Model] = {
             with_gaps,
             suits_openvino=lambda rows: False,
         ),
-        Model("elu-policy", 48, plain("Elu", 48, 512, 256, 128, 12), is_chain=True),
-        Model("wide-4096", 40, plain("Relu", 40, 4096, 6), is_chain=True),
+        Model("elu-policy", 48, plain("Elu", 48, 512, 256, 128, 12), is_chain=True, many=8000),
+        Model("wide-4096", 40, plain("Relu", 40, 4096, 6), is_chain=True, many=8000),
     )
 }
 SCALER: Model = Model("scaler", 30, lambda: pipeline(SCALER.inputs(), imputes=False))

@@ -71,6 +71,7 @@ def take_turns(
     seconds: float,
     agree: bool = True,
     writes: Mapping[str, Path] | None = None,
+    tolerance: float = 1e-4,
 ) -> Cell:
     """With `agree`, each contestant's first answer must be the first contestant's.
 
@@ -86,7 +87,7 @@ def take_turns(
         if agree:
             answer = np.array(answer).ravel()
             expected = answer if expected is None else expected
-            check_agreement(name, answer, expected)
+            check_agreement(name, answer, expected, tolerance)
     order, end = list(lanes), time.monotonic() + seconds
     for number in range(MAX_ROUNDS):
         if number >= MIN_ROUNDS and time.monotonic() > end:
@@ -99,5 +100,7 @@ def take_turns(
     return Cell({name: lane.times for name, lane in lanes.items()})
 
 
-def check_agreement(name: str, actual: Array, expected: Array) -> None:
-    np.testing.assert_allclose(actual, expected, 1e-4, 1e-4, equal_nan=False, err_msg=name)
+def check_agreement(name: str, actual: Array, expected: Array, tolerance: float = 1e-4) -> None:
+    np.testing.assert_allclose(
+        actual, expected, tolerance, tolerance, equal_nan=False, err_msg=name
+    )

@@ -1,4 +1,4 @@
-//! ffnn-bench MODEL.onnx INPUT.npy ROWS THREADS SECONDS
+//! ffnn-bench MODEL.onnx INPUT.npy ROWS THREADS SECONDS PEER.onnx TOLERANCE
 //!
 //! Times the ffnn crate, the C API and tract, in turns, on batches that change from call to call.
 //! Prints one line of JSON: for each contestant, the seconds that a call took in each round.
@@ -39,7 +39,12 @@ fn read_batches(path: &str, rows: usize, width: usize) -> TractResult<Vec<Vec<f3
 }
 
 /// tract at its best: optimised for this row count, with its state and input tensors made once.
-fn tract(path: &str, model: &Model, batches: &[Vec<f32>]) -> TractResult<Contestant<'static>> {
+fn tract(
+    path: &str,
+    model: &Model,
+    batches: &[Vec<f32>],
+    tolerance: f32,
+) -> TractResult<Contestant<'static>> {
     let rows = batches[0].len() / model.input_width();
     let graph = tract_onnx::onnx().model_for_path(path)?.into_typed()?;
     let sizes = [(graph.symbols.sym("batch"), TDim::from(rows))];
@@ -78,7 +83,7 @@ fn tract(path: &str, model: &Model, batches: &[Vec<f32>]) -> TractResult<Contest
         ours.into_plain_array::<f32>()?,
         theirs.into_plain_array::<f32>()?,
     );
-    let agrees = |(a, b): (&f32, &f32)| (a - b).abs() <= 1e-3 * (1.0 + b.abs());
+    let agrees = |(a, b): (&f32, &f32)| (a - b).abs() <= tolerance * (1.0 + b.abs());
     assert!(
         ours.len() == theirs.len() && ours.iter().zip(&theirs).all(agrees),
         "tract disagrees"
@@ -123,8 +128,8 @@ fn race(contestants: &mut [(&str, Contestant)], batches: usize, seconds: f64) ->
 
 fn main() -> TractResult<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [path, input, rows, threads, seconds] = &arguments[..] else {
-        bail!("usage: ffnn-bench MODEL.onnx INPUT.npy ROWS THREADS SECONDS");
+    let [path, input, rows, threads, seconds, peer_path, tolerance] = &arguments[..] else {
+        bail!("usage: ffnn-bench MODEL.onnx INPUT.npy ROWS THREADS SECONDS PEER.onnx TOLERANCE");
     };
     let (rows, threads): (usize, u16) = (rows.parse()?, threads.parse()?);
     let model = Model::load(path)?;
@@ -159,7 +164,7 @@ fn main() -> TractResult<()> {
     if threads > 1 {
         set_default_executor(Executor::multithread(threads.into()));
     }
-    match tract(path, &model, batches) {
+    match tract(peer_path, &model, batches, tolerance.parse()?) {
         Ok(contestant) => contestants.push(("tract", contestant)),
         Err(error) => eprintln!("tract is left out: {error:#}"),
     }
