@@ -21,7 +21,7 @@ from pyspark.sql import SparkSession, types
 import ffnn
 import ffnn.spark
 
-ROUNDS = 3
+ROUNDS = 4
 TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(string)": object}
 
 
@@ -81,8 +81,9 @@ def race(
             frame, lambda batch: np.random.default_rng().random((len(batch), width), np.float32)
         )
     times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(1 + ROUNDS):
-        for name, job in jobs.items():
+    for number in range(1 + ROUNDS):
+        # The JVM goes on getting faster, so nobody may always be last.
+        for name, job in list(jobs.items())[:: -1 if number % 2 else 1]:
             start = time.perf_counter()
             job.select("id", "prediction", "scores").write.parquet(f"{work}/{name}", "overwrite")
             times[name].append(time.perf_counter() - start)
