@@ -279,6 +279,22 @@ def test_weights_of_a_few_bits_in_blocks(bits, has_zero_points):
     )
 
 
+def test_weights_that_the_optimiser_puts_in_blocks(tmp_path):
+    g, x, weights = Graph(21), numbers(6, 40), (30 * numbers(40, 5, seed=1)).astype(np.int8)
+    g.MatMul(g.input("rows", 40), g.DequantizeLinear(weights, 0.01))
+    data = optimize_in_onnx_runtime(g.model().SerializeToString(), "ALL", tmp_path)
+    assert b"MatMulNBits" in data
+    np.testing.assert_allclose(ffnn.load(data)(x), x @ (0.01 * weights), 1e-5, 1e-5)
+
+
+def test_weights_packed_for_a_gpu_are_refused():
+    g = Graph()
+    operands = g.input("rows", 16), np.ones((1, 1, 8), U8), [0.5]
+    g.MatMulNBits(*operands, K=16, N=1, block_size=16, weight_prepacked=1, **MICROSOFT)
+    with pytest.raises(ffnn.UnsupportedError, match="packed for a GPU"):
+        g.load()
+
+
 def test_a_scale_for_each_row_of_the_batch_is_refused():
     g = Graph()
     round_trip(g, g.input(8, 3), SCALES[:, 0], axis=0)

@@ -239,6 +239,8 @@ static ffnn_status lower_matmul_n_bits(onnx_call *call)
         return onnx_invalid("its sizes must be positive");
     if ((bits != 2 && bits != 4 && bits != 8) || call->in[4])
         return onnx_refuse("it is supported for 2, 4 or 8 bits, without g_idx");
+    if (onnx_int(call, "weight_prepacked", 0))
+        return onnx_refuse("its weights are packed for a GPU");
     onnx_tensor weights, scales, zero_points;
     FFNN_TRY(unpack_rows(context, call->in[1], (unsigned)bits, (size_t)outputs, (size_t)inputs,
                          &weights));
@@ -269,8 +271,8 @@ const onnx_operator onnx_quantized_operators[] = {
     {"DynamicQuantizeMatMul", lower_dynamic_quantize_matmul, 3, 5, "", 0, 0},
     {"MatMulInteger", lower_integer_product, 2, 4, "", false, 0},
     {"MatMulIntegerToFloat", lower_matmul_integer_to_float, 4, 7, "", 0, 0},
-    {"MatMulNBits", lower_matmul_n_bits, 3, 6, "K:i N:i accuracy_level:i bits:i block_size:i", 0,
-     0},
+    {"MatMulNBits", lower_matmul_n_bits, 3, 6,
+     "K:i N:i accuracy_level:i bits:i block_size:i weight_prepacked:i", 0, 0},
     {"QGemm", lower_quantized_layer, 2, 9, "alpha:f transA:i transB:i", 6, 0},
     {"QLinearAdd", lower_qlinear, 2, 8, "", 2, 0},
     {"QLinearConcat", lower_qlinear_concat, 5, ONNX_ANY_INPUTS, "axis:i", 0, 0},
