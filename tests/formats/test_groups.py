@@ -160,6 +160,15 @@ def test_scale_bias_and_activation_fuse(weights, constants, tmp_path):
     )
 
 
+@pytest.mark.parametrize("batch", ["N", ROWS])
+def test_a_bias_repeats_along_an_axis_before_the_batch(batch):
+    g, x, bias = Graph(), numbers(ROWS, 2, 4, 5), numbers(4, 1, 1, seed=1)
+    y = g.Add(g.Transpose(g.input(batch, 2, 4, 5), perm=[1, 2, 0, 3]), bias)
+    g.Transpose(y, perm=[2, 0, 1, 3])
+    np.testing.assert_array_equal(g.load()(flat([x])), flat([x + bias[:, 0]]))
+    assert_saves_faithfully(g.load(), flat([x]))
+
+
 def test_batch_normalisation_fuses_through_its_transposes(tmp_path):
     g, x, weights = Graph(), numbers(ROWS, 5, 6), numbers(6, 7)
     scale, bias, mean, deviation = numbers(4, 7, seed=1)

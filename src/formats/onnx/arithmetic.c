@@ -31,8 +31,10 @@ static ffnn_status binary_operand(onnx_context *context, const onnx_tensor *pair
         if (axis >= lead && x->shape.dims[axis - lead] != 1)
             break;
         shape.dims[axis] = 1;
-        shape.is_batch[axis] = false;
     }
+    /* It must stay a constant, wherever the batch axis lies. */
+    if (onnx_has_batch(&shape))
+        shape.is_batch[onnx_batch_axis(&shape)] = false;
     return operand(context, x, shape, value);
 }
 
