@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from onnx_tools import COMMAND, Graph, assert_saves_faithfully, numbers
+from onnx_tools import COMMAND, Graph, assert_saves_faithfully, numbers, run_in_onnx_runtime
 
 import ffnn
 
@@ -61,6 +61,32 @@ def test_einsum_matches_numpy(equation, dtype, batch):
     assert ffnn.load(model.to_bytes())(x).tobytes() == model(x).tobytes()
     if dtype == np.float32:
         assert_saves_faithfully(model, x, 2e-6 * scale)
+
+
+SAME_ROWS = np.tile([2, 0], (ROWS, 1))
+ELEMENTS = {
+    "gates": lambda g, x, top, at: g.ScatterElements(np.zeros((ROWS, 4), "f"), at, top, axis=1),
+    "mask": lambda g, x, top, at: g.ScatterElements(x, at, np.ones((ROWS, 2), "f"), axis=1),
+    "places": lambda g, x, top, at: g.ScatterElements(x, SAME_ROWS, top, axis=1),
+    "columns": lambda g, x, top, at: g.GatherElements(x, SAME_ROWS, axis=1),
+    "table": lambda g, x, top, at: g.GatherElements(np.tile(numbers(4), (ROWS, 1)), at, axis=1),
+}
+
+
+@pytest.mark.parametrize("name", ELEMENTS)
+def test_elements_meet_a_constant_written_for_each_row_of_a_fixed_batch(name):
+    g, x = Graph(), numbers(ROWS, 4)
+    scores = g.input(ROWS, 4)
+    ELEMENTS[name](g, scores, *g.TopK(scores, [2], outputs=2))
+    (expected,) = run_in_onnx_runtime(g.model().SerializeToString(), x)
+    np.testing.assert_array_equal(g.load()(x), expected)
+
+
+def test_indices_that_differ_between_the_rows_of_a_fixed_batch_are_refused():
+    g = Graph()
+    g.GatherElements(g.input(ROWS, 4), [[0], [1], [2]], axis=1)
+    with pytest.raises(ffnn.UnsupportedError, match="differs from row to row"):
+        g.load()
 
 
 def test_a_product_of_integers_is_exact_beyond_a_double():

@@ -1,31 +1,49 @@
 /* Operators that read or write single elements: PyTorch's gather(), and assignment to a slice. */
 #include "formats/onnx/operators.h"
 
-/* The indices of GatherElements or ScatterElements, ready to be compared with `positions`. */
+/* The operands of GatherElements or ScatterElements, with indices to compare with `positions`. */
 typedef struct {
     size_t axis;
+    onnx_tensor data;
     onnx_tensor indices; /* counted from the start of the axis; NaN for one outside it */
     onnx_tensor positions;
 } element_indices;
 
+/* With a fixed batch, an exporter writes out a constant such as zeros_like(x) for every row. */
+static ffnn_status take_one_row(const onnx_call *call, size_t input, onnx_tensor *out)
+{
+    *out = *call->in[input];
+    for (size_t i = 0; out->kind == ONNX_CONSTANT && i < call->node->n_input; i++) {
+        const onnx_shape *other = &call->in[i]->shape;
+        const size_t batch = onnx_batch_axis(other);
+        if (onnx_has_batch(other) && other->rank == out->shape.rank)
+            return onnx_one_row(call->context, out, batch, other->dims[batch]);
+    }
+    return FFNN_OK;
+}
+
 static ffnn_status read_indices(onnx_call *call, element_indices *at)
 {
     onnx_context *context = call->context;
-    const onnx_shape *data = &call->in[0]->shape;
-    const onnx_shape *own = &call->in[1]->shape;
+    const onnx_shape *data = &at->data.shape;
+    const onnx_shape *own = &at->indices.shape;
+    FFNN_TRY(take_one_row(call, 0, &at->data));
+    FFNN_TRY(take_one_row(call, 1, &at->indices));
     FFNN_TRY(onnx_axis(onnx_int(call, "axis", 0), data->rank, &at->axis));
     if (data->is_batch[at->axis] || own->is_batch[at->axis])
         return onnx_mixes_rows();
-    bool fits = own->rank == data->rank;
+    const bool has_constant = at->data.kind == ONNX_CONSTANT || at->indices.kind == ONNX_CONSTANT;
+    bool fits =
+        own->rank == data->rank && (has_constant || onnx_batch_axis(own) == onnx_batch_axis(data));
     for (size_t axis = 0; axis < data->rank; axis++)
-        fits = fits && (axis == at->axis || (own->dims[axis] == data->dims[axis] &&
-                                             own->is_batch[axis] == data->is_batch[axis]));
+        fits = fits && (axis == at->axis || own->dims[axis] == data->dims[axis]);
     if (!fits)
         return onnx_refuse("its indices %s must match its data %s along the other axes",
                            onnx_describe(own).text, onnx_describe(data).text);
     const size_t length = data->dims[at->axis];
     FFNN_TRY(onnx_positions(context, length, 0, &at->positions));
-    FFNN_TRY(onnx_gather(context, &at->positions, 0, call->in[1], &at->indices));
+    const onnx_tensor given = at->indices;
+    FFNN_TRY(onnx_gather(context, &at->positions, 0, &given, &at->indices));
     return onnx_positions(context, length, data->rank - at->axis - 1, &at->positions);
 }
 
@@ -37,7 +55,7 @@ static ffnn_status lower_gather_elements(onnx_call *call)
     FFNN_TRY(read_indices(call, &at));
     /* Set each index against the whole axis, and sum the one element that it selects. */
     const size_t summed = at.axis + 1;
-    FFNN_TRY(onnx_insert_axes(context, call->in[0], at.axis, 1, call->out));
+    FFNN_TRY(onnx_insert_axes(context, &at.data, at.axis, 1, call->out));
     FFNN_TRY(onnx_insert_axes(context, &at.indices, summed, 1, &at.indices));
     FFNN_TRY(onnx_scalar(context, call->in[0]->type, 0, &zero));
     FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, &at.indices, &at.positions, &mask));
@@ -56,21 +74,22 @@ static ffnn_status check_no_reduction(const onnx_call *call)
 static ffnn_status lower_scatter_elements(onnx_call *call)
 {
     onnx_context *context = call->context;
-    const onnx_tensor *updates = call->in[2];
     element_indices at;
+    onnx_tensor updates;
     FFNN_TRY(check_no_reduction(call));
     FFNN_TRY(read_indices(call, &at));
+    FFNN_TRY(take_one_row(call, 2, &updates));
     const size_t count = at.indices.shape.dims[at.axis];
-    if (updates->shape.rank != at.indices.shape.rank || updates->shape.dims[at.axis] != count ||
-        onnx_count(updates) != onnx_count(&at.indices))
+    if (updates.shape.rank != at.indices.shape.rank || updates.shape.dims[at.axis] != count ||
+        onnx_count(&updates) != onnx_count(&at.indices))
         return onnx_invalid("its updates and indices differ in shape");
-    *call->out = *call->in[0];
+    *call->out = at.data;
     for (size_t i = 0; i < count; i++) {
         onnx_tensor mask;
         onnx_tensor part;
         FFNN_TRY(onnx_slice(context, &at.indices, at.axis, i, 1, 1, &mask));
         FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, &mask, &at.positions, &mask));
-        FFNN_TRY(onnx_slice(context, updates, at.axis, i, 1, 1, &part));
+        FFNN_TRY(onnx_slice(context, &updates, at.axis, i, 1, 1, &part));
         FFNN_TRY(onnx_choose(context, &mask, &part, call->out, call->out));
     }
     return FFNN_OK;
