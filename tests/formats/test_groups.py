@@ -282,3 +282,11 @@ def test_trace_shows_every_group(tmp_path):
     assert {(int(i), int(o)): int(w) for i, o, w in edges} == {
         (3 * k + i, 2 * k + o): w for (k, i, o), w in np.ndenumerate(weights)
     }
+
+
+def test_a_fixed_batch_of_one_feature_is_not_taken_for_a_row():
+    g = Graph()
+    hidden = g.MatMul(g.input(ROWS, 1), numbers(1, 8))
+    g.MatMul(g.Sub(hidden, g.ReduceMean(hidden, [0])), numbers(8, 2))
+    with pytest.raises(ffnn.UnsupportedError, match="mix rows"):
+        g.load()

@@ -104,14 +104,16 @@ static ffnn_status forget_all_but_initializers(onnx_reader *reader)
     return FFNN_OK;
 }
 
-/* Beside an input with a fixed batch, a vector is part of that batch. */
+/* Beside an input with a fixed batch, a vector is part of that batch. So is one whose elements
+ * meet the first layer one at a time. */
 static bool multiplies_a_vector(const onnx_context *context)
 {
     const ffnn_graph *graph = &context->graph;
-    for (size_t v = 0; v < graph->node_count && !context->fixed_batch; v++)
-        if (graph->nodes[v].op == FFNN_OP_DENSE &&
-            ffnn_graph_width(graph, graph->nodes[v].operands[0]) > 1)
-            return true;
+    for (size_t v = 0; v < graph->node_count && !context->fixed_batch; v++) {
+        const ffnn_node *node = &graph->nodes[v];
+        if (node->op == FFNN_OP_DENSE && ffnn_graph_width(graph, node->operands[0]) > 1)
+            return ffnn_weights_inputs(node->weights, node->layout) > 1;
+    }
     return false;
 }
 
