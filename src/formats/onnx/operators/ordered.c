@@ -10,15 +10,25 @@ static ffnn_status lower_cumulative_sum(onnx_call *call)
     if (onnx_count(call->in[1]) != 1)
         return onnx_invalid("it takes one axis");
     FFNN_TRY(onnx_axis(onnx_integer(call->in[1], 0), x->shape.rank, &axis));
-    if (onnx_int(call, "exclusive", 0) || onnx_int(call, "reverse", 0) || !onnx_count(x))
-        return onnx_refuse("it is supported as a plain running total only");
+    if (!onnx_count(x))
+        return onnx_refuse("its operand is empty");
+    const bool is_exclusive = onnx_int(call, "exclusive", 0);
+    const bool is_reversed = onnx_int(call, "reverse", 0);
     const size_t length = x->shape.dims[axis];
     onnx_tensor *sums = ffnn_memory_new(&context->pool, length, sizeof *sums);
     if (!sums)
         return ffnn_memory_failure(&context->pool);
+    onnx_tensor total;
+    FFNN_TRY(onnx_scalar(context, x->type, 0, &total));
     for (size_t i = 0; i < length; i++) {
-        FFNN_TRY(onnx_slice(context, x, axis, i, 1, 1, &sums[i]));
-        FFNN_TRY(onnx_apply(context, FFNN_BINARY_ADD, &sums[i], i ? &sums[i - 1] : NULL, &sums[i]));
+        const size_t place = is_reversed ? length - 1 - i : i;
+        onnx_tensor term;
+        FFNN_TRY(onnx_slice(context, x, axis, place, 1, 1, &term));
+        if (is_exclusive)
+            FFNN_TRY(onnx_expand(context, &total, term.shape, &sums[place]));
+        FFNN_TRY(onnx_apply(context, FFNN_BINARY_ADD, &term, i ? &total : NULL, &total));
+        if (!is_exclusive)
+            sums[place] = total;
     }
     return onnx_concatenate(context, sums, length, axis, call->out);
 }
