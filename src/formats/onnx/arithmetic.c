@@ -267,9 +267,8 @@ static ffnn_status cast_rows(onnx_context *context, const onnx_tensor *x, ffnn_e
     FFNN_TRY(operand(context, x, x->shape, &value));
     const ffnn_node *node = &graph->nodes[value];
     /* Every type holds a boolean, so the cast that came between changed nothing. */
-    if (node->op == FFNN_OP_CAST && ffnn_graph_type(graph, node->operands[0]) == FFNN_BOOL)
-        value = node->operands[0];
-    else if (node->op == FFNN_OP_CAST && x->is_exact_cast && type == FFNN_FLOAT32)
+    if (node->op == FFNN_OP_CAST && (ffnn_graph_type(graph, node->operands[0]) == FFNN_BOOL ||
+                                     (x->is_exact_cast && type == FFNN_FLOAT32)))
         value = node->operands[0];
     FFNN_TRY(ffnn_graph_cast(graph, value, type, &value));
     FFNN_TRY(onnx_rows(context, type, x->shape, value, &cast));
