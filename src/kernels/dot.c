@@ -2,25 +2,44 @@
 #include "kernels/panel.h"
 #include "kernels/row_blocks.h"
 
-enum { TOGETHER = 4 }; /* rows that share each load of weights */
+/* Rows that share each load of weights, and outputs that share each load of x. */
+enum { TOGETHER = 4, MOST_COLUMNS = ACCUMULATORS / TOGETHER < 3 ? 2 : 3 };
 
-INLINE void add_products(size_t column, size_t left, vec *sums, int rows, const float *x,
-                         size_t x_stride, const float *weights)
+typedef struct {
+    const float *x, *weights;
+    size_t x_stride, inputs;
+} operands;
+
+INLINE void add_products(size_t k, size_t left, vec *sums, int rows, int columns, operands o)
 {
     UNROLLED
-    for (int r = 0; r < rows; r++)
-        sums[r] = vec_fma(vec_load_up_to(x + r * x_stride + column, left),
-                          vec_load(weights + column), sums[r]);
+    for (int r = 0; r < rows; r++) {
+        const vec x = vec_load_up_to(o.x + r * o.x_stride + k, left);
+        UNROLLED
+        for (int j = 0; j < columns; j++)
+            sums[j * rows + r] =
+                vec_fma(x, vec_load(o.weights + j * ffnn_padded(o.inputs) + k), sums[j * rows + r]);
+    }
 }
 
-INLINE void multiply_rows(vec *results, int rows, const float *x, size_t x_stride,
-                          const float *weights, size_t inputs)
+/* Row r's products for output j, still to be added across lanes, go to results[j * VEC_LANES + r].
+ */
+INLINE void multiply_rows(vec *results, int rows, int columns, operands o)
 {
-    vec sums[TOGETHER] = {{0}};
-    EACH_VECTOR(inputs, add_products, sums, rows, x, x_stride, weights);
+    vec sums[TOGETHER * MOST_COLUMNS] = {{0}};
+    EACH_VECTOR(o.inputs, add_products, sums, rows, columns, o);
     UNROLLED
-    for (int r = 0; r < rows; r++)
-        results[r] = sums[r];
+    for (int i = 0; i < rows * columns; i++)
+        results[i / rows * VEC_LANES + i % rows] = sums[i];
+}
+
+INLINE void multiply_block(vec *results, size_t count, int columns, operands o)
+{
+    size_t r = 0;
+    for (; count - r >= TOGETHER; r += TOGETHER, o.x += TOGETHER * o.x_stride)
+        multiply_rows(results + r, TOGETHER, columns, o);
+    for (; r < count; r++, o.x += o.x_stride)
+        multiply_rows(results + r, 1, columns, o);
 }
 
 /* For the sums of one column, with a row in each lane. */
@@ -32,35 +51,39 @@ INLINE vec finish_column(const ffnn_epilogue *epilogue, size_t column, vec sums)
                                            : sums + bias);
 }
 
-INLINE void dot_block(size_t first, size_t count, const ffnn_tile *tile, const ffnn_dense *layer)
+INLINE void dot_block(size_t first, size_t count, const ffnn_tile *tile, const ffnn_dense *layer,
+                      size_t outputs)
 {
-    const size_t inputs = layer->inputs, outputs = layer->outputs;
     const size_t x_stride = tile->in[0].stride, out_stride = tile->out_stride;
-    const float *x = tile->in[0].data + first * x_stride;
-    for (size_t j = 0; j < outputs; j++) {
-        const float *weights =
-            (const float *)layer->packed[FFNN_BY_OUTPUT] + j * ffnn_padded(inputs);
-        vec rows[VEC_LANES];
-        size_t r = 0;
-        for (; count - r >= TOGETHER; r += TOGETHER)
-            multiply_rows(rows + r, TOGETHER, x + r * x_stride, x_stride, weights, inputs);
-        for (; r < count; r++)
-            multiply_rows(rows + r, 1, x + r * x_stride, x_stride, weights, inputs);
-
-        const row_numbers results = {
-            finish_column(&layer->epilogue, j, fold_rows(rows, count, vec_add))};
-        float *out = tile->out + first * out_stride + j;
-        if (out_stride == 1)
-            vec_store_up_to(out, results.lanes, count);
-        for (r = 0; r < count && out_stride != 1; r++)
-            out[r * out_stride] = results.of_row[r];
+    operands o = {tile->in[0].data + first * x_stride, layer->packed[FFNN_BY_OUTPUT], x_stride,
+                  layer->inputs};
+    for (size_t done = 0, columns = 0; done < outputs; done += columns) {
+        vec rows[MOST_COLUMNS * VEC_LANES];
+        columns = outputs - done < MOST_COLUMNS ? 1 : MOST_COLUMNS;
+        if (columns == 1)
+            multiply_block(rows, count, 1, o);
+        else
+            multiply_block(rows, count, MOST_COLUMNS, o);
+        o.weights += columns * ffnn_padded(o.inputs);
+        for (size_t j = 0; j < columns; j++) {
+            const row_numbers results = {finish_column(
+                &layer->epilogue, done + j, fold_rows(rows + j * VEC_LANES, count, vec_add))};
+            float *out = tile->out + first * out_stride + done + j;
+            if (out_stride == 1)
+                vec_store_up_to(out, results.lanes, count);
+            for (size_t r = 0; r < count && out_stride != 1; r++)
+                out[r * out_stride] = results.of_row[r];
+        }
     }
 }
 
 void KERNEL(dot)(const ffnn_tile *tile, const ffnn_dense *layer, const ffnn_dense_context *context)
 {
     (void)context;
-    EACH_BLOCK(tile->rows, dot_block, tile, layer);
+    if (layer->outputs == 1) /* the commonest, compiled apart */
+        EACH_BLOCK(tile->rows, dot_block, tile, layer, 1);
+    else
+        EACH_BLOCK(tile->rows, dot_block, tile, layer, layer->outputs);
     ffnn_activate(tile, &layer->epilogue);
 }
 
@@ -112,7 +135,7 @@ void KERNEL(lone_dot)(const ffnn_dense *layer, const float *x, float *out, size_
     vec sums = vec_zero(); /* there are fewer outputs than lanes */
     for (size_t j = 0; j < layer->outputs; j++, weights += ffnn_padded(layer->inputs)) {
         vec sum;
-        multiply_rows(&sum, 1, x, 0, weights, layer->inputs);
+        multiply_rows(&sum, 1, 1, (operands){x, weights, 0, layer->inputs});
         sum = vec_fold(sum, vec_add);
         sums =
             j ? vec_select(vec_equal(lane_numbers(), vec_splat(lane_indices[j])), sum, sums) : sum;
