@@ -152,7 +152,7 @@ def run_node(node, operands, opsets):
     return result if isinstance(result, tuple) else [result]
 
 
-def outputs_of(model, inputs, names):
+def outputs_of(model, inputs, names, rows):
     """The named values, side by side. Only the nodes that they need are run."""
     values = {each.name: widened(numpy_helper.to_array(each)) for each in model.graph.initializer}
     values |= inputs | {"": None}
@@ -170,14 +170,15 @@ def outputs_of(model, inputs, names):
         has_labels = name in makers and makers[name].op_type == "ZipMap"
         return torch.as_tensor(value(makers[name].input[0] if has_labels else name))
 
-    rows = len(next(iter(inputs.values())))
     return torch.hstack([scores(name).reshape(rows, -1) for name in names])
 
 
 def jacobian_in_torch(model, x, names, ports):
     """The outputs and their Jacobian. `ports` are ffnn's inputs, for their places in `x`."""
     types = {each.name: each.type.tensor_type for each in model.graph.input}
-    one_at_a_time = any(types[port.name].shape.dim[0].dim_value == 1 for port in ports)
+    shapes = {port.name: [size.dim_value for size in types[port.name].shape.dim] for port in ports}
+    # The batch is fixed at 1, or has no axis.
+    one_at_a_time = any(np.prod(shapes[port.name]) == port.width for port in ports)
     if one_at_a_time and len(x) > 1:
         rows = [jacobian_in_torch(model, row[None], names, ports) for row in x]
         return tuple(map(np.concatenate, zip(*rows, strict=True)))
@@ -186,11 +187,13 @@ def jacobian_in_torch(model, x, names, ports):
     leaf, inputs = doubles(numbers).requires_grad_(), {}
     for port in ports:
         declared = types[port.name]
-        shape = [len(x)] + [size.dim_value for size in declared.shape.dim[1:]]
+        shape = shapes[port.name]
+        if np.prod(shape) != port.width:
+            shape = [len(x), *shape[1:]]
         dtype = helper.tensor_dtype_to_np_dtype(declared.elem_type)
         is_real = declared.elem_type in REALS
         columns = leaf[:, port.columns] if is_real else x[:, port.columns].astype(dtype)
         inputs[port.name] = columns.reshape(shape)
-    y = outputs_of(model, inputs, names) + leaf[:, :0].sum()
+    y = outputs_of(model, inputs, names, len(x)) + leaf[:, :0].sum()
     rows = [torch.autograd.grad(column.sum(), leaf, retain_graph=True)[0] for column in y.T]
     return y.detach().numpy(), torch.stack(rows, 1).numpy()
