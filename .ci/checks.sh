@@ -95,7 +95,8 @@ step_clang() {
 step_clang-tidy() {
     need "${test_packages[@]}" clang clang-tidy
     build clang # for the generated headers
-    run-clang-tidy -quiet -p build/clang "^$PWD/(src|tests|docs|bench)/" 2>&1 |
+    # formulas.c holds only tables, whose nested initialisers take clang-tidy exponential time.
+    run-clang-tidy -quiet -p build/clang "^$PWD/(?!src/graph/formulas.c)(src|tests|docs|bench)/" 2>&1 |
         sed -E '/^clang-tidy|warnings? generated/d'
     # Two of the benchmark's runners need headers that only ./dev bench installs.
     project_files 'bench/race/*.c' ':!*onnxruntime*' ':!*openvino*' |

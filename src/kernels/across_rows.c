@@ -184,6 +184,8 @@ INLINE void activate(const ffnn_dense *layer, vec *block, size_t height)
 INLINE void run_block(const ffnn_tile *tile, const ffnn_dense *layer, size_t row, vec *scratch,
                       size_t height)
 {
+    if (height < 1 || height > MAX_HEIGHT)
+        __builtin_unreachable(); /* for the analyser */
     const size_t last = tile->rows - VEC_LANES;
     const size_t rows[MAX_HEIGHT] = {ffnn_min(row, last), ffnn_min(row + VEC_LANES, last)};
     vec *x = scratch, *out = scratch + BLOCK_VECS;

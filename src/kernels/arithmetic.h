@@ -66,8 +66,8 @@ INLINE void sums_to_floats(const ffnn_dense *layer, size_t column, vec *sums, in
                            const float *x, size_t x_stride)
 {
 #if IS_SHORT
-    const int32_t *column_sums = layer->column_sums;
-    if (FFNN_BITS == 8 && column_sums) {
+    if (FFNN_BITS == 8 && layer->column_sums) {
+        const int32_t *column_sums = layer->column_sums;
         UNROLLED
         for (int i = 0; i < rows * vecs; i++)
             sums[i] =
