@@ -25,7 +25,7 @@
 #include <stdint.h>
 
 #define FFNN_VERSION_MAJOR 0
-#define FFNN_VERSION_MINOR 1
+#define FFNN_VERSION_MINOR 2
 #define FFNN_VERSION_PATCH 0
 
 #if defined(__GNUC__)
@@ -72,7 +72,7 @@ FFNN_API const char *ffnn_last_error(void);
 /** A status's name, such as "FFNN_ERR_IO"; or "unknown". The text is static. */
 FFNN_API const char *ffnn_status_name(ffnn_status status);
 
-/** The library's version, such as "0.1.0". */
+/** The library's version, such as "0.2.0". */
 FFNN_API const char *ffnn_version(void);
 
 /**
