@@ -29,9 +29,9 @@ INLINE void transpose(vec *square)
         for (int i = 0; i < (int)VEC_LANES; i++) {
             if (i & distance)
                 continue;
-            const vec low = square[i], high = square[i + distance];
+            const vec low = square[i], high = square[i | distance];
             square[i] = vec_select(is_high, vec_swap(high, distance), low);
-            square[i + distance] = vec_select(is_low, vec_swap(low, distance), high);
+            square[i | distance] = vec_select(is_low, vec_swap(low, distance), high);
         }
     }
 }

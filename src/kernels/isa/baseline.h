@@ -69,10 +69,13 @@ INLINE uint64_t vec_nonzero_bits(vec v)
 
 INLINE vec vec_swap(vec v, int distance)
 {
-    vec swapped = v;
+    /* Written lane by lane, a vec draws a false "may be used uninitialized" from GCC 14. */
+    float lanes[VEC_LANES];
     UNROLLED
     for (size_t i = 0; i < VEC_LANES; i++)
-        swapped[i] = v[i ^ (size_t)distance];
+        lanes[i] = v[i ^ (size_t)distance];
+    vec swapped;
+    memcpy(&swapped, lanes, sizeof swapped);
     return swapped;
 }
 
