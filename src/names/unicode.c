@@ -40,6 +40,9 @@ uint32_t ffnn_fold_case(uint32_t code)
     if (code < 0x80) /* a sort asks this of most characters many times */
         return code >= 'A' && code <= 'Z' ? code - 'A' + 'a' : code;
     const fold *found = FIND(code, folds);
-    const bool is_in_step = found && (code - found->codes.first) % found->step == 0;
+    /* Not part of `is_in_step`: GCC 14.2 reads `shift` below even when that is false. */
+    if (!found)
+        return code;
+    const bool is_in_step = (code - found->codes.first) % found->step == 0;
     return is_in_step ? code + (uint32_t)found->shift : code;
 }
