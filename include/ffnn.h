@@ -78,7 +78,8 @@ FFNN_API const char *ffnn_version(void);
 /**
  * The instruction set that models loaded now will use: "baseline", "avx2",
  * "avx512" or "neon". It is the best the CPU has, capped by the environment
- * variable FFNN_ISA. If that names no set, this is "none" and loading fails.
+ * variable FFNN_ISA, which also takes "avx2-vnni", "avx512-vnni" and "neon-dot".
+ * If that names no set, this is "none" and loading fails.
  */
 FFNN_API const char *ffnn_instruction_set(void);
 
@@ -153,7 +154,10 @@ FFNN_API void ffnn_model_free(ffnn_model *model);
 typedef enum ffnn_route {
     /** The fastest way for the shape, rows and zeros. A call repeats bit for bit. */
     FFNN_ROUTE_AUTOMATIC = 0,
-    /** Always cblas_sgemm, except where a file's dynamic quantisation is left to int8. */
+    /**
+     * OpenBLAS, at any precision; except for dynamically quantised layers, and
+     * tiny ones with weights for each group.
+     */
     FFNN_ROUTE_BLAS = 1,
     /** A row gets the same bits at any batch size, position and thread count. */
     FFNN_ROUTE_REPRODUCIBLE = 2
@@ -167,9 +171,9 @@ typedef struct ffnn_session_options {
     int32_t threads;
     uint32_t route; /**< An ffnn_route. */
     /**
-     * The most rows that a thread takes through the layers at once; 0 for as
-     * many as is fastest. Scratch memory is in proportion to it. A call may
-     * still have any number of rows.
+     * The most rows in a tile, which a thread takes through the layers at once;
+     * 0 for as many as is fastest. Scratch memory is in proportion to it. A call
+     * may still have any number of rows.
      */
     uint32_t max_tile_rows;
 } ffnn_session_options;
@@ -293,7 +297,7 @@ struct ArrowArray {
 FFNN_API ffnn_status ffnn_table_bind(ffnn_session *session, const struct ArrowSchema *schema,
                                      const size_t *positions, size_t count, ffnn_table **table);
 
-/** Accepts NULL. */
+/** Give up a table. Accepts NULL. */
 FFNN_API void ffnn_table_free(ffnn_table *table);
 
 /**
@@ -352,15 +356,15 @@ FFNN_API ffnn_status ffnn_table_explain_row(ffnn_table *table, const struct Arro
 
 /* ---- Classes ------------------------------------------------------------ */
 
-/** How an output's scores become class indices. */
+/** How an output's scores become class indices; see also ffnn_model_with_threshold(). */
 typedef enum ffnn_rule {
     FFNN_RULE_NONE = 0,       /**< Not a classifier. */
     FFNN_RULE_LARGEST = 1,    /**< The largest column; the first on a tie. */
     FFNN_RULE_THRESHOLD = 2,  /**< One column: class 1 if it is above 0.5, else 0. */
     FFNN_RULE_MULTILABEL = 3, /**< For each column: 1 if it is above 0.5, else 0. */
     /**
-     * Only as an argument: the output's own rule or, if it has none, the largest
-     * column. One column without a rule is refused, as it may be a logit.
+     * Only as an argument: the output's own rule or, if it has none,
+     * FFNN_RULE_LARGEST. One column without a rule is refused, as it may be a logit.
      */
     FFNN_RULE_AUTOMATIC = 255
 } ffnn_rule;
@@ -448,8 +452,8 @@ FFNN_API ffnn_status ffnn_model_select(const ffnn_model *model, const char *cons
  * Make a model with the same input that also gives derivatives. Its output
  * matrix has the chosen columns of this model's, and then the derivative of
  * each by every input column: that of the i-th by column j is in column
- * count + i * input width + j. Weights are shared, and packed once more,
- * transposed, if there are no more chosen outputs than real inputs.
+ * count + i * input width + j. Weights are shared, but held a second time
+ * if there are no more chosen outputs than real inputs.
  *
  * Text and integer columns give 0, as do roundings, comparisons and look-ups.
  *
@@ -493,7 +497,8 @@ typedef enum ffnn_precision {
 /**
  * Make the same model at another precision. A shorter one is faster, and changes
  * the outputs a little. It is a permission: a layer keeps a longer one where that
- * is as fast. Each row is scaled by itself, so rows stay independent.
+ * is as fast, and so does a row that rounding would spoil. Each row is scaled
+ * by itself, so rows stay independent.
  *
  * The original weights are kept, so going back to float32 loses nothing. Saved
  * copies, and models made from the result, have its precision.
@@ -598,8 +603,8 @@ FFNN_API int32_t ffnn_model_category_code(const ffnn_model *model, size_t column
  * Find the model's named columns in a table's header.
  *
  * An exact match wins. Failing that, case, outer spaces and skl2onnx's renaming
- * are forgiven. The error names the columns that are missing, repeated or
- * ambiguous. Columns that the model does not use are ignored.
+ * (of "size (cm)" to "size__cm_") are forgiven, in any locale. The error names
+ * the columns that are missing, repeated or ambiguous. Others are ignored.
  *
  * @param positions  Input width entries: each column's index in `header`.
  */
@@ -647,7 +652,7 @@ FFNN_API uint64_t ffnn_model_parameter_count(const ffnn_model *model);
  */
 FFNN_API ffnn_status ffnn_model_bytes(const ffnn_model *model, size_t *bytes);
 
-/** A value in the graph, before fusion, and the operation that makes it. */
+/** A value in the graph as loaded or built, and the operation that makes it. */
 typedef struct ffnn_value_info {
     uint32_t size;
     uint32_t width;
@@ -703,7 +708,7 @@ FFNN_API ffnn_status ffnn_model_layer_weights(const ffnn_model *model, size_t in
 FFNN_API ffnn_status ffnn_model_group_weights(const ffnn_model *model, size_t index, size_t group,
                                               float *weights, float *bias);
 
-/** How many steps each tile of rows goes through, after fusion. */
+/** How many steps a row goes through, once neighbouring operations are fused. */
 FFNN_API size_t ffnn_model_step_count(const ffnn_model *model);
 /** What a step does, such as "dense+relu" or "layer_norm+affine". */
 FFNN_API const char *ffnn_model_step_name(const ffnn_model *model, size_t index);

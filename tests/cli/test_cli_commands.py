@@ -1,10 +1,7 @@
 """inspect, trace, bench, convert, help, the manuals and the demo."""
 
 import json
-import os
 import re
-import shlex
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -269,16 +266,6 @@ def test_the_manuals_cover_every_option(name):
     reference = (ROOT / "docs" / "command.md").read_text()
     for option in re.findall(r"--[a-z-]+", text):
         assert option in man_page and option in reference
-
-
-def test_the_references_examples_run(tmp_path):
-    shutil.copytree(DIGITS, tmp_path, dirs_exist_ok=True)
-    shutil.copy(CORPUS / "safetensors-named-batchnorm" / "model.safetensors", tmp_path)
-    shutil.copy(CORPUS / "sklearn-dataframe-columns" / "model.onnx", tmp_path / "iris.onnx")
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "command.md").read_text(), re.DOTALL)
-    assert blocks
-    script = f"PATH={shlex.quote(str(FFNN.parent))}{os.pathsep}$PATH\n" + "".join(blocks)
-    subprocess.run(["bash", "-e", "-o", "pipefail", "-c", script], cwd=tmp_path, check=True)
 
 
 def test_the_demo_reports_onnx_runtimes_accuracy():

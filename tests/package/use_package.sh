@@ -72,6 +72,18 @@ with_own_libraries() {
     done
 }
 
+# Each compiler line of the manual builds its example, which then prints what it should.
+follow_the_manual() {
+    local line lines iris=$source_dir/tests/models/sklearn-dataframe-columns/model.onnx
+    cp "$source_dir"/docs/examples/{check.h,score.c,score.cpp,score.txt} .
+    lines=$(grep -hE '^(cc|c\+\+) ' "$source_dir"/docs/{c-api,cpp}.md)
+    while read -r line; do
+        eval "$line"
+        LD_LIBRARY_PATH=$(pkg-config --variable=libdir ffnn) ./a.out "$iris" 6.3 2.8 5.1 1.5 |
+            diff - score.txt || fail "the manual's line gives another answer: $line"
+    done <<<"$lines"
+}
+
 # The tree is moved first, so that a path fixed at installation would break.
 use_tree() {
     local prefix=$work/moved library
@@ -87,6 +99,7 @@ use_tree() {
         fail "the command and ffnn.pc disagree on the version"
     with_pkg_config shared --print-errors "-Wl,-rpath,$(pkg-config --variable=libdir ffnn)"
     with_pkg_config static --static -static
+    follow_the_manual
     with_cmake shared -DFFNN_FROM=find_package -DCMAKE_PREFIX_PATH="$prefix"
     with_cmake static -DBUILD_SHARED_LIBS=OFF
     "$source_dir/docs/examples/digits/demo.sh" "$prefix/bin/ffnn"
@@ -120,7 +133,8 @@ install_static_alone() {
 }
 
 pack() {
-    cpack --config "$build_dir/CPackConfig.cmake" -G "$1" -B packages
+    ln -s "$build_dir" build
+    eval "$(grep '^cpack ' "$source_dir/docs/c-api.md") -G $1"
 }
 
 build_with_fast_math() {

@@ -1,15 +1,116 @@
+import json
 import os
+import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from documents import NEEDS_FRAMEWORK, code_blocks
+from documents import NEEDS_FRAMEWORK, code_blocks, quotes
 from networks import ROOT, Network
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import KNNImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import ffnn
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# The test that runs each page's blocks in each language, or reproduces them.
+TESTED_BY = {
+    "c-api.md": {"sh": "package/use_package.sh"},
+    "command.md": {"sh": "cli/test_cli_manual.py", "text": "cli/test_cli_manual.py"},
+    "cpp.md": {"sh": "package/use_package.sh"},
+    "derivatives.md": {"python": "here"},
+    "models.md": {
+        "python": "frameworks/test_export_recipes.py",
+        "text": "cli/test_cli_manual.py",
+        "json": "here",
+    },
+    "precision.md": {"sh": "cli/test_cli_manual.py"},
+    "python.md": {
+        "sh": "frameworks/test_installing.py",
+        "python": "here, and frameworks/test_spark.py",
+        "text": "here",
+    },
+    "rust.md": {"sh": "frameworks/test_installing.py", "rust": "here"},
+    "scikit-learn.md": {"python": "here", "text": "here"},
+}
+PEOPLE = pd.DataFrame({"age": [23.0, 35, 61, 45], "income": [1.0, 2, 4, 3]})
+ANSWERS = ["no", "no", "yes", "yes"]
+
+
+def test_no_page_has_a_kind_of_block_that_no_test_takes():
+    found = {
+        page.name: set(re.findall(r"^ *```(\w*)\n.*?```", page.read_text("utf-8"), re.M | re.S))
+        for page in ROOT.glob("docs/*.md")
+    }
+    tested = {page: set(languages) for page, languages in TESTED_BY.items()}
+    assert {page: languages for page, languages in found.items() if languages} == tested
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readmes_c_lines_are_those_of_a_program_that_runs():
+    (block,) = code_blocks("README.md", "c")
+    program = (ROOT / "docs" / "examples" / "score.c").read_text()
+    for line in block.splitlines():
+        assert line.partition("/*")[0].strip() in program
+
+
+def test_the_quoted_bad_row_is_what_predict_raises():
+    model = ffnn.from_sklearn(LogisticRegression().fit(PEOPLE, ANSWERS))
+    rows = pd.DataFrame({"age": [30.0] * 7 + [np.nan] * 3, "income": 1.0})
+    with pytest.raises(ffnn.ArgumentError) as caught:
+        model.predict(rows)
+    assert quotes("docs/python.md", str(caught.value))
+
+
+def test_the_quoted_refusal_is_what_from_sklearn_raises():
+    columns = ColumnTransformer([("near", KNNImputer(), ["age"])])
+    with pytest.raises(ffnn.UnsupportedError) as caught:
+        ffnn.from_sklearn(make_pipeline(columns, LogisticRegression()).fit(PEOPLE, ANSWERS))
+    assert quotes("docs/scikit-learn.md", str(caught.value))
+
+
+def test_the_quoted_metadata_is_what_saving_writes():
+    builder = ffnn.Builder().input(2).dense(np.eye(2)).activation("softmax", name="p")
+    model = builder.build().with_columns(PEOPLE).with_classes(["no", "yes"]).with_threshold(0.2)
+    (entry,) = onnx.load_from_string(model.to_bytes()).metadata_props
+    (block,) = code_blocks("docs/models.md", "json")
+    assert json.loads(entry.value) == json.loads(block)
+
+
+def test_the_activations_that_the_manual_lists_are_those_that_a_builder_takes():
+    section = (ROOT / "docs" / "models.md").read_text("utf-8").split("## Activations by name")[1]
+    rows = re.findall(r"^\|.*", section.split("\n## ")[0], re.M)
+    listed = re.findall(r"`(.*?)`", "".join(rows))
+    with pytest.raises(ffnn.ArgumentError) as caught:
+        ffnn.Builder().input(1).activation("unknown")
+    known = str(caught.value).partition("choose from ")[2].split(", ")
+    assert sorted(name.partition(":")[0] for name in listed) == sorted(known)
+
+    def result(activation):
+        return ffnn.Builder().input(4).activation(activation).build()([-300, -1e-3, 0.7, 200])
+
+    for with_defaults in listed:
+        np.testing.assert_array_equal(result(with_defaults), result(with_defaults.split(":")[0]))
 
 
 @pytest.mark.parametrize("page", ["docs/python.md", "docs/scikit-learn.md", "docs/derivatives.md"])
