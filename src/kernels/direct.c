@@ -149,8 +149,10 @@ static __attribute__((noinline)) void run_sliced(slice *s, size_t all_vecs)
 {
     const size_t inputs = s->layer->inputs, stride = s->weight_stride, column = s->column;
     const float *weights = s->weights;
-    const size_t slices = (all_vecs + SLICE_VECS - 1) / SLICE_VECS;
     const bool prefetches = s->layer->weights_are == FFNN_IN_MEMORY;
+    /* Each slice is a pass over the strip, so a few rows take slices as wide as registers allow. */
+    const bool is_wide = !prefetches && s->tile->rows * 2 * SLICE_VECS <= ACCUMULATORS;
+    const size_t slices = ffnn_divide_up(all_vecs, is_wide ? 2 * SLICE_VECS : SLICE_VECS);
     const size_t section =
         ffnn_even_part(inputs, prefetches ? PREFETCHED_SECTION_INPUTS : SECTION_INPUTS);
     if (prefetches) {
