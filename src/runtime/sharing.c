@@ -10,6 +10,9 @@
 #define SPLIT_LAYER ((size_t)64 * 1024)
 #define SPLIT_MODEL ((size_t)128 * 1024)
 
+/* What the second-level cache delivers while a core adds one vector of terms. */
+enum { FLOATS_FETCHED_A_TERM = 8 };
+
 /* With fewer non-zeros than this, in percent, a layer is taken to cost an eighth. */
 enum { SPARSE_PERCENT = 10 };
 
@@ -82,7 +85,8 @@ void ffnn_prepare_sharing(ffnn_session *session)
                                       ? FFNN_IN_MEMORY
                                       : ffnn_distance_of(plan->weight_floats / session->threads);
     discount_zeros(session);
-    session->rows_alone = session->rows_by_columns ? 0 : WORTH_SHARING / (session->row_cost + 1);
+    session->rows_alone =
+        session->rows_by_columns ? 0 : ffnn_max(WORTH_SHARING / (session->row_cost + 1), 1);
 }
 
 static size_t cost_of_a_row(const ffnn_session *session, size_t rows, const ffnn_input *matrix)
@@ -91,10 +95,13 @@ static size_t cost_of_a_row(const ffnn_session *session, size_t rows, const ffnn
     if (!session->input_layer_cost || !matrix || matrix->type != FFNN_FLOAT32 ||
         rows > 16 * WORTH_SHARING / session->row_cost)
         return session->row_cost;
+    /* A few stretches of the first row: a fuller count would cost a sparse run 7%. */
+    enum { STRETCHES = 4, STRETCH_WIDTH = 64 };
     const ffnn_view *view = &plan->steps->in[0];
-    const ffnn_operand x = {(const float *)matrix->data + view->offset, matrix->stride,
-                            view->width};
-    return plan->kernels->dense.is_sparse(&x, rows, SPARSE_PERCENT)
+    const size_t apart = view->width / STRETCHES;
+    const ffnn_operand x = {(const float *)matrix->data + view->offset, apart,
+                            ffnn_min(apart, STRETCH_WIDTH)};
+    return plan->kernels->dense.is_sparse(&x, STRETCHES, SPARSE_PERCENT)
                ? session->row_cost - session->input_layer_cost * 7 / 8
                : session->row_cost;
 }
@@ -108,9 +115,10 @@ ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_
         cost = SIZE_MAX;
     if (rows < session->rows_by_columns)
         return (ffnn_sharing){FFNN_BY_COLUMNS, cost < WORTH_WAKING_FOR_COLUMNS};
-    /* The caller is left with the largest share: two rows of three. One row takes nearly as long
-     * as two, since fetching the weights sets its pace. */
-    const size_t left = ffnn_max(ffnn_divide_up(rows, session->threads), 2);
+    /* The caller is left with the largest share, such as two rows of three. With wide vectors, one
+     * row takes nearly as long as two, since fetching the weights sets its pace. */
+    const size_t least = session->plan->kernels->lanes / FLOATS_FETCHED_A_TERM;
+    const size_t left = ffnn_max(ffnn_divide_up(rows, session->threads), least);
     const bool pays =
         cost >= WORTH_SHARING && (cost == SIZE_MAX || cost >= WORTH_SHARING + left * a_row);
     return (ffnn_sharing){pays ? FFNN_BY_ROWS : FFNN_ALONE, cost < WORTH_WAKING};
