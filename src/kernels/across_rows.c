@@ -43,11 +43,21 @@ INLINE void write_square(size_t column, size_t count, float *out, size_t stride,
 }
 
 /* Short rows may be streaming from memory, in bursts that the CPU does not foresee. */
-INLINE void prefetch_rows(const float *first, size_t stride, size_t rows)
+enum { AHEAD = 1024, LINE = CACHE_LINE / sizeof(float), SHORT_ROW = 2 * LINE };
+
+INLINE void prefetch_floats(const float *matrix, size_t stride, size_t first, size_t end)
 {
-    enum { AHEAD = 1024, LINE = CACHE_LINE / sizeof(float) };
-    for (size_t i = 0; stride <= 2 * (size_t)LINE && i < rows * stride; i += LINE)
-        __builtin_prefetch(first + AHEAD + i);
+    for (size_t i = first; stride <= SHORT_ROW && i < end; i += LINE)
+        __builtin_prefetch(matrix + i);
+}
+
+/* The output's stop at the tile's end, past which another thread may be writing. */
+INLINE void prefetch_ahead_of(const ffnn_tile *tile, size_t row, size_t end)
+{
+    const size_t x_stride = tile->in[0].stride, out_stride = tile->out_stride;
+    prefetch_floats(tile->in[0].data, x_stride, row * x_stride + AHEAD, end * x_stride + AHEAD);
+    prefetch_floats(tile->out, out_stride, row ? row * out_stride + AHEAD : 0,
+                    ffnn_min(end * out_stride + AHEAD, tile->rows * out_stride));
 }
 
 /* ---- One layer ---- */
@@ -190,8 +200,7 @@ INLINE void run_block(const ffnn_tile *tile, const ffnn_dense *layer, size_t row
     const size_t rows[MAX_HEIGHT] = {ffnn_min(row, last), ffnn_min(row + VEC_LANES, last)};
     vec *x = scratch, *out = scratch + BLOCK_VECS;
     const size_t x_stride = tile->in[0].stride, out_stride = tile->out_stride;
-    prefetch_rows(tile->in[0].data + row * x_stride, x_stride, height * VEC_LANES);
-    prefetch_rows(tile->out + row * out_stride, out_stride, height * VEC_LANES);
+    prefetch_ahead_of(tile, row, row + height * VEC_LANES);
     for (size_t k = 0; k < layer->inputs; k += FFNN_MAX_NARROW) {
         const size_t count = ffnn_min(FFNN_MAX_NARROW, layer->inputs - k);
         for (size_t i = 0; i < height; i++)
