@@ -101,8 +101,9 @@ void *ffnn_blob_zeroed(size_t count, size_t size)
 
 void *ffnn_blob_sparse(size_t bytes)
 {
-    return bytes >= MAPPING_THRESHOLD && bytes <= SIZE_MAX / 2 ? map_blob(bytes, false)
-                                                               : ffnn_blob_zeroed(bytes, 1);
+    /* Zeroing would touch every page, so a mapping pays from a smaller size. */
+    return bytes >= MAPPING_THRESHOLD / 8 && bytes <= SIZE_MAX / 2 ? map_blob(bytes, false)
+                                                                   : ffnn_blob_zeroed(bytes, 1);
 }
 
 void *ffnn_blob_copy(const void *data, size_t count, size_t size)
