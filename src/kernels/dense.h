@@ -37,6 +37,7 @@ typedef struct ffnn_dense {
     size_t columns_before;      /* in the integer packings, if this is part of a layer */
     const int32_t *column_sums; /* for the kernels in words, unless no row has an offset */
     ffnn_distance weights_are;
+    bool expects_zeros;  /* it follows a ReLU, and may skip those zeros */
     size_t first_column; /* the direct kernel leaves those before it alone */
     ffnn_epilogue epilogue;
     /* See plan/chains.c. `across_rows` goes on through `next`, and writes the last one's output. */
@@ -120,6 +121,9 @@ size_t ffnn_sgemm_gathered_scratch(const ffnn_dense *layer, size_t rows);
 
 /* With fewer, marking the zeros costs more than skipping them saves. */
 #define FFNN_LEAST_SKIPPING_INPUTS 33
+
+/* The zero-skipping kernel passes over the weights once for so many rows. */
+#define FFNN_SKIPPING_ROWS ((size_t)128)
 
 /* The direct kernel keeps a sum of up to this many inputs in registers throughout. */
 #define FFNN_SHORTEST_SECTION 256

@@ -6,7 +6,6 @@
 #include "kernels/panel.h"
 
 #define WORD_BITS ((size_t)64)
-#define MOST_ROWS ((size_t)128) /* at a time */
 
 INLINE void mark_vector(size_t column, size_t left, const float *x, uint64_t *bits)
 {
@@ -42,7 +41,7 @@ bool DENSE(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent)
     return nonzeros * 100 < percent * counted;
 }
 
-/* Up to MOST_ROWS rows. */
+/* Up to FFNN_SKIPPING_ROWS rows. */
 typedef struct {
     const ffnn_dense *layer;
     bool in_order;
@@ -270,8 +269,8 @@ static void (*const widths[])(const marked_rows *, const panel *) = {EACH_PANEL_
 size_t DENSE(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows)
 {
     const size_t words = ffnn_divide_up(layer->inputs, WORD_BITS);
-    return ffnn_min(rows, MOST_ROWS) * PANEL_WIDTH * sizeof(float) +
-           (ffnn_min(rows, MOST_ROWS) + 1) * words * sizeof(uint64_t);
+    return ffnn_min(rows, FFNN_SKIPPING_ROWS) * PANEL_WIDTH * sizeof(float) +
+           (ffnn_min(rows, FFNN_SKIPPING_ROWS) + 1) * words * sizeof(uint64_t);
 }
 
 void DENSE(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
@@ -287,7 +286,7 @@ void DENSE(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
                      .words = ffnn_divide_up(inputs, WORD_BITS),
                      .partial = context->scratch};
     for (size_t left = tile->rows; left; left -= m.rows) {
-        const size_t groups = ffnn_divide_up(left, MOST_ROWS);
+        const size_t groups = ffnn_divide_up(left, FFNN_SKIPPING_ROWS);
         m.rows = TALLEST == 1 ? 1 : groups == 1 ? left : ffnn_round_up(left / groups, 2);
         m.bits = (uint64_t *)(m.partial + m.rows * PANEL_WIDTH);
         for (size_t word = 0; m.rows == 1 && word < m.words; word++)

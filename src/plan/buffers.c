@@ -354,14 +354,21 @@ static void measure_work(const layout *l)
 {
     const ffnn_planner *planner = l->planner;
     ffnn_plan *plan = planner->plan;
+    const ffnn_step *before = NULL;
     plan->cost = ffnn_divide_up(plan->input_width + plan->output_width, plan->kernels->lanes);
     for (ffnn_value v = 0; v < planner->graph.node_count; v++) {
         const ffnn_value_state *state = &planner->values[v];
         if (!state->step || !state->uses)
             continue;
+        ffnn_step *step = state->step;
+        const size_t floats = step->groups.part_count * weight_floats(plan, step, state->holding);
         plan->cost += cost_of(l, v);
-        plan->weight_floats +=
-            state->step->groups.part_count * weight_floats(plan, state->step, state->holding);
+        plan->weight_floats += floats;
+        if (step->kind == FFNN_STEP_DENSE && ffnn_expects_zeros(plan, before, &step->dense)) {
+            step->dense.expects_zeros = true;
+            plan->skippable_floats += floats;
+        }
+        before = step;
     }
 }
 

@@ -87,8 +87,9 @@ typedef struct ffnn_plan {
     size_t slot_count, first_local_slot;
     bool views_input; /* some step reads the input as floats */
     ffnn_distance weights_are;
-    size_t weight_floats; /* in all dense steps */
-    size_t cost;          /* of a row, in vector instructions, roughly */
+    size_t weight_floats;    /* in all dense steps */
+    size_t skippable_floats; /* in those that expect zeros */
+    size_t cost;             /* of a row, in vector instructions, roughly */
 
     const ffnn_layer *layers;
     size_t layer_count;

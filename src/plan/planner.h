@@ -134,6 +134,9 @@ void ffnn_extend_loop(ffnn_plan *plan, size_t first, size_t cost);
 /* Whether `across_rows` may take it. */
 bool ffnn_is_narrow(const ffnn_plan *plan, const ffnn_dense *layer);
 
+/* `before` is the step before the layer's, or NULL. */
+bool ffnn_expects_zeros(const ffnn_plan *plan, const ffnn_step *before, const ffnn_dense *layer);
+
 void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row);
 
 /* ---- planner.c ---- */

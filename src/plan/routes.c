@@ -317,6 +317,12 @@ ffnn_distance ffnn_distance_of(size_t floats)
     return floats > 8192 * KIB ? FFNN_IN_MEMORY : floats > 768 * KIB ? FFNN_FAR : FFNN_NEAR;
 }
 
+bool ffnn_expects_zeros(const ffnn_plan *plan, const ffnn_step *before, const ffnn_dense *layer)
+{
+    return before && before->kind == FFNN_STEP_DENSE && before->dense.epilogue.is_relu &&
+           layer->inputs >= FFNN_LEAST_SKIPPING_INPUTS && ffnn_weights_a_word(plan, layer) == 1;
+}
+
 void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row)
 {
     floats_a_row += plan->input_width + plan->output_width;
@@ -330,6 +336,9 @@ void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row)
      */
     const size_t for_sgemm = ffnn_min(256 * floats_a_row, plan->weight_floats / 4);
     const size_t most_floats = ffnn_max(4608 * KIB, sgemm_keeps_pace(plan) ? for_sgemm : 0);
-    const size_t rows = ffnn_min(wanted, ffnn_max(most_floats / floats_a_row, 1));
+    size_t rows = ffnn_min(wanted, ffnn_max(most_floats / floats_a_row, 1));
+    /* Where memory limits the height, and zero-skipping does most of the work, more is wasted. */
+    if (rows < wanted && 3 * plan->skippable_floats >= 2 * plan->weight_floats)
+        rows = ffnn_min(rows, FFNN_SKIPPING_ROWS);
     plan->tile_rows = rows < FFNN_MAX_LANES ? rows : rows / FFNN_MAX_LANES * FFNN_MAX_LANES;
 }

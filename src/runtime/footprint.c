@@ -96,7 +96,7 @@ static void add_model(tally *t, const ffnn_model *model)
 static void add_session(tally *t, const ffnn_session *session)
 {
     t->bytes += sizeof *session + session->threads * sizeof *session->scratch +
-                session->menu_count * sizeof *session->menus +
+                session->dispatch_count * sizeof *session->dispatches +
                 session->choice_count * sizeof *session->choices;
     add_blob(t, session->pool);
     add_blob(t, session->reason);

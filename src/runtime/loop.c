@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     ffnn_session *session;
     const ffnn_step *first;
-    const ffnn_menu *menu;
+    const ffnn_dense_dispatch *dispatch;
     const ffnn_origin *origins; /* of the thread that has the tile */
     ffnn_input input;
     size_t rows;
@@ -159,7 +159,7 @@ static const ffnn_dense *layer_of(const ffnn_step *step, size_t part)
 /* Take the block through a whole chain of layers, if the kernel for that suits its tiles. Returns
  * how many more steps that has computed. */
 static size_t run_chain(const loop *l, ffnn_scratch *scratch, const block *b, const ffnn_step *step,
-                        const ffnn_menu *menu, work w)
+                        const ffnn_dense_dispatch *dispatch, work w)
 {
     const ffnn_step *last = step;
     while (last->dense.next)
@@ -169,7 +169,7 @@ static size_t run_chain(const loop *l, ffnn_scratch *scratch, const block *b, co
     ffnn_tile tile;
     describe_tile(&w, way, 0, &tile);
     const ffnn_dense_choice *choice =
-        ffnn_pick_dense_kernel(l->session->plan, menu->choices, &tile);
+        ffnn_pick_dense_kernel(l->session->plan, dispatch->choices, &tile);
     if (!choice->more_steps)
         return 0;
     for (size_t i = 0, count = tile_count(&w, way); i < count; i++) {
@@ -183,9 +183,10 @@ static size_t run_chain(const loop *l, ffnn_scratch *scratch, const block *b, co
 
 /* Returns the route that it took. */
 static uint8_t run_layer(const loop *l, const ffnn_scratch *scratch, const ffnn_dense *layer,
-                         const ffnn_menu *menu, const ffnn_tile *tile)
+                         const ffnn_dense_dispatch *dispatch, const ffnn_tile *tile)
 {
-    const ffnn_dense_choice *choice = ffnn_pick_dense_kernel(l->session->plan, menu->choices, tile);
+    const ffnn_dense_choice *choice =
+        ffnn_pick_dense_kernel(l->session->plan, dispatch->choices, tile);
     if (choice->run_row) {
         ffnn_run_rows_of(choice->run_row, layer, tile);
     } else if (choice->more_steps) {
@@ -199,7 +200,7 @@ static uint8_t run_layer(const loop *l, const ffnn_scratch *scratch, const ffnn_
 }
 
 static void run_layers(const loop *l, ffnn_scratch *scratch, const ffnn_step *step,
-                       const ffnn_menu *menu, work *whole)
+                       const ffnn_dense_dispatch *dispatch, work *whole)
 {
     const size_t groups_a_part = step->groups.count / step->groups.part_count;
     size_t part = whole->first_group / groups_a_part;
@@ -213,7 +214,7 @@ static void run_layers(const loop *l, ffnn_scratch *scratch, const ffnn_step *st
         for (size_t i = 0, count = tile_count(&w, way); i < count; i++) {
             ffnn_tile tile;
             describe_tile(&w, way, i, &tile);
-            scratch->routes[step->layer] |= run_layer(l, scratch, layer, menu, &tile);
+            scratch->routes[step->layer] |= run_layer(l, scratch, layer, dispatch, &tile);
         }
     }
     if (step->groups.has_own_affine) {
@@ -228,7 +229,7 @@ static void run_block(void *context, size_t thread, size_t index)
 {
     const loop *l = context;
     ffnn_scratch *scratch = &l->session->scratch[thread];
-    const ffnn_menu *menu = l->menu;
+    const ffnn_dense_dispatch *dispatch = l->dispatch;
     const size_t row = index / l->blocks_a_row * l->block_rows;
     const size_t group = index % l->blocks_a_row * l->block_groups;
     const block b = {row, ffnn_min(l->block_rows, l->rows - row), group,
@@ -242,11 +243,11 @@ static void run_block(void *context, size_t thread, size_t index)
         for (size_t i = 0; i < step->operand_count; i++)
             w.in[i] = grid_of(l, scratch, &b, &step->in[i]);
         if (step->kind == FFNN_STEP_DENSE) {
-            const size_t more = step->dense.next ? run_chain(l, scratch, &b, step, menu, w) : 0;
+            const size_t more = step->dense.next ? run_chain(l, scratch, &b, step, dispatch, w) : 0;
             if (!more)
-                run_layers(l, scratch, step, menu, &w);
+                run_layers(l, scratch, step, dispatch, &w);
             step += more;
-            menu += 1 + more;
+            dispatch += 1 + more;
         } else if (step->kind == FFNN_STEP_PREPROCESS) {
             read_input(l, &b, step, &w);
         } else if (step->groups.accumulates) {
@@ -257,8 +258,10 @@ static void run_block(void *context, size_t thread, size_t index)
     }
 }
 
-const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_step *first,
-                               const ffnn_menu *menu, const ffnn_rows *tile, ffnn_sharing sharing)
+const ffnn_dense_dispatch *ffnn_run_loop(ffnn_session *session, size_t thread,
+                                         const ffnn_step *first,
+                                         const ffnn_dense_dispatch *dispatch, const ffnn_rows *tile,
+                                         ffnn_sharing sharing)
 {
     const ffnn_grouping *grouping = &first->groups;
     const size_t rows = tile->rows;
@@ -268,7 +271,7 @@ const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_
     const size_t groups_a_thread = is_shared ? ffnn_divide_up(groups, session->threads) : groups;
     loop l = {.session = session,
               .first = first,
-              .menu = menu,
+              .dispatch = dispatch,
               .origins = session->scratch[thread].origins,
               .input = tile->input,
               .rows = rows};
@@ -287,6 +290,6 @@ const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_
         run_block(&l, thread, i);
     for (const ffnn_step *step = first; step < first + first->loop_steps; step++)
         if (step->kind == FFNN_STEP_DENSE)
-            menu++;
-    return menu;
+            dispatch++;
+    return dispatch;
 }

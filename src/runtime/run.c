@@ -24,7 +24,7 @@ static void run_tiles(const job *j, size_t thread, size_t first, size_t count)
                 j->sharing);
 }
 
-static void forget_routes(ffnn_session *session, size_t thread)
+static void clear_routes(ffnn_session *session, size_t thread)
 {
     uint8_t *routes = session->scratch[thread].routes;
     for (size_t layer = 0; layer < session->plan->layer_count; layer += sizeof(uint64_t))
@@ -37,7 +37,7 @@ static void run_item(void *context, size_t thread, size_t item)
     __builtin_prefetch(j->context);
     if (j->session->scratch[thread].run != j->run) {
         j->session->scratch[thread].run = j->run;
-        forget_routes(j->session, thread);
+        clear_routes(j->session, thread);
     }
     run_tiles(j, thread, item * j->tiles_an_item, j->tiles_an_item);
 }
@@ -71,10 +71,10 @@ static __attribute__((noinline)) void cut_into_tiles(ffnn_session *session, size
 }
 
 /* Inlined, so that a lone tile of a matrix goes straight to its steps. */
-static inline __attribute__((always_inline)) void share_out(ffnn_session *session, size_t rows,
-                                                            ffnn_tile_task *task, void *context,
-                                                            size_t task_cost,
-                                                            const ffnn_input *matrix)
+static inline __attribute__((always_inline)) void schedule_tiles(ffnn_session *session, size_t rows,
+                                                                 ffnn_tile_task *task,
+                                                                 void *context, size_t task_cost,
+                                                                 const ffnn_input *matrix)
 {
     const size_t threads = session->threads;
     const bool is_alone = threads == 1 || (rows <= session->rows_alone && !task_cost);
@@ -82,7 +82,7 @@ static inline __attribute__((always_inline)) void share_out(ffnn_session *sessio
                                           : ffnn_choose_sharing(session, rows, task_cost, matrix);
     if (threads > 1)
         session->scratch[0].run = ++session->runs;
-    forget_routes(session, 0);
+    clear_routes(session, 0);
     if (sharing.way != FFNN_BY_ROWS && rows <= session->tile_rows)
         task(context, session, 0, 0, rows, sharing);
     else
@@ -92,7 +92,7 @@ static inline __attribute__((always_inline)) void share_out(ffnn_session *sessio
 void ffnn_run_tiles(ffnn_session *session, size_t rows, ffnn_tile_task *task, void *context,
                     size_t task_cost)
 {
-    share_out(session, rows, task, context, task_cost, NULL);
+    schedule_tiles(session, rows, task, context, task_cost, NULL);
 }
 
 /* ---- Matrices ---- */
@@ -177,7 +177,7 @@ static inline __attribute__((always_inline)) ffnn_status run(ffnn_session *sessi
 
     ffnn_float_mode callers;
     ffnn_enter_float_mode(&callers);
-    share_out(session, all->rows, run_matrix_tile, all, 0, &all->input);
+    schedule_tiles(session, all->rows, run_matrix_tile, all, 0, &all->input);
     ffnn_leave_float_mode(&callers);
     ffnn_session_leave(session);
     return FFNN_OK;

@@ -19,11 +19,11 @@ typedef struct {
     ffnn_route route;
 } needs;
 
-/* Counts the menus and their choices, and lists them if the session has room. */
+/* Counts the dispatches and their choices, and lists them if the session has room. */
 static void list_choices(ffnn_session *session, ffnn_route route, const char *forced)
 {
     const ffnn_plan *plan = session->plan;
-    size_t menus = 0, count = 0;
+    size_t dispatches = 0, count = 0;
     for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step->kind != FFNN_STEP_DENSE)
             continue;
@@ -32,35 +32,36 @@ static void list_choices(ffnn_session *session, ffnn_route route, const char *fo
         const size_t more =
             ffnn_list_dense_choices(plan, &step->dense, route, rows, forced, listed);
         if (session->choices)
-            session->menus[menus] = (ffnn_menu){
+            session->dispatches[dispatches] = (ffnn_dense_dispatch){
                 .choices = memcpy(session->choices + count, listed, more * sizeof *listed),
                 .run_row = listed->run_row,
                 .rows_one_by_one = listed->run_row ? listed->most_rows : 0};
-        menus++;
+        dispatches++;
         count += more;
     }
-    session->menu_count = menus;
+    session->dispatch_count = dispatches;
     session->choice_count = count;
 }
 
-static ffnn_status create_menus(ffnn_session *session, ffnn_route route, const char *forced,
-                                needs *all)
+static ffnn_status create_dispatches(ffnn_session *session, ffnn_route route, const char *forced,
+                                     needs *all)
 {
     list_choices(session, route, forced);
     const size_t count = session->choice_count;
     if (!count)
         return FFNN_OK;
-    session->menus = calloc(session->menu_count, sizeof *session->menus);
+    session->dispatches = calloc(session->dispatch_count, sizeof *session->dispatches);
     session->choices = calloc(count, sizeof *session->choices);
-    if (!session->menus || !session->choices)
+    if (!session->dispatches || !session->choices)
         return ffnn_no_memory("a session");
     list_choices(session, route, forced);
     const ffnn_plan *plan = session->plan;
-    if (session->menu_count == plan->step_count && !plan->exact_steps && plan->most_groups <= 1) {
+    if (session->dispatch_count == plan->step_count && !plan->exact_steps &&
+        plan->most_groups <= 1) {
         session->rows_one_by_one = SIZE_MAX;
-        for (size_t i = 0; i < session->menu_count; i++)
+        for (size_t i = 0; i < session->dispatch_count; i++)
             session->rows_one_by_one =
-                ffnn_min(session->rows_one_by_one, session->menus[i].rows_one_by_one);
+                ffnn_min(session->rows_one_by_one, session->dispatches[i].rows_one_by_one);
     }
     for (const ffnn_dense_choice *c = session->choices; c < session->choices + count; c++) {
         all->scratch_bytes = ffnn_max(all->scratch_bytes, c->scratch_bytes);
@@ -110,10 +111,10 @@ static ffnn_status create_scratch(const ffnn_session *session, needs all, ffnn_s
                           : FFNN_OK;
 }
 
-static ffnn_status equip(ffnn_session *session, ffnn_route route, const char *forced)
+static ffnn_status allocate_parts(ffnn_session *session, ffnn_route route, const char *forced)
 {
     needs all = {.route = route};
-    FFNN_TRY(create_menus(session, route, forced, &all));
+    FFNN_TRY(create_dispatches(session, route, forced, &all));
     for (size_t i = 0; i < session->threads; i++)
         FFNN_TRY(create_scratch(session, all, &session->scratch[i]));
     if (session->threads == 1)
@@ -127,7 +128,7 @@ static void destroy(ffnn_session *session)
 {
     ffnn_session_free(session->probe);
     ffnn_blob_release(session->reason);
-    free(session->menus);
+    free(session->dispatches);
     free(session->choices);
     ffnn_pool_free(session->pool);
     for (size_t i = 0; i < session->threads; i++) {
@@ -173,7 +174,7 @@ ffnn_status ffnn_session_create_forcing(const ffnn_model *model,
         ffnn_min(model->plan->tile_rows, whole.max_tile_rows ? whole.max_tile_rows : SIZE_MAX);
     made->block_groups =
         ffnn_min(made->plan->block_groups, made->tile_rows * made->plan->most_groups);
-    const ffnn_status status = equip(made, (ffnn_route)whole.route, forced);
+    const ffnn_status status = allocate_parts(made, (ffnn_route)whole.route, forced);
     if (status == FFNN_OK)
         *session = made;
     else

@@ -33,7 +33,7 @@ typedef struct {
     ffnn_row_kernel *run_row;
     size_t rows_one_by_one;
     size_t columns_a_thread; /* 0 if threads do not split it */
-} ffnn_menu;
+} ffnn_dense_dispatch;
 
 typedef struct {
     enum { FFNN_ALONE, FFNN_BY_ROWS, FFNN_BY_COLUMNS } way;
@@ -44,16 +44,16 @@ struct ffnn_session {
     ffnn_model *model;
     const ffnn_plan *plan;           /* the model's */
     _Atomic size_t other_references; /* its tables' */
-    ffnn_menu *menus;                /* one for each dense step, in order */
-    ffnn_dense_choice *choices;      /* those of all menus */
-    size_t menu_count, choice_count;
+    ffnn_dense_dispatch *dispatches; /* one for each dense step, in order */
+    ffnn_dense_choice *choices;      /* those of all dispatches */
+    size_t dispatch_count, choice_count;
     ffnn_pool *pool; /* a blob; NULL with one thread */
     size_t threads;
     size_t tile_rows;                  /* no tile is taller */
     size_t block_groups;               /* nor has a loop's block more groups */
     size_t row_cost, input_layer_cost; /* the second is part of the first */
     ffnn_distance shared_weights_are;  /* when each thread has some columns */
-    size_t rows_one_by_one; /* the least of the menus', if the plan has only such layers */
+    size_t rows_one_by_one; /* the least of the dispatches', if the plan has only such layers */
     size_t rows_alone;      /* so many rows of a matrix are never shared */
     size_t rows_by_columns; /* with fewer rows than this, threads share columns */
     /* Made when a row is first explained: the text, and a session that shows values on the way. */

@@ -45,8 +45,7 @@ static void discount_zeros(ffnn_session *session)
         const size_t cost = words_of(plan, &step->dense) / plan->kernels->lanes;
         if (step == plan->steps && step->in[0].space == FFNN_IN_INPUT)
             session->input_layer_cost = cost;
-        else if (step > plan->steps && step[-1].kind == FFNN_STEP_DENSE &&
-                 step[-1].dense.epilogue.is_relu && ffnn_weights_a_word(plan, &step->dense) == 1)
+        else if (step->dense.expects_zeros)
             session->row_cost -= cost * 2 / 5;
     }
 }
@@ -63,7 +62,7 @@ bool ffnn_threads_split_loop(const ffnn_session *session, const ffnn_step *first
 void ffnn_prepare_sharing(ffnn_session *session)
 {
     const ffnn_plan *plan = session->plan;
-    ffnn_menu *menu = session->menus;
+    ffnn_dense_dispatch *dispatch = session->dispatches;
     const size_t wide = 4 * plan->kernels->dense.panel_width;
     size_t all = 0, split = 0, in_wide_layers = 0;
     for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
@@ -72,7 +71,7 @@ void ffnn_prepare_sharing(ffnn_session *session)
         if (step->kind != FFNN_STEP_DENSE)
             continue;
         const size_t weights = step->groups.count * words_of(plan, &step->dense);
-        const size_t share = menu++->columns_a_thread =
+        const size_t share = dispatch++->columns_a_thread =
             step->groups.count > 1 ? 0 : columns_a_thread(plan, &step->dense, session->threads);
         all += weights;
         split += share ? weights : 0;

@@ -39,19 +39,18 @@ static void run_columns(void *context, size_t thread, size_t item)
     shared->kernel(&tile, &part, &shared->session->scratch[thread].dense);
 }
 
-static __attribute__((noinline)) void share_columns(ffnn_session *session,
-                                                    ffnn_dense_kernel *kernel,
-                                                    const ffnn_dense *layer, const ffnn_menu *menu,
-                                                    const ffnn_tile *tile, bool is_brief)
+static __attribute__((noinline)) void
+share_columns(ffnn_session *session, ffnn_dense_kernel *kernel, const ffnn_dense *layer,
+              const ffnn_dense_dispatch *dispatch, const ffnn_tile *tile, bool is_brief)
 {
-    shared_layer shared = {session, kernel, layer, menu->columns_a_thread, *tile};
+    shared_layer shared = {session, kernel, layer, dispatch->columns_a_thread, *tile};
     ffnn_pool_run(session->pool, run_columns, &shared,
-                  ffnn_divide_up(layer->outputs, menu->columns_a_thread), is_brief);
+                  ffnn_divide_up(layer->outputs, dispatch->columns_a_thread), is_brief);
     if (layer->epilogue.is_rowwise)
         ffnn_activate(tile, &layer->epilogue);
 }
 
-static void aim_at(ffnn_tile *tile, ffnn_operand out)
+static void set_output(ffnn_tile *tile, ffnn_operand out)
 {
     tile->out = (float *)out.data;
     tile->out_stride = out.stride;
@@ -80,7 +79,7 @@ static inline __attribute__((always_inline)) void run_row_by_row(ffnn_row_kernel
     ffnn_tile tile;
     tile.rows = rows;
     tile.in[0] = rows == 1 ? (ffnn_operand){product, to.width, to.width} : to;
-    aim_at(&tile, to);
+    set_output(&tile, to);
     epilogue->activation(&tile, &epilogue->parameters);
 }
 
@@ -93,19 +92,20 @@ __attribute__((noinline)) void ffnn_run_rows_of(ffnn_row_kernel *kernel, const f
 
 /* Returns how many more steps it has computed. */
 static size_t run_dense(ffnn_session *session, ffnn_scratch *scratch, const ffnn_step *step,
-                        const ffnn_menu *menu, ffnn_tile *tile, ffnn_sharing sharing)
+                        const ffnn_dense_dispatch *dispatch, ffnn_tile *tile, ffnn_sharing sharing)
 {
     const ffnn_dense *layer = &step->dense;
-    const ffnn_dense_choice *choice = ffnn_pick_dense_kernel(session->plan, menu->choices, tile);
+    const ffnn_dense_choice *choice =
+        ffnn_pick_dense_kernel(session->plan, dispatch->choices, tile);
     scratch->routes[step->layer] |= choice->route;
     for (size_t i = 1; __builtin_expect(i <= choice->more_steps, 0); i++) {
         scratch->routes[step[i].layer] |= choice->route;
-        aim_at(tile, ffnn_locate(scratch->origins, &step[i].out));
+        set_output(tile, ffnn_locate(scratch->origins, &step[i].out));
     }
     if (choice->run_row)
         ffnn_run_rows_of(choice->run_row, layer, tile);
-    else if (sharing.way == FFNN_BY_COLUMNS && menu->columns_a_thread)
-        share_columns(session, choice->run, layer, menu, tile, sharing.is_brief);
+    else if (sharing.way == FFNN_BY_COLUMNS && dispatch->columns_a_thread)
+        share_columns(session, choice->run, layer, dispatch, tile, sharing.is_brief);
     else
         choice->run(tile, layer, &scratch->dense);
     return choice->more_steps;
@@ -119,10 +119,12 @@ static void preprocess(const ffnn_plan *plan, const ffnn_step *step, const ffnn_
 }
 
 static inline __attribute__((always_inline)) void
-run_small_layer(ffnn_scratch *scratch, const ffnn_step *step, const ffnn_menu *menu, size_t rows)
+run_small_layer(ffnn_scratch *scratch, const ffnn_step *step, const ffnn_dense_dispatch *dispatch,
+                size_t rows)
 {
     scratch->routes[step->layer] |= FFNN_DENSE_DIRECT;
-    run_row_by_row(menu->run_row, &step->dense, rows, ffnn_locate(scratch->origins, &step->in[0]),
+    run_row_by_row(dispatch->run_row, &step->dense, rows,
+                   ffnn_locate(scratch->origins, &step->in[0]),
                    ffnn_locate(scratch->origins, &step->out));
 }
 
@@ -149,25 +151,25 @@ static __attribute__((noinline)) void run_steps(ffnn_session *session, size_t th
 
     if (!plan->steps)
         __builtin_unreachable(); /* for the analyser */
-    const ffnn_menu *menu = session->menus;
+    const ffnn_dense_dispatch *dispatch = session->dispatches;
     for (const ffnn_step *step = plan->steps; step < end; step++) {
         if (step == first_flushing)
             ffnn_flush_denormals(true);
         if (__builtin_expect(step->loop_steps > 0, 0)) {
-            menu = ffnn_run_loop(session, thread, step, menu, rows, sharing);
+            dispatch = ffnn_run_loop(session, thread, step, dispatch, rows, sharing);
             step += step->loop_steps - 1;
             continue;
         }
-        if (step->kind == FFNN_STEP_DENSE && tile.rows <= menu->rows_one_by_one) {
-            run_small_layer(scratch, step, menu++, tile.rows);
+        if (step->kind == FFNN_STEP_DENSE && tile.rows <= dispatch->rows_one_by_one) {
+            run_small_layer(scratch, step, dispatch++, tile.rows);
             continue;
         }
-        aim_at(&tile, ffnn_locate(origins, &step->out));
+        set_output(&tile, ffnn_locate(origins, &step->out));
         tile.in[0] = ffnn_locate(origins, &step->in[0]);
         if (step->kind == FFNN_STEP_DENSE) {
-            const size_t more = run_dense(session, scratch, step, menu, &tile, sharing);
+            const size_t more = run_dense(session, scratch, step, dispatch, &tile, sharing);
             step += more;
-            menu += 1 + more;
+            dispatch += 1 + more;
             continue;
         }
         for (size_t i = 1; i < step->operand_count; i++)
@@ -192,8 +194,8 @@ void ffnn_run_tile(ffnn_session *session, size_t thread, const ffnn_rows *rows,
         run_steps(session, thread, rows, sharing);
         return;
     }
-    const ffnn_menu *menu = session->menus;
-    for (const ffnn_step *step = session->plan->steps, *end = step + session->menu_count;
+    const ffnn_dense_dispatch *dispatch = session->dispatches;
+    for (const ffnn_step *step = session->plan->steps, *end = step + session->dispatch_count;
          step < end; step++)
-        run_small_layer(scratch, step, menu++, count);
+        run_small_layer(scratch, step, dispatch++, count);
 }

@@ -15,8 +15,10 @@ static inline ffnn_operand ffnn_locate(const ffnn_origin *origins, const ffnn_vi
 /* A tile through a layer, epilogue and all, with a kernel that takes one row. */
 void ffnn_run_rows_of(ffnn_row_kernel *kernel, const ffnn_dense *layer, const ffnn_tile *tile);
 
-/* Take a tile through the loop that begins at `first`. Returns the menu after the loop's. */
-const ffnn_menu *ffnn_run_loop(ffnn_session *session, size_t thread, const ffnn_step *first,
-                               const ffnn_menu *menu, const ffnn_rows *tile, ffnn_sharing sharing);
+/* Take a tile through the loop that begins at `first`. Returns the dispatch after the loop's. */
+const ffnn_dense_dispatch *ffnn_run_loop(ffnn_session *session, size_t thread,
+                                         const ffnn_step *first,
+                                         const ffnn_dense_dispatch *dispatch, const ffnn_rows *tile,
+                                         ffnn_sharing sharing);
 
 #endif

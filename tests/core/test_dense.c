@@ -41,7 +41,7 @@ static ffnn_session *forcing(const ffnn_model *model, int threads, const char *k
     ffnn_session *session = NULL;
     assert_ok(ffnn_session_create_forcing(model, &options, kernel, &session));
     for (size_t i = 0; i < ffnn_model_layer_count(model); i++)
-        if (strcmp(session->menus[i].choices->name, kernel) == 0)
+        if (strcmp(session->dispatches[i].choices->name, kernel) == 0)
             return session;
     ffnn_session_free(session);
     return NULL;
