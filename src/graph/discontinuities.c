@@ -60,10 +60,12 @@ ffnn_status ffnn_graph_keep_input_digits(ffnn_graph *graph)
     bool is_rounded = false;
     for (size_t i = 0; i < graph->input_count; i++)
         is_rounded |= marks[graph->inputs[i].value].feeds_discontinuity;
-    for (size_t v = 0; is_rounded && v < graph->node_count; v++) {
+    for (size_t v = graph->node_count; is_rounded && v-- > 0;) { /* operands change last */
         ffnn_node *node = &graph->nodes[v];
         const bool has_table = node->op == FFNN_OP_EMBED || node->op == FFNN_OP_ONE_HOT;
-        if (node->type == FFNN_FLOAT32 && !marks[v].is_late && !has_table)
+        const bool asks_for_rounding =
+            node->op == FFNN_OP_CAST && ffnn_graph_type(graph, node->operands[0]) == FFNN_FLOAT32;
+        if (node->type == FFNN_FLOAT32 && !marks[v].is_late && !has_table && !asks_for_rounding)
             node->type = FFNN_FLOAT64;
     }
     free(marks);

@@ -246,7 +246,8 @@ typedef struct {
 bool ffnn_is_discontinuous(const ffnn_graph *graph, const ffnn_node *node);
 void ffnn_mark_discontinuities(const ffnn_graph *graph, ffnn_marks *marks);
 /* For a graph whose inputs have no type of their own, and whose preprocessing is meant to be in
- * double. If an input feeds a discontinuity, and so would be rounded, that part becomes float64. */
+ * double. If an input feeds a discontinuity, and so would be rounded, that part becomes float64,
+ * except for a cast from float32 to float32, which then rounds. */
 ffnn_status ffnn_graph_keep_input_digits(ffnn_graph *graph);
 
 /* Whether an element-wise node repeats that operand along the row. */

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx_tools import assert_saves_faithfully
 
 import ffnn
 
@@ -27,3 +28,12 @@ def test_it_gives_the_originals_answer_and_can_be_saved_again(name):
     model = ffnn.load(Path(__file__).with_name("version-1") / f"{name}.onnx")
     for each in model, ffnn.load(model.to_bytes()):
         np.testing.assert_array_equal(each(x), np.float32(expected))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_fraction_matches_its_category_and_a_bins_edge(dtype):
+    """An ordinal and a one-hot encoder, and two bins of the scaled column, whose edge is at 0.2."""
+    model = ffnn.load(Path(__file__).with_name("version-1") / "fractions.onnx")
+    x = np.array([[0.1], [0.2], [0.7]], dtype)
+    np.testing.assert_array_equal(model(x), [[0, 1, 0, 0, 0], [1, 0, 1, 0, 1], [2, 0, 0, 1, 1]])
+    assert_saves_faithfully(model, x)

@@ -125,6 +125,26 @@ static ffnn_status unify(onnx_context *context, onnx_tensor *pair)
     return FFNN_OK;
 }
 
+/* Round a real and a constant to float32. The cast is there even if the real is a float32 already,
+ * since ffnn_graph_keep_input_digits() may yet make it a float64. */
+static ffnn_status round_for_comparison(onnx_context *context, onnx_tensor *pair)
+{
+    onnx_tensor *x = &pair[pair[0].kind == ONNX_CONSTANT], *constant = &pair[x == pair];
+    if (!ffnn_is_real(x->type) || x->kind != ONNX_ROWS || constant->kind != ONNX_CONSTANT ||
+        is_scalar(constant, 0))
+        return FFNN_OK;
+    FFNN_TRY(onnx_cast(context, constant, FFNN_FLOAT32, constant));
+    FFNN_TRY(onnx_cast(context, x, FFNN_FLOAT32, x));
+    const ffnn_node cast = {.op = FFNN_OP_CAST,
+                            .type = FFNN_FLOAT32,
+                            .width = (uint32_t)ffnn_graph_width(&context->graph, x->value),
+                            .operand_count = 1,
+                            .operands = &x->value};
+    ffnn_value rounded = 0;
+    FFNN_TRY(ffnn_graph_append(&context->graph, &cast, &rounded));
+    return onnx_rows(context, FFNN_FLOAT32, x->shape, rounded, x);
+}
+
 ffnn_status onnx_binary(onnx_context *context, ffnn_binary function, const onnx_tensor *left,
                         const onnx_tensor *right, onnx_tensor *out)
 {
@@ -134,6 +154,8 @@ ffnn_status onnx_binary(onnx_context *context, ffnn_binary function, const onnx_
     onnx_shape shape;
     FFNN_TRY(onnx_broadcast(context, pair, 2, &shape));
     FFNN_TRY(unify(context, pair));
+    if (context->compares_floats && ffnn_is_comparison(function))
+        FFNN_TRY(round_for_comparison(context, pair));
     const ffnn_element computed = ffnn_is_comparison(function) ? FFNN_BOOL : pair[0].type;
     if (pair[0].kind == ONNX_CONSTANT && pair[1].kind == ONNX_CONSTANT) {
         FFNN_TRY(onnx_new_constant(context, computed, shape, out));

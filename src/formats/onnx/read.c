@@ -160,12 +160,13 @@ static ffnn_status settle_free_width(onnx_reader *reader)
 }
 
 /* Version 1 declared every input float32. Only its constants show that a model was float64. */
-static ffnn_status migrate_from_version_1(ffnn_graph *graph)
+static bool is_float64_of_version_1(const onnx_reader *reader)
 {
-    for (size_t v = 0; v < graph->node_count; v++)
-        if (graph->nodes[v].type == FFNN_FLOAT64)
-            return ffnn_graph_keep_input_digits(graph);
-    return FFNN_OK;
+    const pb_graph *graph = reader->model->graph;
+    for (size_t i = 0; reader->saved_version == 1 && i < graph->n_initializer; i++)
+        if (graph->initializer[i]->data_type == FFNN_FLOAT64)
+            return true;
+    return false;
 }
 
 static ffnn_status read_model(onnx_reader *reader, const ffnn_source *source, ffnn_graph *graph)
@@ -177,6 +178,8 @@ static ffnn_status read_model(onnx_reader *reader, const ffnn_source *source, ff
     FFNN_TRY(onnx_saved_version(&reader->context.pool, reader->model, &reader->saved_version));
     reader->context.keeps_nodes = reader->saved_version != 0;
     FFNN_TRY(onnx_index_functions(reader));
+    const bool needs_widening = is_float64_of_version_1(reader);
+    reader->context.compares_floats = needs_widening;
     FFNN_TRY(onnx_define_initializers(reader, reader->model->graph));
     reader->initializer_count = reader->slot_count;
     FFNN_TRY(settle_free_width(reader));
@@ -185,8 +188,8 @@ static ffnn_status read_model(onnx_reader *reader, const ffnn_source *source, ff
     const ffnn_status status = onnx_finish(reader, graph);
     if (status != FFNN_OK)
         return status == FFNN_ERR_ARGUMENT ? FFNN_ERR_FORMAT : status;
-    if (reader->saved_version == 1)
-        FFNN_TRY(migrate_from_version_1(graph));
+    if (needs_widening)
+        FFNN_TRY(ffnn_graph_keep_input_digits(graph));
     return onnx_read_metadata(&reader->context.pool, reader->model, graph);
 }
 

@@ -83,7 +83,8 @@ typedef struct {
     size_t batch_repeats; /* of the operands of the node in hand, and then of its results */
     /* The length given to an input's free width, and another that an operator needed instead. */
     size_t free_width, needed_width;
-    bool keeps_nodes; /* ffnn saved the file, so tidying its nodes could change a bit */
+    bool keeps_nodes;     /* ffnn saved the file, so tidying its nodes could change a bit */
+    bool compares_floats; /* version 1 rounded a value and a constant before it compared them */
     /* In a loop over the rows, the one that this trip has read, or SIZE_MAX. Otherwise NULL. */
     size_t *row_in_loop;
 
