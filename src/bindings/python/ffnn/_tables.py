@@ -212,9 +212,16 @@ class ArrowReader(Reader):
 
     def __init__(self, pyarrow: Any) -> None:
         self._pyarrow = pyarrow
+        self._latest: tuple[list[str], Header] = ([], ())
 
     def header(self, table: Any) -> Header:
-        return tuple(table.schema.names)
+        # The names are new strings each time, and comparing those is quicker than hashing them.
+        names = table.schema.names
+        known, header = self._latest
+        if names != known:
+            header = tuple(names)
+            self._latest = (names, header)
+        return header
 
     def take(self, table: Any, positions: list[int]) -> Any:
         return table.select(positions)
