@@ -157,6 +157,14 @@ def test_a_pickle_keeps_the_kinds_and_categories():
     assert_close(model([1, "007"]), city_scores([1], ["007"]))
 
 
+def test_pandas_works_without_its_private_way_to_the_columns(monkeypatch):
+    cities = ["7", None, "Oslo", "Rome"] * 1000
+    frame = pd.DataFrame({"city": cities, "age": np.arange(4000)})
+    expected = city_scores(frame["age"], cities)
+    monkeypatch.delattr(pd.DataFrame, "_iter_column_arrays", raising=False)
+    assert_close(city_model()(frame), expected)
+
+
 def test_pandas_works_without_pyarrow():
     program = """
 import sys
