@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 import ffnn
 
@@ -73,7 +74,7 @@ def acts_on_last_axis(model, node, rank):
 
 
 def check(loaded, last_operator, x, expected):
-    rows = x.astype(np.float32).reshape(-1, loaded.input_width)
+    rows = x.astype(str if x.dtype == object else np.float32).reshape(-1, loaded.input_width)
     is_label = last_operator == "ArgMax" and loaded.classes_ is not None
     actual = loaded.predict(rows) if is_label else loaded(rows)
     if actual.size != expected.size:  # a constant, such as a shape, is the same in every row
@@ -93,7 +94,12 @@ def loads_and_is_right(path):
     if case:
         model, port, tensors = case
         for loaded in attempts(model, port, tuple(tensors[0].dims)):
-            check(loaded, model.graph.node[-1].op_type, *map(numpy_helper.to_array, tensors))
+            x, expected = map(numpy_helper.to_array, tensors)
+            operator = model.graph.node[-1].op_type
+            # ONNX 1.17 stored answers that wrap around, where the operator must saturate.
+            if operator == "QLinearMatMul" and expected.dtype == np.int8:
+                (expected,) = ReferenceEvaluator(model).run(None, {port.name: x})
+            check(loaded, operator, x, expected)
             loads = True
     return loads
 
