@@ -1,4 +1,5 @@
 include(CheckCSourceCompiles)
+include(CMakePushCheckState)
 
 find_program(FFNN_PROTOC protoc-c NO_CMAKE_FIND_ROOT_PATH)
 if(NOT FFNN_PROTOC)
@@ -9,35 +10,39 @@ if(NOT FFNN_PROTOBUF_C_INCLUDE)
     message(FATAL_ERROR "ffnn needs protobuf-c. On Debian or Ubuntu, install libprotobuf-c-dev.")
 endif()
 find_path(FFNN_JANSSON_INCLUDE jansson.h)
-if(NOT FFNN_JANSSON_INCLUDE)
-    message(FATAL_ERROR "ffnn needs Jansson. On Debian or Ubuntu, install libjansson-dev.")
+find_library(FFNN_JANSSON_ARCHIVE libjansson.a)
+if(NOT FFNN_JANSSON_INCLUDE OR NOT FFNN_JANSSON_ARCHIVE)
+    message(FATAL_ERROR "ffnn needs Jansson and its static archive, libjansson.a. On Debian or "
+        "Ubuntu, install libjansson-dev. Where no package has the archive, build Jansson with "
+        "-DCMAKE_POSITION_INDEPENDENT_CODE=ON and add its prefix to CMAKE_PREFIX_PATH.")
 endif()
 
-# Link a library's static archive, so that packages stand alone, if it can go into a shared
-# library; otherwise its shared copy. Further arguments are link options for the archive.
-function(ffnn_link_parser result name function)
-    find_library(${result}_ARCHIVE lib${name}.a)
-    if(${result}_ARCHIVE)
-        set(CMAKE_REQUIRED_LINK_OPTIONS -shared LINKER:--exclude-libs,ALL ${ARGN})
-        set(CMAKE_REQUIRED_LIBRARIES ${${result}_ARCHIVE})
-        check_c_source_compiles("
-            __attribute__((visibility(\"hidden\"))) void *__wrap_stdin;
-            void ${function}(void);
-            int main(void) { ${function}(); return 0; }" ${result}_IS_STATIC)
-    endif()
-    if(${result}_IS_STATIC)
-        target_link_libraries(ffnn_dependencies INTERFACE ${${result}_ARCHIVE})
-        target_link_options(ffnn_dependencies INTERFACE ${ARGN})
-    else()
-        find_library(${result}_LIBRARY ${name} REQUIRED)
-        target_link_libraries(ffnn_dependencies INTERFACE ${${result}_LIBRARY})
-    endif()
-endfunction()
+# Link protobuf-c's static archive, so that packages stand alone, if it can go into a shared
+# library; otherwise its shared copy.
+find_library(FFNN_PROTOBUF_C_ARCHIVE libprotobuf-c.a)
+if(FFNN_PROTOBUF_C_ARCHIVE)
+    cmake_push_check_state()
+    set(CMAKE_REQUIRED_LINK_OPTIONS -shared LINKER:--exclude-libs,ALL)
+    set(CMAKE_REQUIRED_LIBRARIES ${FFNN_PROTOBUF_C_ARCHIVE})
+    check_c_source_compiles("
+        void protobuf_c_message_unpack(void);
+        int main(void) { protobuf_c_message_unpack(); return 0; }" FFNN_PROTOBUF_C_IS_STATIC)
+    cmake_pop_check_state()
+endif()
+if(FFNN_PROTOBUF_C_IS_STATIC)
+    target_link_libraries(ffnn_dependencies INTERFACE ${FFNN_PROTOBUF_C_ARCHIVE})
+else()
+    find_library(FFNN_PROTOBUF_C_LIBRARY protobuf-c REQUIRED)
+    target_link_libraries(ffnn_dependencies INTERFACE ${FFNN_PROTOBUF_C_LIBRARY})
+endif()
 
-ffnn_link_parser(FFNN_PROTOBUF_C protobuf-c protobuf_c_message_unpack)
-# Debian builds Jansson's archive for executables. Only its reference to stdin keeps it out of a
-# shared library, so that goes to a dummy in json.c.
-ffnn_link_parser(FFNN_JANSSON jansson json_loadb LINKER:--wrap=stdin)
+# Never Jansson's shared copy, whose allocator is the host's: json.c must replace it.
+target_link_libraries(ffnn_dependencies INTERFACE ${FFNN_JANSSON_ARCHIVE})
+if(NOT APPLE)
+    # Debian builds the archive for executables. Only its reference to stdin keeps it out of a
+    # shared library, so that goes to a dummy in json.c.
+    target_link_options(ffnn_dependencies INTERFACE LINKER:--wrap=stdin)
+endif()
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -67,6 +72,4 @@ target_include_directories(ffnn_formats PRIVATE
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ffnn_formats SYSTEM PRIVATE
     ${generated} ${FFNN_PROTOBUF_C_INCLUDE} ${FFNN_JANSSON_INCLUDE})
-target_compile_definitions(ffnn_formats PRIVATE
-    $<$<BOOL:${FFNN_JANSSON_IS_STATIC}>:FFNN_PRIVATE_JANSSON>)
 target_link_libraries(ffnn_formats PRIVATE ffnn_warnings)

@@ -6,9 +6,8 @@
 
 #include "formats/memory.h"
 
-/* Charges the pool for the result, which the caller releases with ffnn_json_release(). */
+/* The pool owns the result, so it must not be changed or given to json_decref(). */
 ffnn_status ffnn_json_parse(ffnn_memory_pool *pool, const char *text, size_t length,
                             const char *what, json_t **root);
-void ffnn_json_release(json_t *root);
 
 #endif

@@ -128,7 +128,6 @@ ffnn_status onnx_saved_version(ffnn_memory_pool *pool, const pb_model *model, in
     if (!root)
         return FFNN_OK;
     const json_int_t stated = json_integer_value(json_object_get(root, "version"));
-    ffnn_json_release(root);
     if (stated > VERSION)
         return ffnn_fail(FFNN_ERR_UNSUPPORTED, "a newer ffnn saved this model, in format %lld",
                          (long long)stated);
@@ -160,7 +159,6 @@ ffnn_status onnx_read_metadata(ffnn_memory_pool *pool, const pb_model *model, ff
     if (!root)
         return FFNN_OK;
     const ffnn_status status = read_description(pool, root, graph);
-    ffnn_json_release(root);
     if (status == FFNN_OK)
         return FFNN_OK;
     return ffnn_fail(status == FFNN_ERR_ARGUMENT ? FFNN_ERR_FORMAT : status,

@@ -186,11 +186,8 @@ ffnn_status tensor_file_open(tensor_file *file, ffnn_graph *graph)
     replace_escaped_nuls(text, length);
     json_t *root = NULL;
     FFNN_TRY(ffnn_json_parse(&file->pool, text, length, "the safetensors header", &root));
-    ffnn_status status = list_tensors(file, root, sizeof length + length);
-    if (status == FFNN_OK)
-        status = read_metadata(&file->pool, json_object_get(root, METADATA_KEY), graph);
-    ffnn_json_release(root);
-    return status;
+    FFNN_TRY(list_tensors(file, root, sizeof length + length));
+    return read_metadata(&file->pool, json_object_get(root, METADATA_KEY), graph);
 }
 
 void tensor_file_close(tensor_file *file)
