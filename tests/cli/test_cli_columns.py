@@ -175,6 +175,21 @@ def test_select_gives_logits_and_embeddings(net, named):
     assert "nothing" in ffnn("score", named, "-", "--select", "nothing", code=USAGE).err
 
 
+def test_a_failed_load_names_the_model_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert ffnn("inspect", "absent", code=BAD_MODEL).err.count("absent") == 1
+    (tmp_path / "empty").touch()  # The message has this word too.
+    assert "ffnn: empty: the file is empty" in ffnn("inspect", "empty", code=BAD_MODEL).err
+
+
+def test_a_wrong_selection_is_told_from_a_wrong_layer_list():
+    case = CORPUS / "safetensors-sequential"
+    layers = json.loads((case / "case.json").read_text())["layer_list"]
+    inspect = ("inspect", case / "model.safetensors", "--layers")
+    assert "--select: no value" in ffnn(*inspect, layers, "--select", "z99", code=USAGE).err
+    assert "--select" not in ffnn(*inspect, "0,nothing", "--select", "z1", code=BAD_MODEL).err
+
+
 @pytest.mark.parametrize(
     ("flags", "row", "label"),
     [

@@ -33,13 +33,14 @@ def policy(*outputs):
 
 POLICY = policy("version", "sampled", "mean", "drawn", "best")
 LISTED = "draws random numbers. The outputs that can be computed are 'version', 'mean', 'best'; "
+ADVICE = "choose with the option 'select'"
 
 
 @pytest.mark.parametrize("select", [None, "sampled", ["mean", "drawn"]])
 def test_the_refusal_lists_what_works_and_how_to_choose(select):
     with pytest.raises(ffnn.UnsupportedError) as refusal:
         ffnn.load(POLICY, select=select)
-    assert str(refusal.value).endswith(LISTED + "choose with ffnn.load(..., select=[...])")
+    assert str(refusal.value).endswith(LISTED + ADVICE)
 
 
 def test_only_what_is_chosen_must_be_supported():
@@ -88,7 +89,7 @@ def test_a_vector_input_is_one_row_beside_a_refused_output():
     np.testing.assert_allclose(ffnn.load(data, select=mean)(X), X @ W1, atol=1e-5)
 
 
-def test_the_command_names_its_own_option(tmp_path):
+def test_the_command_tells_a_refused_file_from_a_wrong_name(tmp_path):
     (tmp_path / "policy.onnx").write_bytes(POLICY)
 
     def inspect(*options):
@@ -98,7 +99,7 @@ def test_the_command_names_its_own_option(tmp_path):
 
     code, message = inspect()
     assert code == 3
-    assert message.endswith(LISTED + "choose with --select\n")
+    assert message.endswith(LISTED + ADVICE + "\n")
     code, message = inspect("--select", "meen")
     assert code == 2
     assert "--select: no value is named 'meen'" in message

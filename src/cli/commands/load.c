@@ -161,33 +161,29 @@ static status add_derivatives(const names *wanted, ffnn_model **model)
     return result;
 }
 
-/* The library's advice ends in its own name for --select. */
-static void reword_advice(void)
-{
-    static const char option[] = "ffnn_load_options.select";
-    const char *message = failure_message();
-    const size_t length = strlen(message), tail = strlen(option);
-    if (length >= tail && strcmp(message + length - tail, option) == 0)
-        set_failure_message("%.*s--select", (int)(length - tail), message);
-}
-
+/* With --select, a file may load although it is not supported as a whole. The whole is tried first,
+ * as FFNN_ERR_ARGUMENT from a single call would not say whether --layers or --select is wrong. */
 static status load_file(const options *given, ffnn_model **model)
 {
-    static const char unknown_name[] = "no value is named";
+    const names *select = &given->select;
     ffnn_load_options settings = FFNN_LOAD_OPTIONS_INIT;
     settings.layers = given->layers;
-    settings.select = given->select.items;
-    settings.select_count = given->select.count;
-    const status result =
-        check_library(ffnn_model_load(given->model_path, &settings, model), STATUS_MODEL);
-    if (!result)
-        return STATUS_OK;
-    if (strncmp(failure_message(), unknown_name, strlen(unknown_name)) == 0)
-        return FAIL(STATUS_USAGE, "--select: %s", failure_message());
-    reword_advice();
-    if (!strstr(failure_message(), given->model_path))
-        set_failure_message("%s: %s", given->model_path, failure_message());
-    return result == STATUS_IO ? STATUS_MODEL : result;
+    ffnn_model *made = NULL;
+    ffnn_status call = ffnn_model_load(given->model_path, &settings, model);
+    if (call == FFNN_OK && select->count > 0)
+        return adopt(ffnn_model_select(*model, select->items, select->count, &made), "--select",
+                     &made, model);
+    if (call == FFNN_ERR_UNSUPPORTED && select->count > 0) {
+        settings.select = select->items;
+        settings.select_count = select->count;
+        call = ffnn_model_load(given->model_path, &settings, model);
+        if (call == FFNN_ERR_ARGUMENT && !given->layers)
+            return FAIL(STATUS_USAGE, "--select: %s", ffnn_last_error());
+    }
+    if (call == FFNN_ERR_IO) /* its message names the file */
+        return FAIL(STATUS_MODEL, "%s", ffnn_last_error());
+    const status result = check_library(call, STATUS_MODEL);
+    return result ? FAIL(result, "%s: %s", given->model_path, failure_message()) : STATUS_OK;
 }
 
 status load_model(const options *given, ffnn_model **model)

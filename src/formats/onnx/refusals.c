@@ -58,8 +58,7 @@ ffnn_status onnx_check_refusals(onnx_reader *reader, const onnx_output_list *lis
         ffnn_list_append(names, sizeof names, "'", graph->outputs[i].name);
     if (!count)
         return onnx_refuse("%s", reason);
-    /* The command and the bindings put their own word for the option in place of the last. */
-    return onnx_refuse("%.1100s. %s %s; choose with ffnn_load_options.select", reason,
+    return onnx_refuse("%.1100s. %s %s; choose with the option 'select'", reason,
                        output_count
                            ? "The outputs that can be computed are"
                            : "No output can be computed, but values before them can, such as",

@@ -10,7 +10,7 @@ import numpy as np
 from ._arrow import Slabs
 from ._bench import PRECISIONS, Bench, Precision, bench
 from ._classes import RULES, Classifier, Rule, c_labels
-from ._errors import ArgumentError, UnsupportedError
+from ._errors import ArgumentError
 from ._inputs import Inputs
 from ._jacobian import Outputs, as_choice, find_outputs
 from ._library import (
@@ -41,7 +41,6 @@ Path = str | os.PathLike[str]
 
 _ndarray = np.ndarray
 _LAYERS_IN_REPR = 12
-_SELECT_IN_C = "ffnn_load_options.select"
 _JACOBIANS_KEPT = 16
 
 
@@ -427,13 +426,7 @@ def load(
     options.select = chosen_array = ffi.new("const char *[]", chosen)
     options.select_count = len(chosen_array)
 
-    try:
-        return Model(_load_handle(source, options), SessionOptions(threads, route, max_tile_rows))
-    except UnsupportedError as error:
-        message = str(error)
-        if message.endswith(_SELECT_IN_C):
-            error.args = (message.removesuffix(_SELECT_IN_C) + "ffnn.load(..., select=[...])",)
-        raise
+    return Model(_load_handle(source, options), SessionOptions(threads, route, max_tile_rows))
 
 
 def _load_handle(source: Path | Bytes, options: CData) -> CData:

@@ -49,14 +49,6 @@ impl Error {
         Self { kind, message }
     }
 
-    /// For advice that ends in C's name for an option.
-    pub(crate) fn reword_end(mut self, in_c: &str, in_rust: &str) -> Self {
-        if let Some(start) = self.message.strip_suffix(in_c) {
-            self.message = format!("{start}{in_rust}");
-        }
-        self
-    }
-
     #[cold]
     fn latest(status: sys::ffnn_status) -> Self {
         let kind = match status {

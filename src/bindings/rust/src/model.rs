@@ -81,7 +81,6 @@ impl LoadOptions<'_> {
             select_count: self.select.len() as u64,
             ..Default::default()
         })
-        .map_err(|error| error.reword_end("ffnn_load_options.select", "LoadOptions::select"))
     }
 }
 
