@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,17 +13,28 @@ bool ffnn_is_utf8(const char *text)
     return text[ffnn_utf8_span(text, strlen(text))] == '\0';
 }
 
-ffnn_status ffnn_read_number(const char *text, double *number, const char **end)
+ffnn_status ffnn_enter_c_locale(locale_t *callers)
 {
     const locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!c_locale)
         return ffnn_no_memory("the C locale");
-    const locale_t callers = uselocale(c_locale);
+    *callers = uselocale(c_locale);
+    return FFNN_OK;
+}
+
+void ffnn_leave_c_locale(locale_t callers)
+{
+    freelocale(uselocale(callers));
+}
+
+ffnn_status ffnn_read_number(const char *text, double *number, const char **end)
+{
+    locale_t callers;
+    FFNN_TRY(ffnn_enter_c_locale(&callers));
     char *stop = NULL;
     *number = strtod(text, &stop);
     *end = stop;
-    uselocale(callers);
-    freelocale(c_locale);
+    ffnn_leave_c_locale(callers);
     return FFNN_OK;
 }
 

@@ -2,12 +2,17 @@
 #ifndef FFNN_BASE_TEXT_H
 #define FFNN_BASE_TEXT_H
 
+#include <locale.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
 
 bool ffnn_is_utf8(const char *text);
+
+/* Between these two, the calling thread reads and prints numbers in the C locale. */
+ffnn_status ffnn_enter_c_locale(locale_t *callers);
+void ffnn_leave_c_locale(locale_t callers);
 
 /* strtod() in the C locale. */
 ffnn_status ffnn_read_number(const char *text, double *number, const char **end);

@@ -39,9 +39,9 @@ endif()
 # Never Jansson's shared copy, whose allocator is the host's: json.c must replace it.
 target_link_libraries(ffnn_dependencies INTERFACE ${FFNN_JANSSON_ARCHIVE})
 if(NOT APPLE)
-    # Debian builds the archive for executables. Only its reference to stdin keeps it out of a
-    # shared library, so that goes to a dummy in json.c.
-    target_link_options(ffnn_dependencies INTERFACE LINKER:--wrap=stdin)
+    # json.c stands in for both. Debian builds the archive for executables, and only its reference
+    # to stdin keeps it out of a shared library.
+    target_link_options(ffnn_dependencies INTERFACE LINKER:--wrap=stdin LINKER:--wrap=localeconv)
 endif()
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)

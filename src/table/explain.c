@@ -1,12 +1,12 @@
 /* Why a row is bad, in words. */
 #include <float.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/blob.h"
 #include "base/sizes.h"
+#include "base/text.h"
 #include "encodings/utf8.h"
 #include "runtime/float_mode.h"
 #include "runtime/model.h"
@@ -113,13 +113,12 @@ ffnn_status ffnn_describe_blame(ffnn_session *session, const ffnn_input *row, ff
     }
     if (!session->reason)
         session->reason = ffnn_blob_new(REASON_SIZE, 1);
-    const locale_t c_locale = session->reason ? newlocale(LC_ALL_MASK, "C", (locale_t)0) : 0;
-    if (!c_locale)
+    if (!session->reason)
         return ffnn_no_memory("an explanation");
-    const locale_t callers = uselocale(c_locale);
+    locale_t callers;
+    FFNN_TRY(ffnn_enter_c_locale(&callers));
     describe(session->model, row, blame, cell, session->reason);
-    uselocale(callers);
-    freelocale(c_locale);
+    ffnn_leave_c_locale(callers);
     *reason = session->reason;
     return FFNN_OK;
 }

@@ -55,9 +55,11 @@ add_safety_test(locked_memory)
 
 add_safety_test(guest)
 target_compile_definitions(safety_guest PRIVATE LOCALE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
-add_test(NAME safety_make_locale
-    COMMAND localedef -i tr_TR -f UTF-8 ${CMAKE_CURRENT_BINARY_DIR}/tr_TR.UTF-8)
-set_tests_properties(safety_make_locale PROPERTIES FIXTURES_SETUP locale)
+foreach(locale tr_TR ps_AF)
+    add_test(NAME safety_make_locale_${locale}
+        COMMAND localedef -i ${locale} -f UTF-8 ${CMAKE_CURRENT_BINARY_DIR}/${locale}.UTF-8)
+    set_tests_properties(safety_make_locale_${locale} PROPERTIES FIXTURES_SETUP locale)
+endforeach()
 set_tests_properties(safety_guest PROPERTIES FIXTURES_REQUIRED locale)
 
 if(NOT ffnn_shared_target)

@@ -320,6 +320,43 @@ static void test_models_load_and_save_alike_in_any_locale(void **state)
     for_each_exported_model(compare_locales);
 }
 
+/* Pashto's decimal point is two bytes of UTF-8. */
+static void test_a_threshold_saves_and_loads_under_a_multibyte_decimal_point(void **state)
+{
+    (void)state;
+    ffnn_builder *builder;
+    ffnn_model *plain, *model, *loaded;
+    void *usual, *unusual;
+    size_t usual_length, unusual_length;
+    ffnn_port_info port = FFNN_PORT_INFO_INIT;
+    assert_ok(ffnn_builder_create(&builder));
+    assert_ok(ffnn_builder_input(builder, "x", 1));
+    assert_ok(ffnn_builder_activation(builder, NULL, NULL, "sigmoid"));
+    assert_ok(ffnn_builder_build(builder, &plain));
+    assert_ok(ffnn_model_with_threshold(plain, 0, 0.25, &model));
+    assert_ok(ffnn_model_save_memory(model, &usual, &usual_length));
+
+    setenv("LOCPATH", LOCALE_FOLDER, 1);
+    assert_non_null(setlocale(LC_ALL, "ps_AF.UTF-8"));
+    const struct lconv *hosts = localeconv();
+    assert_ok(ffnn_model_save_memory(model, &unusual, &unusual_length));
+    assert_ok(ffnn_model_load_memory(usual, usual_length, NULL, &loaded));
+    assert_string_equal(hosts->decimal_point, "\xD9\xAB");
+    assert_ptr_equal(uselocale((locale_t)0), LC_GLOBAL_LOCALE);
+    setlocale(LC_ALL, "C");
+
+    assert_int_equal(usual_length, unusual_length);
+    assert_memory_equal(usual, unusual, usual_length);
+    assert_ok(ffnn_model_output(loaded, 0, &port));
+    assert_true(port.threshold == 0.25);
+    ffnn_buffer_free(usual);
+    ffnn_buffer_free(unusual);
+    ffnn_model_free(loaded);
+    ffnn_model_free(model);
+    ffnn_model_free(plain);
+    ffnn_builder_free(builder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -333,6 +370,7 @@ int main(void)
         cmocka_unit_test(test_building_with_extreme_constants_springs_no_trap),
         cmocka_unit_test(test_numbers_and_names_are_read_alike_in_any_locale),
         cmocka_unit_test(test_models_load_and_save_alike_in_any_locale),
+        cmocka_unit_test(test_a_threshold_saves_and_loads_under_a_multibyte_decimal_point),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -218,14 +218,12 @@ static ProtobufCBinaryData bytes_of(const char *text)
 ffnn_status onnx_write_metadata(ffnn_memory_pool *pool, const ffnn_graph *graph, pb_model *model)
 {
     json_t *root = describe(graph);
-    const size_t length = root ? json_dumpb(root, NULL, 0, 0) : 0;
-    char *text = ffnn_memory_zeroed(pool, length + 1, 1);
-    const bool is_written = length && text && json_dumpb(root, text, length, 0) == length;
+    const char *text = ffnn_json_print(pool, root);
     json_decref(root);
     const size_t count = graph->properties.count / 2 + 1;
     pb_property *entries = ffnn_memory_new(pool, count, sizeof *entries);
     model->metadata_props = ffnn_memory_new(pool, count, sizeof(void *));
-    if (!is_written || !entries || !model->metadata_props)
+    if (!text || !entries || !model->metadata_props)
         return ffnn_no_memory("the model's metadata");
     for (size_t i = 0; i < count; i++) {
         ffnn_pb__property__init(&entries[i]);

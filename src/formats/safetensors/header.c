@@ -135,14 +135,7 @@ static ffnn_status list_tensors(tensor_file *file, json_t *root, size_t data_sta
 /* The format allows only strings. Anything else is kept as its JSON. */
 static const char *text_of(ffnn_memory_pool *pool, const json_t *value)
 {
-    if (json_is_string(value))
-        return json_string_value(value);
-    const size_t length = json_dumpb(value, NULL, 0, JSON_ENCODE_ANY);
-    char *text = ffnn_memory_zeroed(pool, length + 1, 1);
-    if (!text || (length && json_dumpb(value, text, length, JSON_ENCODE_ANY) == length))
-        return text;
-    (void)ffnn_no_memory("the model's metadata");
-    return NULL;
+    return json_is_string(value) ? json_string_value(value) : ffnn_json_print(pool, value);
 }
 
 static ffnn_status read_metadata(ffnn_memory_pool *pool, json_t *metadata, ffnn_graph *graph)
