@@ -105,33 +105,23 @@ static ffnn_status read_description(ffnn_memory_pool *pool, const json_t *root, 
     return read_outputs(pool, json_object_get(root, "outputs"), graph);
 }
 
-/* *root is NULL if the model has no such entry. */
-static ffnn_status parse_description(ffnn_memory_pool *pool, const pb_model *model, json_t **root)
+ffnn_status onnx_parse_description(ffnn_memory_pool *pool, const pb_model *model,
+                                   onnx_description *description)
 {
     const pb_property *own = NULL;
-    *root = NULL;
-    for (size_t i = 0; i < model->n_metadata_props; i++) {
-        const ProtobufCBinaryData key = model->metadata_props[i]->key;
-        if (key.len == strlen(FFNN_OWN_KEY) && memcmp(key.data, FFNN_OWN_KEY, key.len) == 0)
+    *description = (onnx_description){0};
+    for (size_t i = 0; i < model->n_metadata_props; i++)
+        if (pb_spells(model->metadata_props[i]->key, FFNN_OWN_KEY))
             own = model->metadata_props[i];
-    }
-    return own ? ffnn_json_parse(pool, pb_text((const char *)own->value.data), own->value.len,
-                                 "the metadata entry '" FFNN_OWN_KEY "'", root)
-               : FFNN_OK;
-}
-
-ffnn_status onnx_saved_version(ffnn_memory_pool *pool, const pb_model *model, int *version)
-{
-    json_t *root = NULL;
-    *version = 0;
-    FFNN_TRY(parse_description(pool, model, &root));
-    if (!root)
+    if (!own)
         return FFNN_OK;
-    const json_int_t stated = json_integer_value(json_object_get(root, "version"));
+    FFNN_TRY(ffnn_json_parse(pool, pb_text((const char *)own->value.data), own->value.len,
+                             "the metadata entry '" FFNN_OWN_KEY "'", &description->root));
+    const json_int_t stated = json_integer_value(json_object_get(description->root, "version"));
     if (stated > VERSION)
         return ffnn_fail(FFNN_ERR_UNSUPPORTED, "a newer ffnn saved this model, in format %lld",
                          (long long)stated);
-    *version = stated > 1 ? (int)stated : 1;
+    description->version = stated > 1 ? (int)stated : 1;
     return FFNN_OK;
 }
 
@@ -152,13 +142,11 @@ ffnn_status onnx_read_properties(ffnn_memory_pool *pool, const pb_model *model, 
     return ffnn_keep_properties(pool, texts, model->n_metadata_props, graph);
 }
 
-ffnn_status onnx_read_metadata(ffnn_memory_pool *pool, const pb_model *model, ffnn_graph *graph)
+ffnn_status onnx_apply_description(ffnn_memory_pool *pool, const onnx_description *description,
+                                   ffnn_graph *graph)
 {
-    json_t *root = NULL;
-    FFNN_TRY(parse_description(pool, model, &root));
-    if (!root)
-        return FFNN_OK;
-    const ffnn_status status = read_description(pool, root, graph);
+    const ffnn_status status =
+        description->root ? read_description(pool, description->root, graph) : FFNN_OK;
     if (status == FFNN_OK)
         return FFNN_OK;
     return ffnn_fail(status == FFNN_ERR_ARGUMENT ? FFNN_ERR_FORMAT : status,

@@ -7,11 +7,19 @@
 #include "formats/onnx/schema.h"
 #include "graph/graph.h"
 
-/* 0 if ffnn did not save the model. */
-ffnn_status onnx_saved_version(ffnn_memory_pool *pool, const pb_model *model, int *version);
-ffnn_status onnx_read_properties(ffnn_memory_pool *pool, const pb_model *model, ffnn_graph *graph);
+/* The entry that ffnn adds to a model that it saves. Zeroed for any other file. */
+typedef struct {
+    struct json_t *root; /* in the pool */
+    int version;         /* of the format */
+} onnx_description;
+
+ffnn_status onnx_parse_description(ffnn_memory_pool *pool, const pb_model *model,
+                                   onnx_description *description);
 /* `graph` has its ports. */
-ffnn_status onnx_read_metadata(ffnn_memory_pool *pool, const pb_model *model, ffnn_graph *graph);
+ffnn_status onnx_apply_description(ffnn_memory_pool *pool, const onnx_description *description,
+                                   ffnn_graph *graph);
+
+ffnn_status onnx_read_properties(ffnn_memory_pool *pool, const pb_model *model, ffnn_graph *graph);
 ffnn_status onnx_write_metadata(ffnn_memory_pool *pool, const ffnn_graph *graph, pb_model *model);
 
 #endif

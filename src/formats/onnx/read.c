@@ -175,7 +175,9 @@ static ffnn_status read_model(onnx_reader *reader, const ffnn_source *source, ff
     FFNN_TRY(check_model(reader));
     FFNN_TRY(onnx_read_properties(&reader->context.pool, reader->model, graph));
     reader->context.missing_text = ffnn_graph_property(graph, FFNN_MISSING_TEXT_KEY);
-    FFNN_TRY(onnx_saved_version(&reader->context.pool, reader->model, &reader->saved_version));
+    onnx_description description;
+    FFNN_TRY(onnx_parse_description(&reader->context.pool, reader->model, &description));
+    reader->saved_version = description.version;
     reader->context.keeps_nodes = reader->saved_version != 0;
     FFNN_TRY(onnx_index_functions(reader));
     const bool needs_widening = is_float64_of_version_1(reader);
@@ -190,7 +192,7 @@ static ffnn_status read_model(onnx_reader *reader, const ffnn_source *source, ff
         return status == FFNN_ERR_ARGUMENT ? FFNN_ERR_FORMAT : status;
     if (needs_widening)
         FFNN_TRY(ffnn_graph_keep_input_digits(graph));
-    return onnx_read_metadata(&reader->context.pool, reader->model, graph);
+    return onnx_apply_description(&reader->context.pool, &description, graph);
 }
 
 ffnn_status ffnn_read_onnx(const ffnn_source *source, const ffnn_load_options *options,
