@@ -212,39 +212,40 @@ typedef struct {
     bool *some;
 } live_columns;
 
-/* Counts them all as live where following them one by one would cost too much. */
-static bool *live_flags(live_columns *live, size_t width, size_t work, size_t *work_left)
+/* Give `live` a flag for each of `width` columns, of which `count` are about to be set. Where
+ * following them one by one would cost too much, all count as live. */
+static ffnn_status reserve_flags(live_columns *live, size_t width, size_t count, size_t *work_left)
 {
-    live->all |= width + work > *work_left;
+    const size_t work = count + (live->some ? 0 : width);
+    live->all |= work > *work_left;
     if (live->all)
-        return NULL;
-    *work_left -= width + work;
+        return FFNN_OK;
+    *work_left -= work;
     if (!live->some)
         live->some = calloc(width, sizeof *live->some);
-    live->all = !live->some;
-    return live->some;
+    return live->some ? FFNN_OK : ffnn_no_memory("the plan");
 }
 
-static void pass_liveness(const ffnn_graph *graph, ffnn_value value, live_columns *lives,
-                          size_t *work_left)
+static ffnn_status pass_liveness(const ffnn_graph *graph, ffnn_value value, live_columns *lives,
+                                 size_t *work_left)
 {
     const ffnn_node *node = &graph->nodes[value];
     const live_columns *own = &lives[value];
     const bool picks = node->op == FFNN_OP_PICK, joins = node->op == FFNN_OP_CONCATENATE;
-    const bool is_elementwise = node->op == FFNN_OP_UNARY || node->op == FFNN_OP_BINARY ||
-                                node->op == FFNN_OP_CAST || node->op == FFNN_OP_CHOOSE;
+    const bool is_elementwise = ffnn_is_elementwise(node) || node->op == FFNN_OP_CAST;
     for (size_t i = 0, offset = 0; i < node->operand_count; i++) {
         live_columns *live = &lives[node->operands[i]];
         const size_t width = ffnn_graph_width(graph, node->operands[i]);
         const size_t count = picks ? node->width : width;
         live->all |= !picks && (own->all || !(joins || (is_elementwise && width == node->width)));
-        bool *flags = live_flags(live, live->some ? 0 : width, count, work_left);
-        for (size_t j = 0; flags && j < count; j++) {
+        FFNN_TRY(reserve_flags(live, width, count, work_left));
+        for (size_t j = 0; !live->all && j < count; j++) {
             const size_t at = !picks ? j : ffnn_picked_column(node, j);
-            flags[at] |= own->all || own->some[offset + j];
+            live->some[at] |= own->all || own->some[offset + j];
         }
         offset += joins ? width : 0;
     }
+    return FFNN_OK;
 }
 
 static ffnn_status find_ignored(const ffnn_graph *graph, ffnn_column *columns)
@@ -258,16 +259,17 @@ static ffnn_status find_ignored(const ffnn_graph *graph, ffnn_column *columns)
     for (size_t j = 0; j < graph->input_width; j++)
         columns[j].is_ignored = true;
     size_t work_left = MOST_WORK;
+    ffnn_status status = FFNN_OK;
     for (ffnn_value v = (ffnn_value)graph->node_count; v-- > 0; free(lives[v].some)) {
         const ffnn_node *node = &graph->nodes[v];
-        if (!lives[v].all && !lives[v].some)
+        if (status != FFNN_OK || (!lives[v].all && !lives[v].some))
             continue;
-        pass_liveness(graph, v, lives, &work_left);
+        status = pass_liveness(graph, v, lives, &work_left);
         for (size_t j = 0; node->op == FFNN_OP_INPUT && j < node->width; j++)
             columns[node->start + j].is_ignored &= !lives[v].all && !lives[v].some[j];
     }
     free(lives);
-    return FFNN_OK;
+    return status;
 }
 
 ffnn_status ffnn_describe_columns(ffnn_planner *planner)

@@ -10,7 +10,7 @@ add_library(safety_process STATIC process.c)
 add_library(safety_subjects STATIC subjects.c)
 target_link_libraries(safety_process PRIVATE ffnn_warnings)
 target_link_libraries(safety_subjects PRIVATE ffnn_test_support)
-target_compile_definitions(safety_subjects PRIVATE MODELS_FOLDER="${PROJECT_SOURCE_DIR}/tests/models"
+target_compile_definitions(safety_subjects PUBLIC MODELS_FOLDER="${PROJECT_SOURCE_DIR}/tests/models"
     CASES_FOLDER="${PROJECT_SOURCE_DIR}/tests/cases")
 
 # It runs before any sanitizer has started, so it is not instrumented.

@@ -1,4 +1,5 @@
 /* Each allocation, mapping and thread creation is refused in turn. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -198,6 +199,28 @@ static void test_loading_and_saving_exported_models(void **state)
 {
     (void)state;
     for_each_exported_model(load_and_save);
+}
+
+/* The model's pads cut all three input columns away, so nothing in them makes a row bad. */
+static ffnn_status load_and_flag_unread_columns(const void *context, bool *is_right)
+{
+    (void)context;
+    const float row[] = {NAN, NAN, NAN}, scores[64] = {0};
+    uint8_t is_bad = 1;
+    ffnn_model *model;
+    ffnn_status status =
+        ffnn_model_load(CASES_FOLDER "/exact/pad-past-data/model.onnx", NULL, &model);
+    if (status == FFNN_OK)
+        status = ffnn_find_bad_rows(model, row, FFNN_MATRIX_FLOAT, 0, 1, scores, &is_bad);
+    *is_right = !is_bad;
+    ffnn_model_free(model);
+    return status;
+}
+
+static void test_unread_columns_stay_unread(void **state)
+{
+    (void)state;
+    refuse_each_request("unread columns", load_and_flag_unread_columns, NULL);
 }
 
 /* ---- Files, and sessions with workers ---- */
@@ -410,6 +433,7 @@ int main(void)
         cmocka_unit_test(test_shorter_precisions),
         cmocka_unit_test(test_sessions_and_files),
         cmocka_unit_test(test_loading_and_saving_exported_models),
+        cmocka_unit_test(test_unread_columns_stay_unread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
