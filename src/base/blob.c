@@ -66,17 +66,7 @@ static void *map_blob(size_t bytes, bool may_be_huge)
     return adopt(data, bytes, block, kept + slack);
 }
 
-/* AddressSanitizer sees overruns and leaks only in memory from malloc. */
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define MAPPING_THRESHOLD SIZE_MAX
-#endif
-#elif defined(__SANITIZE_ADDRESS__)
-#define MAPPING_THRESHOLD SIZE_MAX
-#endif
-#ifndef MAPPING_THRESHOLD
-#define MAPPING_THRESHOLD (HUGE_PAGE / 2)
-#endif
+#define MAPPING_THRESHOLD (FFNN_UNDER_ASAN ? SIZE_MAX : HUGE_PAGE / 2)
 
 void *ffnn_blob_new(size_t count, size_t size)
 {

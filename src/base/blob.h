@@ -5,6 +5,18 @@
 
 #include <stddef.h>
 
+/* AddressSanitizer sees overruns and leaks only in blocks that come from malloc one by one. */
+#if defined(__SANITIZE_ADDRESS__)
+#define FFNN_UNDER_ASAN 1
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define FFNN_UNDER_ASAN 1
+#endif
+#endif
+#ifndef FFNN_UNDER_ASAN
+#define FFNN_UNDER_ASAN 0
+#endif
+
 /* Uninitialised and aligned to a cache line; a large one sits on huge pages.
  * NULL if count * size overflows or memory runs out. None of these sets the error message. */
 void *ffnn_blob_new(size_t count, size_t size);

@@ -82,7 +82,7 @@ ffnn_packing ffnn_float_packing(size_t inputs, size_t outputs, size_t lanes)
                                                                     : FFNN_IN_STRIPS;
 }
 
-size_t ffnn_packed_elements(ffnn_packing packing, size_t inputs, size_t outputs)
+static size_t packed_elements(ffnn_packing packing, size_t inputs, size_t outputs)
 {
     return (packing == FFNN_BY_OUTPUT ? ffnn_padded(inputs) : inputs) *
            (packing == FFNN_IN_STRIPS ? ffnn_padded(outputs) : outputs);
@@ -179,8 +179,8 @@ static const float *stored_floats(const ffnn_weights *weights)
 static const float *pack_floats(const ffnn_weights *weights, ffnn_layout layout,
                                 ffnn_packing packing)
 {
-    const size_t count = ffnn_packed_elements(packing, ffnn_weights_inputs(weights, layout),
-                                              ffnn_weights_outputs(weights, layout));
+    const size_t count = packed_elements(packing, ffnn_weights_inputs(weights, layout),
+                                         ffnn_weights_outputs(weights, layout));
     const float *stored = stored_floats(weights);
     const float *packed = stored ? ffnn_blob_zeroed(count, sizeof *packed) : NULL;
     if (packed)

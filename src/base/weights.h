@@ -65,7 +65,6 @@ void ffnn_weights_unpack(const ffnn_weights *weights, ffnn_layout layout, float 
 
 /* The packing of floats for kernels whose vectors have so many lanes. */
 ffnn_packing ffnn_float_packing(size_t inputs, size_t outputs, size_t lanes);
-size_t ffnn_packed_elements(ffnn_packing packing, size_t inputs, size_t outputs);
 
 /* These take a plain matrix as a stack of one. */
 static inline size_t ffnn_weights_parts(const ffnn_weights *weights)

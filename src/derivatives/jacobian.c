@@ -42,18 +42,21 @@ static void renumber(ffnn_port *ports, size_t count, const ffnn_value *places)
  * name yet, and no node's operands are shared. */
 static ffnn_status drop_unused(ffnn_graph *graph)
 {
-    ffnn_value *places = calloc(graph->node_count, sizeof *places); /* at first, whether used */
-    if (!places)
+    ffnn_value *places = calloc(graph->node_count, sizeof *places);
+    bool *is_used = calloc(graph->node_count, sizeof *is_used);
+    if (!places || !is_used) {
+        free(places);
+        free(is_used);
         return ffnn_no_memory("the derivatives");
+    }
     for (const ffnn_port *p = graph->outputs; p < graph->outputs + graph->output_count; p++)
-        places[p->value] = places[p->decision == FFNN_NO_VALUE ? p->value : p->decision] = true;
-    for (size_t v = graph->node_count; v-- > 0;)
-        for (size_t i = 0; places[v] && i < graph->nodes[v].operand_count; i++)
-            places[graph->nodes[v].operands[i]] = true;
+        is_used[p->value] = is_used[p->decision == FFNN_NO_VALUE ? p->value : p->decision] = true;
+    ffnn_graph_mark_needed(graph, is_used);
+
     ffnn_value kept = 0;
     for (size_t v = 0; v < graph->node_count; v++) {
         const ffnn_node node = graph->nodes[v];
-        if (!places[v] && node.op != FFNN_OP_INPUT)
+        if (!is_used[v] && node.op != FFNN_OP_INPUT)
             continue;
         for (size_t i = 0; i < node.operand_count; i++)
             ((ffnn_value *)node.operands)[i] = places[node.operands[i]];
@@ -65,6 +68,7 @@ static ffnn_status drop_unused(ffnn_graph *graph)
     renumber(graph->inputs, graph->input_count, places);
     renumber(graph->outputs, graph->output_count, places);
     free(places);
+    free(is_used);
     return FFNN_OK;
 }
 

@@ -13,16 +13,6 @@ enum { ALIGNMENT = 8, CHUNK_BYTES = 32 << 10 };
 /* An allocation this large is a blob of its own; smaller ones share a chunk. */
 enum { LARGE_BYTES = 4096 };
 
-/* AddressSanitizer cannot see an overrun inside a chunk. */
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define USES_CHUNKS false
-#endif
-#endif
-#ifndef USES_CHUNKS
-#define USES_CHUNKS true
-#endif
-
 void ffnn_memory_grant(ffnn_memory_pool *pool, size_t bytes)
 {
     const size_t room = (SIZE_MAX - pool->allowance) / FFNN_ALLOWANCE_PER_BYTE;
@@ -62,7 +52,7 @@ void *ffnn_memory_new(ffnn_memory_pool *pool, size_t count, size_t size)
     if (ffnn_memory_charge(pool, count, size) != FFNN_OK)
         return NULL;
     const size_t wanted = ffnn_max(count * size, 1);
-    if (wanted >= LARGE_BYTES || !USES_CHUNKS)
+    if (wanted >= LARGE_BYTES || FFNN_UNDER_ASAN)
         return new_blob(pool, wanted);
     const size_t bytes = ffnn_round_up(wanted, ALIGNMENT);
     if (bytes > pool->free_bytes) {

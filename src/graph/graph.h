@@ -225,6 +225,10 @@ ffnn_status ffnn_graph_one_hot(ffnn_graph *graph, ffnn_value x, const double *ca
 
 /* ---- Dead nodes (prune.c) ---- */
 
+/* Also mark every value that a marked one is computed from. */
+void ffnn_graph_mark_needed(const ffnn_graph *graph, bool *is_needed);
+/* Of any one node, and at least 1. */
+size_t ffnn_graph_most_operands(const ffnn_graph *graph);
 /* Append the nodes that `is_needed` marks, and those that they read, noting in `places` where each
  * goes. The caller has copied the inputs, and set their places. If `roundings` is not NULL, a value
  * with a type there is cast to it. */

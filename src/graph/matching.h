@@ -20,6 +20,11 @@ static inline bool ffnn_is_binary(const ffnn_node *node, ffnn_binary function)
     return ffnn_node_is(node, FFNN_OP_BINARY, function);
 }
 
+static inline bool ffnn_moves_columns(const ffnn_node *node)
+{
+    return node->op == FFNN_OP_INPUT || node->op == FFNN_OP_PICK || node->op == FFNN_OP_CONCATENATE;
+}
+
 /* A softmax or a log-softmax of the whole row. */
 static inline bool ffnn_is_any_softmax(const ffnn_node *node)
 {

@@ -27,9 +27,14 @@ static ffnn_status append(ffnn_graph *graph, ffnn_node node, const ffnn_value *o
 }
 
 /* No operation but a cast gives a 16-bit real. */
+static ffnn_element widened(ffnn_element type)
+{
+    return ffnn_is_half(type) ? FFNN_FLOAT32 : type;
+}
+
 static ffnn_element computed_type(const ffnn_graph *graph, ffnn_value x)
 {
-    return ffnn_is_half(ffnn_graph_type(graph, x)) ? FFNN_FLOAT32 : ffnn_graph_type(graph, x);
+    return widened(ffnn_graph_type(graph, x));
 }
 
 static const char *kind_of(ffnn_element type)
@@ -95,8 +100,7 @@ static ffnn_status append_broadcasting(ffnn_graph *graph, ffnn_node node,
 
 ffnn_status ffnn_graph_typed_constant(ffnn_graph *graph, const ffnn_numbers *row, ffnn_value *out)
 {
-    const ffnn_node node = {.op = FFNN_OP_CONSTANT,
-                            .type = ffnn_is_half(row->type) ? FFNN_FLOAT32 : row->type};
+    const ffnn_node node = {.op = FFNN_OP_CONSTANT, .type = widened(row->type)};
     return append_with_numbers(graph, node, NULL, row, row->count, out);
 }
 
@@ -124,8 +128,7 @@ ffnn_status ffnn_graph_cast(ffnn_graph *graph, ffnn_value x, ffnn_element type, 
 
 static ffnn_node node_with(ffnn_op op, ffnn_weights *weights)
 {
-    const ffnn_element type = ffnn_is_half(weights->type) ? FFNN_FLOAT32 : weights->type;
-    return (ffnn_node){.op = op, .type = type, .weights = weights};
+    return (ffnn_node){.op = op, .type = widened(weights->type), .weights = weights};
 }
 
 static ffnn_status set_groups(const ffnn_graph *graph, ffnn_value x, size_t groups, ffnn_node *node)

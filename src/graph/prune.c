@@ -5,6 +5,21 @@
 #include "base/sizes.h"
 #include "graph/graph.h"
 
+void ffnn_graph_mark_needed(const ffnn_graph *graph, bool *is_needed)
+{
+    for (size_t v = graph->node_count; v-- > 0;)
+        for (size_t i = 0; is_needed[v] && i < graph->nodes[v].operand_count; i++)
+            is_needed[graph->nodes[v].operands[i]] = true;
+}
+
+size_t ffnn_graph_most_operands(const ffnn_graph *graph)
+{
+    size_t most = 1;
+    for (size_t v = 0; v < graph->node_count; v++)
+        most = ffnn_max(most, graph->nodes[v].operand_count);
+    return most;
+}
+
 static ffnn_status copy_node(ffnn_node node, const ffnn_value *places, ffnn_value *operands,
                              ffnn_graph *graph, ffnn_value *place)
 {
@@ -18,14 +33,8 @@ ffnn_status ffnn_graph_copy_needed(const ffnn_graph *source, bool *is_needed,
                                    const ffnn_element *roundings, ffnn_value *places,
                                    ffnn_graph *graph)
 {
-    size_t most_operands = 1;
-    for (size_t v = source->node_count; v-- > 0;) {
-        const ffnn_node *node = &source->nodes[v];
-        most_operands = ffnn_max(most_operands, node->operand_count);
-        for (size_t i = 0; is_needed[v] && i < node->operand_count; i++)
-            is_needed[node->operands[i]] = true;
-    }
-    ffnn_value *operands = calloc(most_operands, sizeof *operands);
+    ffnn_graph_mark_needed(source, is_needed);
+    ffnn_value *operands = calloc(ffnn_graph_most_operands(source), sizeof *operands);
     ffnn_status status = operands ? FFNN_OK : ffnn_no_memory("the graph");
     for (size_t v = 0; v < source->node_count && status == FFNN_OK; v++) {
         if (!is_needed[v] || source->nodes[v].op == FFNN_OP_INPUT)

@@ -228,10 +228,7 @@ static ffnn_status rebuild(rebuilder *r, ffnn_planner *planner)
 ffnn_status ffnn_assign_holdings(ffnn_planner *planner)
 {
     const size_t count = planner->graph.node_count;
-    size_t most_operands = 1;
-    for (size_t v = 0; v < count; v++)
-        most_operands = ffnn_max(most_operands, planner->graph.nodes[v].operand_count);
-    ffnn_value *gathered = calloc(most_operands, sizeof *gathered);
+    ffnn_value *gathered = calloc(ffnn_graph_most_operands(&planner->graph), sizeof *gathered);
     rebuilder r = {.old = planner,
                    .typings = calloc(count, sizeof *r.typings),
                    .made = calloc(count + 1, sizeof *r.made),

@@ -8,6 +8,7 @@
  *   the rest                                        in floats
  */
 #include "base/sizes.h"
+#include "graph/matching.h"
 #include "plan/typing.h"
 
 /* Collinear columns get huge weights of opposite signs, however well they are scaled. */

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "graph/matching.h"
 #include "plan/planner.h"
 
 /* ((x * scale + shift) * rescale + bias) / divisor; see ffnn_preprocessing. The first shift stays
@@ -85,7 +86,7 @@ static bool is_finite(column c)
 
 static bool is_fill(const ffnn_graph *graph, const ffnn_node *node)
 {
-    return node->op == FFNN_OP_BINARY && node->function == FFNN_BINARY_FILL_NAN &&
+    return ffnn_is_binary(node, FFNN_BINARY_FILL_NAN) &&
            graph->nodes[node->operands[1]].op == FFNN_OP_CONSTANT &&
            ffnn_graph_width(graph, node->operands[0]) == node->width;
 }

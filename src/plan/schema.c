@@ -53,6 +53,13 @@ static bool deals_with_nan(const ffnn_node *node)
            (node->op == FFNN_OP_FIND && node->start < node->table_rows);
 }
 
+static bool is_live_test(const tracer *t, ffnn_value value)
+{
+    const ffnn_graph *graph = &t->planner->graph;
+    const ffnn_node *node = &graph->nodes[value];
+    return t->planner->values[value].uses && (deals_with_nan(node) || is_text_search(graph, node));
+}
+
 /* The operand whose columns an element-wise node passes on, NaN and all; or FFNN_NO_VALUE. */
 static ffnn_value passed_on(const tracer *t, const ffnn_node *node)
 {
@@ -75,11 +82,9 @@ static ffnn_status trace(tracer *t, ffnn_value value)
     /* A choice among texts repeats an operand of one column. */
     const bool spreads = node->op == FFNN_OP_CHOOSE && node->type == FFNN_STRING;
     const ffnn_value passed = passed_on(t, node);
-    const bool moves =
-        node->op == FFNN_OP_INPUT || node->op == FFNN_OP_PICK || node->op == FFNN_OP_CONCATENATE;
     if (passed != FFNN_NO_VALUE)
         own->columns = t->origins[passed].columns;
-    if (own->columns || (!moves && !spreads))
+    if (own->columns || (!ffnn_moves_columns(node) && !spreads))
         return FFNN_OK;
 
     FFNN_TRY(spend(t, node->width));
@@ -187,8 +192,7 @@ static ffnn_status trace_all(tracer *t)
     const ffnn_graph *graph = &t->planner->graph;
     for (ffnn_value v = (ffnn_value)graph->node_count; v-- > 0;) {
         const ffnn_node *node = &graph->nodes[v];
-        const bool is_test =
-            t->planner->values[v].uses && (deals_with_nan(node) || is_text_search(graph, node));
+        const bool is_test = is_live_test(t, v);
         for (size_t i = 0; i < node->operand_count && node->op != FFNN_OP_DENSE; i++)
             t->origins[node->operands[i]].is_wanted |= is_test || t->origins[v].is_wanted;
     }
@@ -196,7 +200,7 @@ static ffnn_status trace_all(tracer *t)
         const ffnn_node *node = &graph->nodes[v];
         if (t->origins[v].is_wanted)
             FFNN_TRY(trace(t, v));
-        if (t->planner->values[v].uses && (deals_with_nan(node) || is_text_search(graph, node)))
+        if (is_live_test(t, v))
             FFNN_TRY(note_test(t, v));
         for (size_t j = 0;
              node->op == FFNN_OP_INPUT && node->type == FFNN_STRING && j < node->width; j++)

@@ -24,11 +24,6 @@ typedef struct {
     uint8_t computed; /* the ffnn_form bits in which it is computed; others are conversions */
 } ffnn_typing;
 
-static inline bool ffnn_moves_columns(const ffnn_node *node)
-{
-    return node->op == FFNN_OP_INPUT || node->op == FFNN_OP_PICK || node->op == FFNN_OP_CONCATENATE;
-}
-
 static inline bool ffnn_fits_float(ffnn_range range)
 {
     return range.least > -FFNN_FLOAT_INTEGERS && range.most < FFNN_FLOAT_INTEGERS;

@@ -31,6 +31,12 @@ static inline double ffnn_input_number(const ffnn_input *input, size_t at)
                                          : (double)((const int64_t *)input->data)[at];
 }
 
+/* NULL, or the same matrix as exact integers. */
+static inline const int64_t *ffnn_input_integers(const ffnn_input *input)
+{
+    return input->type == FFNN_INT64 ? input->data : input->integers;
+}
+
 /* A public call's matrix, checked. */
 ffnn_status ffnn_matrix_input(const ffnn_model *model, const void *data, ffnn_matrix_type type,
                               size_t stride, ffnn_input *input);

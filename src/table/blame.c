@@ -37,9 +37,8 @@ static void find_live_values(trace *t)
     const ffnn_graph *graph = &t->model->graph;
     for (size_t i = 0; i < graph->output_count; i++)
         t->is_live[graph->outputs[i].value] = true;
-    for (size_t v = graph->node_count; v-- > 0;) {
-        for (size_t i = 0; t->is_live[v] && i < graph->nodes[v].operand_count; i++)
-            t->is_live[graph->nodes[v].operands[i]] = true;
+    ffnn_graph_mark_needed(graph, t->is_live);
+    for (size_t v = 0; v < graph->node_count; v++) {
         t->starts[v] = t->cell_count;
         t->cell_count += t->is_live[v] ? graph->nodes[v].width : 0;
     }
@@ -201,7 +200,7 @@ static bool fits(const ffnn_input *row, size_t column, ffnn_element type)
 {
     const ffnn_range range = ffnn_type_range(type);
     const double x = ffnn_input_number(row, column);
-    const int64_t *integers = row->type == FFNN_INT64 ? row->data : row->integers;
+    const int64_t *integers = ffnn_input_integers(row);
     if (integers && fabs(x) >= 0x1p53)
         return x >= range.least && x <= range.most &&
                ffnn_integer_to_double(type, (ffnn_integer){integers[column], 0}) == x;

@@ -34,7 +34,7 @@ static void quote(ffnn_text text, char out[QUOTE_SIZE])
 static bool print_integer(const ffnn_input *row, size_t column, char out[QUOTE_SIZE])
 {
     const double number = ffnn_input_number(row, column);
-    const int64_t *integers = row->type == FFNN_INT64 ? row->data : row->integers;
+    const int64_t *integers = ffnn_input_integers(row);
     if (row->type != FFNN_INT64 && fabs(number) < 0x1p53)
         return number == trunc(number) && snprintf(out, QUOTE_SIZE, "%.0f", number) > 0;
     if (integers && (double)integers[column] == number)

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/sizes.h"
-#include "formats/elements.h"
+#include "encodings/float16.h"
 #include "table/field.h"
 
 #define INTEGER_TYPES(X)                                                                           \
@@ -43,7 +43,7 @@ static void read_numbers(const ffnn_field *field, size_t first, size_t count, do
         for (size_t i = 0; i < count; i++) {
             uint16_t bits;
             memcpy(&bits, data + i * sizeof bits, sizeof bits);
-            out[i] = ffnn_element_at(FFNN_FLOAT16, &bits, 0);
+            out[i] = ffnn_from_float16(bits);
         }
     }
 }

@@ -47,7 +47,7 @@ static status bind_kept(reader *self, const char *name, size_t *position)
 /* pandas' index, once or twice saved, and what a closing separator leaves. */
 bool is_unnamed(const char *name)
 {
-    return !*name || strncmp(name, "Unnamed: ", strlen("Unnamed: ")) == 0 ||
+    return !*name || starts_with(span_of(name), "Unnamed: ") ||
            starts_with(span_of(name), "__index_level_");
 }
 

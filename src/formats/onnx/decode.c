@@ -62,7 +62,7 @@ static ffnn_status decode_elements(onnx_reader *reader, const pb_tensor *stored,
     if (held != count)
         return onnx_invalid("it holds %zu elements, but its shape %s needs %zu", held,
                             onnx_describe(&shape).text, count);
-    if (out->type == FFNN_FLOAT16 || out->type == FFNN_BFLOAT16)
+    if (ffnn_is_half(out->type))
         return narrow_to_16_bits(&reader->context.pool, out);
     return onnx_encode_texts(&reader->context, out);
 }

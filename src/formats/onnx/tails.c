@@ -209,5 +209,5 @@ bool onnx_is_column(const ffnn_graph *graph, ffnn_value value, ffnn_value scores
 {
     const ffnn_node *node = &graph->nodes[value];
     return node->op == FFNN_OP_PICK && node->width == 1 && node->operands[0] == scores &&
-           (node->columns ? node->columns[0] : node->start) == column;
+           ffnn_picked_column(node, 0) == column;
 }
