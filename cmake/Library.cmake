@@ -10,7 +10,7 @@ set(objects $<TARGET_OBJECTS:ffnn_objects> $<TARGET_OBJECTS:ffnn_formats>)
 foreach(target ffnn_objects ffnn_formats)
     get_target_property(sources ${target} SOURCES)
     get_target_property(folder ${target} SOURCE_DIR)
-    list(FILTER sources INCLUDE REGEX "^(src/(derivatives|graph)/|onnx/(operators/|spell|outputs|tails|walk))")
+    list(FILTER sources INCLUDE REGEX "^(src/(derivatives|graph)/|onnx/(operators/|write_nodes|outputs|labels|walk))")
     list(TRANSFORM sources PREPEND ${folder}/)
     set_property(SOURCE ${sources} TARGET_DIRECTORY ${target} APPEND PROPERTY
         COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

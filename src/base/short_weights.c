@@ -22,24 +22,26 @@ static double reciprocal(double x)
 }
 
 /* Each row's root mean square, once its columns are divided by theirs, which are held in
- * `column_norms` meanwhile. A few turns part the two, so that one large column decides nothing. */
+ * `column_norms` meanwhile. A few iterations separate the two, so that one large column decides
+ * nothing. */
 static void choose_input_scales(const matrix *m)
 {
-    enum { TURNS = 3 };
-    const double least_column = 1e-8; /* of a mean square: a smaller one is as good as dead */
+    enum { ITERATIONS = 3 };
+    const double least_column = 1e-8; /* of a mean square: a smaller one counts as zero */
     float *factors = m->column_norms, *squares = m->column_steps;
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int iteration = 0; iteration < ITERATIONS; iteration++) {
         for (size_t j = 0; j < m->outputs; j++) {
             factors[j] =
-                turn ? (float)(1 / sqrt(squares[j] / (double)m->inputs + least_column)) : 1;
+                iteration ? (float)(1 / sqrt(squares[j] / (double)m->inputs + least_column)) : 1;
             squares[j] = 0;
         }
         for (size_t k = 0; k < m->inputs; k++) {
             const float *row = m->plain + k * m->outputs;
             /* One weight counts for no more than its whole row did. A column that has no other
-             * would else raise the scale on every turn, until the rest of the row rounds to 0. */
+             * would else raise the scale on every iteration, until the rest of the row rounds to 0.
+             */
             const double most =
-                turn ? pow(m->input_scales[k], 2) * (double)m->outputs : (double)INFINITY;
+                iteration ? pow(m->input_scales[k], 2) * (double)m->outputs : (double)INFINITY;
             double sum = 0;
             for (size_t j = 0; j < m->outputs; j++) {
                 const double square = ((double)row[j] * factors[j]) * ((double)row[j] * factors[j]);
@@ -93,13 +95,13 @@ static bool choose_offsets(const matrix *m)
     return has_offsets;
 }
 
-/* A column's errors so far tip its close calls, so that they add up to about zero. What the inputs
- * have in common, such as a mean, then costs no accuracy. */
-#define CLOSE_CALL 0.05
+/* Error diffusion, in steps: a weight within this of a tie rounds the way that cancels its column's
+ * errors so far. Those then add up to about zero, so a mean that the inputs share costs nothing. */
+#define MOST_CORRECTION 0.05
 
 static void round_strip(const matrix *m, size_t column, size_t width)
 {
-    double factors[FFNN_STRIP_WIDTH], owed[FFNN_STRIP_WIDTH] = {0};
+    double factors[FFNN_STRIP_WIDTH], error_so_far[FFNN_STRIP_WIDTH] = {0};
     for (size_t j = 0; j < width; j++)
         factors[j] = reciprocal(m->column_steps[column + j]);
     const size_t stride = ffnn_strip_stride(m->outputs, column), bits = 32 / m->per_word;
@@ -111,11 +113,11 @@ static void round_strip(const matrix *m, size_t column, size_t width)
             const double exact =
                 (m->plain[k * m->outputs + column + j] - m->column_offsets[column + j]) * factor *
                 factors[j];
-            const double tip = owed[j] > CLOSE_CALL    ? CLOSE_CALL
-                               : owed[j] < -CLOSE_CALL ? -CLOSE_CALL
-                                                       : owed[j];
-            const int32_t whole = (int32_t)(exact + tip + copysign(0.5, exact));
-            owed[j] += exact - whole;
+            const double correction = error_so_far[j] > MOST_CORRECTION    ? MOST_CORRECTION
+                                      : error_so_far[j] < -MOST_CORRECTION ? -MOST_CORRECTION
+                                                                           : error_so_far[j];
+            const int32_t whole = (int32_t)(exact + correction + copysign(0.5, exact));
+            error_so_far[j] += exact - whole;
             words[j] |= ((uint32_t)whole & ((1U << bits) - 1)) << shift;
             m->column_sums[column + j] += whole;
         }

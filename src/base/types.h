@@ -83,9 +83,9 @@ static inline double ffnn_round_to_digits(double x, int digits, double least, do
     memcpy(&bits, &size, sizeof bits);
     /* Adding a power of two this much larger pushes the unwanted digits out of a double. */
     bits = (bits & 0x7FF0000000000000U) + ((uint64_t)(53 - digits) << 52);
-    double pusher = 0;
-    memcpy(&pusher, &bits, sizeof pusher);
-    const double rounded = fabs(x) + pusher - pusher;
+    double offset = 0;
+    memcpy(&offset, &bits, sizeof offset);
+    const double rounded = fabs(x) + offset - offset;
     return copysign(rounded > largest ? INFINITY : rounded, x);
 }
 

@@ -11,10 +11,10 @@
 typedef struct {
     uint64_t head, tail;
     size_t length;
-} outline;
+} fingerprint;
 
 typedef struct {
-    outline outline;
+    fingerprint fingerprint;
     const char *text;
     int32_t code;
 } category;
@@ -34,20 +34,21 @@ static uint64_t bytes_at(const char *text, size_t count)
 }
 
 /* The two reads overlap, so that few lengths need a branch of their own. */
-static outline outline_of(const char *text, size_t length)
+static fingerprint fingerprint_of(const char *text, size_t length)
 {
     if (length >= 8)
-        return (outline){bytes_at(text, 8), bytes_at(text + length - 8, 8), length};
+        return (fingerprint){bytes_at(text, 8), bytes_at(text + length - 8, 8), length};
     if (length >= 4)
-        return (outline){bytes_at(text, 4), bytes_at(text + length - 4, 4), length};
+        return (fingerprint){bytes_at(text, 4), bytes_at(text + length - 4, 4), length};
     if (length == 0)
-        return (outline){0};
-    return (outline){bytes_at(text, 1) << 8 | bytes_at(text + length / 2, 1),
-                     bytes_at(text + length - 1, 1), length};
+        return (fingerprint){0};
+    return (fingerprint){bytes_at(text, 1) << 8 | bytes_at(text + length / 2, 1),
+                         bytes_at(text + length - 1, 1), length};
 }
 
 /* The text's slot, or the empty one where it belongs. */
-static inline uint32_t *slot_for(const ffnn_vocabulary *vocabulary, const char *text, outline own)
+static inline uint32_t *slot_for(const ffnn_vocabulary *vocabulary, const char *text,
+                                 fingerprint own)
 {
     uint64_t hash = ffnn_mix(vocabulary->seed ^ own.head) + own.length;
     for (size_t at = 8; at + 8 < own.length; at += 8)
@@ -57,9 +58,9 @@ static inline uint32_t *slot_for(const ffnn_vocabulary *vocabulary, const char *
         if (!*found)
             return found;
         const category *other = &vocabulary->categories[*found - 1];
-        const bool is_alike = (other->outline.head == own.head) &
-                              (other->outline.tail == own.tail) &
-                              (other->outline.length == own.length);
+        const bool is_alike = (other->fingerprint.head == own.head) &
+                              (other->fingerprint.tail == own.tail) &
+                              (other->fingerprint.length == own.length);
         if (is_alike && (own.length <= 16 || memcmp(other->text, text, own.length) == 0))
             return found;
     }
@@ -79,7 +80,7 @@ ffnn_vocabulary *ffnn_vocabulary_create(size_t capacity)
 
 void ffnn_vocabulary_add(ffnn_vocabulary *vocabulary, const char *text, int32_t code)
 {
-    const outline own = outline_of(text, strlen(text));
+    const fingerprint own = fingerprint_of(text, strlen(text));
     uint32_t *slot = slot_for(vocabulary, text, own);
     if (*slot)
         return;
@@ -99,6 +100,7 @@ const char *ffnn_vocabulary_text(const ffnn_vocabulary *vocabulary, size_t index
 
 int32_t ffnn_vocabulary_code(const ffnn_vocabulary *vocabulary, const char *text, size_t length)
 {
-    const uint32_t found = vocabulary ? *slot_for(vocabulary, text, outline_of(text, length)) : 0;
+    const uint32_t found =
+        vocabulary ? *slot_for(vocabulary, text, fingerprint_of(text, length)) : 0;
     return found ? vocabulary->categories[found - 1].code : FFNN_CODE_UNKNOWN;
 }

@@ -1,5 +1,6 @@
-/* A private static OpenBLAS, made a quiet guest. The linker's --wrap sends its internal calls
- * here (cmake/OpenBLAS.cmake), and a probe checks at configure time that this works. */
+/* A private static OpenBLAS that starts no thread and takes no lock. The linker's --wrap sends its
+ * internal calls here (cmake/OpenBLAS.cmake), and a probe checks at configure time that this works.
+ */
 #include <strings.h>
 #include <sys/mman.h>
 

@@ -12,7 +12,7 @@ add_library(ffnn_cli_objects OBJECT
     commands/bench.c commands/choices.c commands/convert.c commands/dispatch.c commands/draw_graph.c
     commands/draw_neurons.c commands/inspect.c commands/load.c commands/model.c commands/options.c
     commands/overwrite.c commands/score.c commands/trace.c
-    input/cell.c input/columns.c input/csv_doubts.c input/csv_header.c input/csv_layout.c
+    input/cell.c input/columns.c input/csv_ambiguities.c input/csv_header.c input/csv_layout.c
     input/csv_reader.c input/csv_sample.c input/csv_split.c input/csv_values.c
     input/decompressor.c input/foreign.c input/npy_header.c input/npy_reader.c
     input/parquet_reader.c input/reader.c input/source.c

@@ -1,4 +1,4 @@
-/* The forward pass, the outputs, and which way to go. */
+/* The forward pass, the outputs, and the choice of forward or reverse mode. */
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -178,7 +178,7 @@ static void find_active(ffnn_deriver *d, bool *follows_input)
 }
 
 /* A direction costs about one forward pass either way. */
-static ffnn_status choose_way(ffnn_deriver *d)
+static ffnn_status choose_mode(ffnn_deriver *d)
 {
     size_t varying = 0, widest = 0;
     for (ffnn_value v = 0; v < d->value_count; v++) {
@@ -199,7 +199,7 @@ static ffnn_status derive(ffnn_deriver *d, const choice *c)
 {
     find_runs(d, c);
     find_active(d, d->is_active + d->value_count);
-    FFNN_TRY(choose_way(d));
+    FFNN_TRY(choose_mode(d));
     const ffnn_value jacobian =
         d->is_backwards ? ffnn_derive_backwards(d) : ffnn_derive_forwards(d);
     FFNN_TRY(d->status);

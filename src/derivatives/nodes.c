@@ -49,7 +49,7 @@ static bool are_equal(const ffnn_node *a, const ffnn_node *b)
 }
 
 /* `value` is the last node. */
-static ffnn_value shared(ffnn_deriver *d, ffnn_value value)
+static ffnn_value reuse_equal_node(ffnn_deriver *d, ffnn_value value)
 {
     for (size_t v = d->first_shared; v < value; v++) {
         if (are_equal(&d->graph->nodes[v], &d->graph->nodes[value])) {
@@ -72,7 +72,7 @@ ffnn_value ffnn_derive_constant(ffnn_deriver *d, double *numbers, size_t width)
     if (!d->status)
         d->status = ffnn_graph_constant(d->graph, numbers, width, &value);
     free(numbers);
-    return d->status ? 0 : shared(d, value);
+    return d->status ? 0 : reuse_equal_node(d, value);
 }
 
 ffnn_value ffnn_derive_scalar(ffnn_deriver *d, double number)
@@ -152,7 +152,7 @@ static bool is_foldable(const ffnn_graph *graph, const ffnn_node *node)
 }
 
 /* Given the status of appending the last node: that node, its constant, or an equal one. */
-static ffnn_value settle(ffnn_deriver *d, ffnn_status status)
+static ffnn_value fold_or_reuse(ffnn_deriver *d, ffnn_status status)
 {
     d->status = status;
     if (status != FFNN_OK)
@@ -160,7 +160,7 @@ static ffnn_value settle(ffnn_deriver *d, ffnn_status status)
     const ffnn_value value = (ffnn_value)d->graph->node_count - 1;
     const ffnn_node node = d->graph->nodes[value];
     if (!is_foldable(d->graph, &node))
-        return shared(d, value);
+        return reuse_equal_node(d, value);
 
     double *numbers = ffnn_derive_entries(d, 1, node.width, sizeof *numbers);
     if (!numbers)
@@ -194,8 +194,8 @@ static void widen(ffnn_deriver *d, ffnn_value *operands, size_t count)
     for (size_t i = 0; any_is_wide && !d->status && i < count; i++) {
         const ffnn_node *x = &d->graph->nodes[operands[i]];
         if (x->op != FFNN_OP_CONSTANT && ffnn_is_real(x->type) && x->type != FFNN_FLOAT64)
-            operands[i] =
-                settle(d, ffnn_graph_cast(d->graph, operands[i], FFNN_FLOAT64, &operands[i]));
+            operands[i] = fold_or_reuse(
+                d, ffnn_graph_cast(d->graph, operands[i], FFNN_FLOAT64, &operands[i]));
     }
 }
 
@@ -208,10 +208,10 @@ ffnn_value ffnn_derive_elementwise(ffnn_deriver *d, ffnn_op op, unsigned functio
     if (d->status)
         return 0;
     if (op == FFNN_OP_UNARY)
-        return settle(d, ffnn_graph_unary(d->graph, function, x[0], 0, 0, &y));
+        return fold_or_reuse(d, ffnn_graph_unary(d->graph, function, x[0], 0, 0, &y));
     if (op == FFNN_OP_BINARY)
-        return settle(d, ffnn_graph_binary(d->graph, function, x[0], x[1], &y));
-    return settle(d, ffnn_graph_choose(d->graph, x[0], x[1], x[2], &y));
+        return fold_or_reuse(d, ffnn_graph_binary(d->graph, function, x[0], x[1], &y));
+    return fold_or_reuse(d, ffnn_graph_choose(d->graph, x[0], x[1], x[2], &y));
 }
 
 ffnn_value ffnn_derive_add(ffnn_deriver *d, ffnn_value a, ffnn_value b)
@@ -225,24 +225,24 @@ ffnn_value ffnn_derive_reduce(ffnn_deriver *d, ffnn_reduction function, ffnn_val
 {
     if (d->status || groups == ffnn_derived_width(d, x))
         return x;
-    return settle(d, ffnn_graph_grouped_reduce(d->graph, function, x, groups, &x));
+    return fold_or_reuse(d, ffnn_graph_grouped_reduce(d->graph, function, x, groups, &x));
 }
 
 ffnn_value ffnn_derive_dense(ffnn_deriver *d, ffnn_value x, size_t groups, ffnn_weights *weights,
                              ffnn_layout layout)
 {
-    return d->status
-               ? 0
-               : settle(d, ffnn_graph_grouped_dense(d->graph, x, groups, weights, layout, &x));
+    return d->status ? 0
+                     : fold_or_reuse(
+                           d, ffnn_graph_grouped_dense(d->graph, x, groups, weights, layout, &x));
 }
 
 ffnn_value ffnn_derive_product(ffnn_deriver *d, ffnn_value *factors, size_t groups, size_t terms)
 {
     ffnn_value y = 0;
     widen(d, factors, 2);
-    return d->status
-               ? 0
-               : settle(d, ffnn_graph_product(d->graph, factors[0], factors[1], groups, terms, &y));
+    return d->status ? 0
+                     : fold_or_reuse(d, ffnn_graph_product(d->graph, factors[0], factors[1], groups,
+                                                           terms, &y));
 }
 
 ffnn_value ffnn_derive_pick(ffnn_deriver *d, ffnn_value x, uint32_t *columns, size_t width)
@@ -251,7 +251,7 @@ ffnn_value ffnn_derive_pick(ffnn_deriver *d, ffnn_value x, uint32_t *columns, si
     if (!d->status)
         d->status = ffnn_graph_pick(d->graph, x, columns, width, &picked);
     free(columns);
-    return picked == x ? x : settle(d, d->status);
+    return picked == x ? x : fold_or_reuse(d, d->status);
 }
 
 ffnn_value ffnn_derive_view(ffnn_deriver *d, ffnn_value x, size_t start, const ffnn_axis *axes,
@@ -286,6 +286,6 @@ ffnn_value ffnn_derive_gather(ffnn_deriver *d, ffnn_value *parts, size_t count, 
     widen(d, parts, count);
     ffnn_value joined = d->status ? 0 : parts[0];
     if (!d->status && count > 1)
-        joined = settle(d, ffnn_graph_concatenate(d->graph, parts, count, &joined));
+        joined = fold_or_reuse(d, ffnn_graph_concatenate(d->graph, parts, count, &joined));
     return ffnn_derive_pick(d, joined, columns, width);
 }

@@ -57,7 +57,7 @@ add_library(ffnn_formats OBJECT
     onnx/arithmetic.c onnx/attributes.c onnx/decode.c onnx/external.c onnx/finish.c onnx/fold.c
     onnx/functions.c
     onnx/inputs.c onnx/metadata.c onnx/operators.c onnx/outputs.c onnx/read.c onnx/rearrange.c
-    onnx/reduce.c onnx/refusals.c onnx/tails.c onnx/tensor.c onnx/texts.c onnx/walk.c
+    onnx/reduce.c onnx/refusals.c onnx/labels.c onnx/tensor.c onnx/texts.c onnx/walk.c
     onnx/operators/constants.c onnx/operators/elementwise.c onnx/operators/encoders.c
     onnx/operators/indexing.c
     onnx/operators/linear.c onnx/operators/ml.c onnx/operators/ordered.c
@@ -65,7 +65,7 @@ add_library(ffnn_formats OBJECT
     onnx/matrices.c onnx/products.c onnx/operators/einsum.c
     onnx/operators/fused.c onnx/operators/loops.c onnx/operators/quantized.c
     onnx/operators/sequences.c onnx/quantization.c
-    onnx/emit.c onnx/spell.c onnx/write.c
+    onnx/emit.c onnx/write_nodes.c onnx/write.c
     safetensors/header.c safetensors/layers.c
     ${generated}/schema.pb-c.c)
 target_include_directories(ffnn_formats PRIVATE

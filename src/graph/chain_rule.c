@@ -113,8 +113,8 @@ static float parameter(const match *m, ffnn_symbol symbol)
 }
 
 /* The node has two operands, and keeps their places. */
-static bool become(ffnn_simplified *s, ffnn_value value, ffnn_op op, unsigned function,
-                   const match *m)
+static bool rewrite_as(ffnn_simplified *s, ffnn_value value, ffnn_op op, unsigned function,
+                       const match *m)
 {
     ffnn_node *node = &s->graph.nodes[value];
     const ffnn_value x = m->symbols[FFNN_SYMBOL_X], change = m->symbols[FFNN_SYMBOL_T];
@@ -147,7 +147,7 @@ static bool fuse_slope(ffnn_simplified *s, ffnn_value value)
         match m = new_match(&s->graph);
         m.symbols[FFNN_SYMBOL_T] = node->operands[0];
         if (matches(&m, ffnn_unary_slopes[function], slope) &&
-            become(s, value, FFNN_OP_CHAIN, function, &m))
+            rewrite_as(s, value, FFNN_OP_CHAIN, function, &m))
             return true;
     }
     return false;
@@ -160,7 +160,7 @@ static bool fuse_normalizer(ffnn_simplified *s, ffnn_value value)
     for (size_t i = 0; i < FFNN_COUNT(functions); i++) {
         match m = new_match(&s->graph);
         if (matches(&m, ffnn_normalizer_changes[functions[i]][0], value) &&
-            become(s, value, FFNN_OP_NORMALIZE_CHAIN, functions[i], &m))
+            rewrite_as(s, value, FFNN_OP_NORMALIZE_CHAIN, functions[i], &m))
             return true;
     }
     return false;
@@ -172,7 +172,8 @@ bool ffnn_fuse_chain_rules(ffnn_simplified *s)
     /* The kernels are for floats, which is how all is held after a dense layer. */
     for (ffnn_value value = (ffnn_value)s->graph.node_count; value-- > 0;) {
         const ffnn_node *node = &s->graph.nodes[value];
-        if (node->op != FFNN_OP_BINARY || !s->marks[value].is_late || !ffnn_is_real(node->type))
+        if (node->op != FFNN_OP_BINARY || !s->marks[value].follows_dense ||
+            !ffnn_is_real(node->type))
             continue;
         any |= node->function == FFNN_BINARY_MUL_OR_ZERO ? fuse_slope(s, value)
                                                          : fuse_normalizer(s, value);

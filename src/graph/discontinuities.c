@@ -33,15 +33,15 @@ void ffnn_mark_discontinuities(const ffnn_graph *graph, ffnn_marks *marks)
     for (size_t v = 0; v < graph->node_count; v++) {
         const ffnn_node *node = &graph->nodes[v];
         marks[v].feeds_discontinuity = false;
-        marks[v].is_late = node->op == FFNN_OP_DENSE;
+        marks[v].follows_dense = node->op == FFNN_OP_DENSE;
         for (size_t i = 0; i < node->operand_count; i++)
-            marks[v].is_late |= marks[node->operands[i]].is_late;
+            marks[v].follows_dense |= marks[node->operands[i]].follows_dense;
     }
     for (size_t v = graph->node_count; v-- > 0;) {
         const ffnn_node *node = &graph->nodes[v];
         const bool passes_it_on = marks[v].feeds_discontinuity && node->op != FFNN_OP_DENSE;
         /* Requantising may be a step out, so that the scaling before it can be fused. */
-        const bool requantizes = marks[v].is_late && ffnn_quantizes(node);
+        const bool requantizes = marks[v].follows_dense && ffnn_quantizes(node);
         if (marks[v].is_dead || requantizes ||
             (!passes_it_on && !ffnn_is_discontinuous(graph, node)))
             continue;
@@ -65,7 +65,8 @@ ffnn_status ffnn_graph_keep_input_digits(ffnn_graph *graph)
         const bool has_table = node->op == FFNN_OP_EMBED || node->op == FFNN_OP_ONE_HOT;
         const bool asks_for_rounding =
             node->op == FFNN_OP_CAST && ffnn_graph_type(graph, node->operands[0]) == FFNN_FLOAT32;
-        if (node->type == FFNN_FLOAT32 && !marks[v].is_late && !has_table && !asks_for_rounding)
+        if (node->type == FFNN_FLOAT32 && !marks[v].follows_dense && !has_table &&
+            !asks_for_rounding)
             node->type = FFNN_FLOAT64;
     }
     free(marks);

@@ -239,8 +239,8 @@ ffnn_status ffnn_graph_copy_needed(const ffnn_graph *source, bool *is_needed,
 /* ---- Where the last digit matters (discontinuities.c) ---- */
 
 typedef struct {
-    bool is_dead; /* the caller's to set; a dead value marks nothing */
-    bool is_late; /* it depends on a dense layer */
+    bool is_dead;       /* the caller's to set; a dead value marks nothing */
+    bool follows_dense; /* it depends on a dense layer */
     /* It reaches a rounding, cast, comparison or look-up, with no dense layer between: no two
      * libraries agree on the last digit of a dense layer's sums anyway. */
     bool feeds_discontinuity;

@@ -119,8 +119,8 @@ static bool is_cubic(const ffnn_graph *graph, ffnn_value value, ffnn_value x, do
 
 /* ---- The patterns. Each rewrites `value` and returns true, or leaves it alone. ---- */
 
-static bool become(ffnn_simplified *s, ffnn_value value, ffnn_op op, unsigned function,
-                   ffnn_value x, double alpha)
+static bool rewrite_as(ffnn_simplified *s, ffnn_value value, ffnn_op op, unsigned function,
+                       ffnn_value x, double alpha)
 {
     if (op != FFNN_OP_REDUCE &&
         ffnn_graph_width(&s->graph, x) != ffnn_graph_width(&s->graph, value))
@@ -146,15 +146,15 @@ static bool fuse_simple(ffnn_simplified *s, ffnn_value value)
     double number = 0;
     if (node_if(graph, value, FFNN_OP_BINARY, FFNN_BINARY_MUL) &&
         node->operands[0] == node->operands[1])
-        return become(s, value, FFNN_OP_UNARY, FFNN_UNARY_SQUARE, node->operands[0], 0);
+        return rewrite_as(s, value, FFNN_OP_UNARY, FFNN_UNARY_SQUARE, node->operands[0], 0);
     if (node_if(graph, value, FFNN_OP_BINARY, FFNN_BINARY_POW) &&
         ffnn_as_scalar(graph, node->operands[1], &number) && (number == 2 || number == 0.5))
-        return become(s, value, FFNN_OP_UNARY, number == 2 ? FFNN_UNARY_SQUARE : FFNN_UNARY_SQRT,
-                      node->operands[0], 0);
+        return rewrite_as(s, value, FFNN_OP_UNARY,
+                          number == 2 ? FFNN_UNARY_SQUARE : FFNN_UNARY_SQRT, node->operands[0], 0);
     if ((peel_scalar(graph, &x, FFNN_BINARY_MAX, &number) && number == 0) ||
         (node->alpha == 0 && node->beta == INFINITY &&
          peel(graph, &x, FFNN_OP_UNARY, FFNN_UNARY_CLIP)))
-        return become(s, value, FFNN_OP_UNARY, FFNN_UNARY_RELU, x, 0);
+        return rewrite_as(s, value, FFNN_OP_UNARY, FFNN_UNARY_RELU, x, 0);
     return false;
 }
 
@@ -218,7 +218,7 @@ static bool fuse_gated(ffnn_simplified *s, ffnn_value value)
         if (attempt >= 2)
             peel_factor(graph, &x, &factor);
         if (find_gated(graph, x, gate, factor, &function, &alpha))
-            return become(s, value, FFNN_OP_UNARY, function, x, alpha);
+            return rewrite_as(s, value, FFNN_OP_UNARY, function, x, alpha);
     }
     return false;
 }
@@ -235,7 +235,7 @@ static bool fuse_softplus(ffnn_simplified *s, ffnn_value value)
     double threshold = 0;
     return test && peel(graph, &x, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS) && node->operands[1] == x &&
            test->operands[0] == x && ffnn_as_scalar(graph, test->operands[1], &threshold) &&
-           threshold >= 17 && become(s, value, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS, x, 0);
+           threshold >= 17 && rewrite_as(s, value, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS, x, 0);
 }
 
 static bool fuse_sum_of_squares(ffnn_simplified *s, ffnn_value value)
@@ -243,7 +243,7 @@ static bool fuse_sum_of_squares(ffnn_simplified *s, ffnn_value value)
     ffnn_value x = value;
     return peel(&s->graph, &x, FFNN_OP_REDUCE, FFNN_REDUCE_SUM) &&
            peel(&s->graph, &x, FFNN_OP_UNARY, FFNN_UNARY_SQUARE) &&
-           become(s, value, FFNN_OP_REDUCE, FFNN_REDUCE_SUM_SQUARES, x, 0);
+           rewrite_as(s, value, FFNN_OP_REDUCE, FFNN_REDUCE_SUM_SQUARES, x, 0);
 }
 
 /* Step back over max(value, bound), spelled either way. */
@@ -305,8 +305,8 @@ static bool find_normalizer(const ffnn_graph *graph, ffnn_value x, ffnn_value di
 }
 
 /* Make `value` x / divisor, if that is a layer, RMS or L2 normalisation. */
-static bool become_normalized(ffnn_simplified *s, ffnn_value value, ffnn_value x,
-                              ffnn_value divisor)
+static bool rewrite_as_normalizer(ffnn_simplified *s, ffnn_value value, ffnn_value x,
+                                  ffnn_value divisor)
 {
     ffnn_normalizer function = FFNN_L2_NORM;
     ffnn_value raw = 0;
@@ -314,8 +314,8 @@ static bool become_normalized(ffnn_simplified *s, ffnn_value value, ffnn_value x
     if (!find_normalizer(&s->graph, x, divisor, &function, &epsilon))
         return false;
     if (function == FFNN_RMS_NORM && is_centred(&s->graph, x, &raw))
-        return become(s, value, FFNN_OP_NORMALIZE, FFNN_LAYER_NORM, raw, epsilon);
-    return become(s, value, FFNN_OP_NORMALIZE, function, x, epsilon);
+        return rewrite_as(s, value, FFNN_OP_NORMALIZE, FFNN_LAYER_NORM, raw, epsilon);
+    return rewrite_as(s, value, FFNN_OP_NORMALIZE, function, x, epsilon);
 }
 
 /* x / divisor, x * (1 / divisor), or x * (1 / divisor * scale). */
@@ -324,19 +324,19 @@ static bool fuse_normalization(ffnn_simplified *s, ffnn_value value)
     const ffnn_graph *graph = &s->graph;
     const ffnn_node *node = &graph->nodes[value];
     if (node_if(graph, value, FFNN_OP_BINARY, FFNN_BINARY_DIV))
-        return become_normalized(s, value, node->operands[0], node->operands[1]);
+        return rewrite_as_normalizer(s, value, node->operands[0], node->operands[1]);
     for (int side = 0; node_if(graph, value, FFNN_OP_BINARY, FFNN_BINARY_MUL) && side < 2; side++) {
         const ffnn_value x = node->operands[side], factor = node->operands[!side];
         const ffnn_node *scaled = node_if(graph, factor, FFNN_OP_BINARY, FFNN_BINARY_MUL);
         ffnn_value divisor = scaled ? scaled->operands[0] : factor;
         if (!peel(graph, &divisor, FFNN_OP_UNARY, FFNN_UNARY_RECIPROCAL))
             continue;
-        if (!scaled && become_normalized(s, value, x, divisor))
+        if (!scaled && rewrite_as_normalizer(s, value, x, divisor))
             return true;
         /* Nothing else reads the factor, so its node can hold the normalised x. */
         const ffnn_value scale = scaled ? scaled->operands[1] : 0;
         if (scaled && s->uses[factor] == 1 && s->uses[value] &&
-            become_normalized(s, factor, x, divisor)) {
+            rewrite_as_normalizer(s, factor, x, divisor)) {
             s->operands[node->operands + side - s->operands] = scale;
             return true;
         }
@@ -351,7 +351,8 @@ void ffnn_fuse_patterns(ffnn_simplified *s)
     for (ffnn_value value = 0; value < s->graph.node_count; value++) {
         /* Only the first leaves every digit as it is. */
         const ffnn_marks marks = s->marks[value];
-        const size_t count = marks.feeds_discontinuity && !marks.is_late ? 1 : FFNN_COUNT(patterns);
+        const size_t count =
+            marks.feeds_discontinuity && !marks.follows_dense ? 1 : FFNN_COUNT(patterns);
         for (size_t i = 0; ffnn_is_real(ffnn_graph_type(&s->graph, value)) && i < count; i++)
             if (patterns[i](s, value))
                 break;

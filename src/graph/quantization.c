@@ -10,7 +10,7 @@
 
 /* clang-format off */
 enum {
-    X, LEVELS, LOWEST, LOW, HIGHEST, HIGH, RANGE, SHARE, STEP, DEPTH, ORIGIN, ZERO_POINT, MOST,
+    X, LEVELS, LOWEST, LOW, HIGHEST, HIGH, RANGE, RAW_STEP, STEP, MINUS_LOW, RAW_ZERO, ZERO_POINT, MOST,
     RATIO, NEAREST, STEPS, PART_COUNT
 };
 
@@ -28,11 +28,11 @@ static const struct {
     [HIGHEST]    = {FFNN_OP_REDUCE,   FFNN_REDUCE_MAX,     {X},               0,         0},
     [HIGH]       = {FFNN_OP_UNARY,    FFNN_UNARY_RELU,     {HIGHEST},         0,         0},
     [RANGE]      = {FFNN_OP_BINARY,   FFNN_BINARY_SUB,     {HIGH, LOW},       0,         0},
-    [SHARE]      = {FFNN_OP_BINARY,   FFNN_BINARY_DIV,     {RANGE, LEVELS},   0,         0},
-    [STEP]       = {FFNN_OP_UNARY,    FFNN_UNARY_CLIP,     {SHARE},           FLT_MIN,   INFINITY},
-    [DEPTH]      = {FFNN_OP_UNARY,    FFNN_UNARY_NEG,      {LOW},             0,         0},
-    [ORIGIN]     = {FFNN_OP_BINARY,   FFNN_BINARY_DIV,     {DEPTH, STEP},     0,         0},
-    [ZERO_POINT] = {FFNN_OP_UNARY,    FFNN_UNARY_QUANTIZE, {ORIGIN},          0,         255},
+    [RAW_STEP]      = {FFNN_OP_BINARY,   FFNN_BINARY_DIV,     {RANGE, LEVELS},   0,         0},
+    [STEP]       = {FFNN_OP_UNARY,    FFNN_UNARY_CLIP,     {RAW_STEP},           FLT_MIN,   INFINITY},
+    [MINUS_LOW]      = {FFNN_OP_UNARY,    FFNN_UNARY_NEG,      {LOW},             0,         0},
+    [RAW_ZERO]     = {FFNN_OP_BINARY,   FFNN_BINARY_DIV,     {MINUS_LOW, STEP},     0,         0},
+    [ZERO_POINT] = {FFNN_OP_UNARY,    FFNN_UNARY_QUANTIZE, {RAW_ZERO},          0,         255},
     [MOST]       = {FFNN_OP_BINARY,   FFNN_BINARY_SUB,     {LEVELS, ZERO_POINT}, 0,      0},
     [RATIO]      = {FFNN_OP_BINARY,   FFNN_BINARY_DIV,     {X, STEP},         0,         0},
     [NEAREST]    = {FFNN_OP_UNARY,    FFNN_UNARY_QUANTIZE, {RATIO},           -255,      255},

@@ -60,12 +60,12 @@ static ffnn_value behind_identity(const ffnn_simplified *s, ffnn_purpose purpose
     const ffnn_graph *graph = &s->graph;
     const ffnn_node *node = &graph->nodes[value];
     const ffnn_marks *marks = &s->marks[value];
-    const bool passes_through =
-        ffnn_is_unary(node, FFNN_UNARY_IDENTITY) ||
-        (node->op == FFNN_OP_CONCATENATE && node->operand_count == 1) ||
-        (node->op == FFNN_OP_CAST && purpose == FFNN_FOR_RUNNING &&
-         ffnn_is_real(ffnn_graph_type(graph, node->operands[0])) &&
-         !ffnn_is_discontinuous(graph, node) && (marks->is_late || !marks->feeds_discontinuity));
+    const bool passes_through = ffnn_is_unary(node, FFNN_UNARY_IDENTITY) ||
+                                (node->op == FFNN_OP_CONCATENATE && node->operand_count == 1) ||
+                                (node->op == FFNN_OP_CAST && purpose == FFNN_FOR_RUNNING &&
+                                 ffnn_is_real(ffnn_graph_type(graph, node->operands[0])) &&
+                                 !ffnn_is_discontinuous(graph, node) &&
+                                 (marks->follows_dense || !marks->feeds_discontinuity));
     return passes_through && graph->nodes[node->operands[0]].op != FFNN_OP_CONSTANT
                ? node->operands[0]
                : value;

@@ -6,7 +6,7 @@
 enum { TRANSPOSING = 4, FINISHING = 4, ACTIVATING = 12, SOFTMAX_VECTORS = 10, DOT_VECTORS = 6 };
 enum { LONGEST_CHAIN = 64 };
 
-static ptrdiff_t transposing(size_t width, size_t lanes)
+static ptrdiff_t transposing_cost(size_t width, size_t lanes)
 {
     return (ptrdiff_t)(TRANSPOSING * ffnn_round_up(width, lanes));
 }
@@ -69,14 +69,15 @@ void ffnn_chain_layers(ffnn_planner *planner)
             next.length = 0;
             continue;
         }
-        const ptrdiff_t leaving = -transposing(step->dense.outputs, lanes);
-        const ptrdiff_t entering = transposing(step->dense.inputs, lanes);
-        const bool goes_on = feeds_alone(planner, v, &next) && next.gain > leaving;
-        const ptrdiff_t gain = gain_of(&step->dense, lanes) + (goes_on ? next.gain : leaving);
+        const ptrdiff_t exit_gain = -transposing_cost(step->dense.outputs, lanes);
+        const ptrdiff_t entry_cost = transposing_cost(step->dense.inputs, lanes);
+        const bool continues = feeds_alone(planner, v, &next) && next.gain > exit_gain;
+        const ptrdiff_t gain = gain_of(&step->dense, lanes) + (continues ? next.gain : exit_gain);
         const ffnn_value end = planner->values[next.value].chain_end;
-        state->chain_end = !goes_on ? 0 : end ? end : next.value;
-        step->dense.next = goes_on ? &planner->values[next.value].step->dense : NULL;
-        step->dense.starts_chain = gain > entering;
-        next = (successor){v, goes_on ? next.length + 1 : 1, gain < entering ? gain : entering};
+        state->chain_end = !continues ? 0 : end ? end : next.value;
+        step->dense.next = continues ? &planner->values[next.value].step->dense : NULL;
+        step->dense.starts_chain = gain > entry_cost;
+        next =
+            (successor){v, continues ? next.length + 1 : 1, gain < entry_cost ? gain : entry_cost};
     }
 }

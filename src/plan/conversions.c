@@ -12,7 +12,7 @@
 
 /* The new values that stand for an old one, by holding. */
 typedef struct {
-    ffnn_value exact[FFNN_HOLDING_COUNT], loose[FFNN_HOLDING_COUNT];
+    ffnn_value exact[FFNN_HOLDING_COUNT], nearest[FFNN_HOLDING_COUNT];
     ffnn_holding exact_holding; /* the one that is computed, not converted */
 } versions;
 
@@ -72,7 +72,7 @@ static ffnn_status fetch(rebuilder *r, ffnn_value old, ffnn_form form, ffnn_hold
 {
     versions *made = &r->made[old];
     const bool is_exact = form == FFNN_EXACT || r->typings[old].computed == FFNN_EXACT;
-    ffnn_value *held = is_exact ? made->exact : made->loose;
+    ffnn_value *held = is_exact ? made->exact : made->nearest;
     const ffnn_value source = held[is_exact ? made->exact_holding : holding == FFNN_AS_FLOAT];
     ffnn_node node = r->old->graph.nodes[old];
     if (held[holding] == FFNN_NO_VALUE && node.op == FFNN_OP_CONSTANT)
@@ -153,7 +153,7 @@ static ffnn_status compute(rebuilder *r, ffnn_value old, ffnn_form form)
         FFNN_TRY(convert(r, value, node.type, FFNN_AS_FLOAT, &value));
 
     versions *made = &r->made[old];
-    (form == FFNN_EXACT ? made->exact : made->loose)[r->values[value].holding] = value;
+    (form == FFNN_EXACT ? made->exact : made->nearest)[r->values[value].holding] = value;
     if (form == FFNN_EXACT)
         made->exact_holding = r->values[value].holding;
     return FFNN_OK;
@@ -163,9 +163,9 @@ static ffnn_status compute_all(rebuilder *r, bool is_first_part)
 {
     const ffnn_graph *graph = &r->old->graph;
     for (ffnn_value v = 0; v < graph->node_count; v++) {
-        for (ffnn_form form = FFNN_ROUGH; form <= FFNN_EXACT; form *= 2) {
+        for (ffnn_form form = FFNN_NEAREST_FLOAT; form <= FFNN_EXACT; form *= 2) {
             const bool comes_first =
-                r->typings[v].is_input || (form == FFNN_EXACT && !r->old->marks[v].is_late);
+                r->typings[v].is_input || (form == FFNN_EXACT && !r->old->marks[v].follows_dense);
             if (r->typings[v].computed & form && comes_first == is_first_part &&
                 graph->nodes[v].op != FFNN_OP_CONSTANT)
                 FFNN_TRY(compute(r, v, form));
@@ -178,8 +178,9 @@ static ffnn_status make_output(rebuilder *r, ffnn_port *port)
 {
     const ffnn_node *old = &r->old->graph.nodes[port->value];
     /* See the kernels. Before a dense layer, a decision has its own form of the scores. */
-    const float alpha = port->rule == FFNN_RULE_LARGEST ? (float)!r->old->marks[port->value].is_late
-                                                        : ffnn_port_cutoff(&r->old->graph, port);
+    const float alpha = port->rule == FFNN_RULE_LARGEST
+                            ? (float)!r->old->marks[port->value].follows_dense
+                            : ffnn_port_cutoff(&r->old->graph, port);
     const bool is_large =
         ffnn_is_integer(old->type) && !ffnn_fits_float(r->typings[port->value].range);
     FFNN_TRY(fetch(r, port->value, ffnn_output_form(&r->old->graph, port->value),
@@ -208,10 +209,11 @@ static ffnn_status rebuild(rebuilder *r, ffnn_planner *planner)
     ffnn_graph *graph = &planner->graph;
     bool has_discontinuity = false;
     for (ffnn_value v = 0; v < graph->node_count; v++) {
-        has_discontinuity |= planner->marks[v].feeds_discontinuity && !planner->marks[v].is_late &&
+        has_discontinuity |= planner->marks[v].feeds_discontinuity &&
+                             !planner->marks[v].follows_dense &&
                              graph->nodes[v].op != FFNN_OP_CONSTANT;
         for (size_t holding = 0; holding < FFNN_HOLDING_COUNT; holding++)
-            r->made[v].exact[holding] = r->made[v].loose[holding] = FFNN_NO_VALUE;
+            r->made[v].exact[holding] = r->made[v].nearest[holding] = FFNN_NO_VALUE;
     }
     ffnn_choose_forms(planner, r->typings);
     FFNN_TRY(compute_all(r, true));

@@ -12,7 +12,7 @@
 #include "plan/typing.h"
 
 /* Collinear columns get huge weights of opposite signs, however well they are scaled. */
-#define LARGEST_TAME_WEIGHT 64
+#define LARGEST_WEIGHT_IN_FLOAT 64
 
 static bool is_one_of(unsigned function, const unsigned *list, size_t count)
 {
@@ -71,49 +71,50 @@ static bool rounds_correctly(const ffnn_node *node)
 
 /* ---- What is known of each value, from the input onwards ---- */
 
-static bool has_digits(const ffnn_planner *planner, const ffnn_typing *typings, ffnn_value value)
+static bool exceeds_float(const ffnn_planner *planner, const ffnn_typing *typings, ffnn_value value)
 {
     const ffnn_graph *graph = &planner->graph;
     const ffnn_node *node = &graph->nodes[value];
-    const bool is_float64 = node->type == FFNN_FLOAT64, is_late = planner->marks[value].is_late;
+    const bool is_float64 = node->type == FFNN_FLOAT64,
+               follows_dense = planner->marks[value].follows_dense;
     if (!ffnn_is_real(node->type) || !node->operand_count)
         return node->op == FFNN_OP_INPUT && node->type != FFNN_STRING;
     const ffnn_typing *x = &typings[node->operands[0]];
     const ffnn_element from = ffnn_graph_type(graph, node->operands[0]);
     if (node->op == FFNN_OP_DENSE)
-        return is_float64 && ((x->has_digits && !(x->is_centred && x->is_scaled)) ||
-                              (!planner->marks[node->operands[0]].is_late &&
-                               node->weights->largest > LARGEST_TAME_WEIGHT));
+        return is_float64 && ((x->exceeds_float && !(x->is_centred && x->is_scaled)) ||
+                              (!planner->marks[node->operands[0]].follows_dense &&
+                               node->weights->largest > LARGEST_WEIGHT_IN_FLOAT));
     if (node->op == FFNN_OP_EMBED)
-        return is_float64 && !is_late;
+        return is_float64 && !follows_dense;
     if (node->op == FFNN_OP_ONE_HOT || ffnn_is_half(node->type))
         return false;
     if (node->op == FFNN_OP_CAST && ffnn_is_integer(from))
         return x->is_input || !ffnn_fits_float(x->range) ||
-               (is_float64 && from != FFNN_BOOL && !is_late);
+               (is_float64 && from != FFNN_BOOL && !follows_dense);
 
-    bool any = false, is_spoilt = false;
+    bool any = false, reads_rounded = false;
     for (size_t i = node->op == FFNN_OP_CHOOSE; i < node->operand_count; i++) {
-        any |= typings[node->operands[i]].has_digits;
-        is_spoilt |=
-            planner->marks[node->operands[i]].is_late && !typings[node->operands[i]].has_digits;
+        any |= typings[node->operands[i]].exceeds_float;
+        reads_rounded |= planner->marks[node->operands[i]].follows_dense &&
+                         !typings[node->operands[i]].exceeds_float;
     }
     if (ffnn_moves_columns(node))
         return any;
-    /* After a dense layer, its activation is the end of them. */
-    return any && !is_spoilt &&
-           (is_late ? is_arithmetic(node) && node->op != FFNN_OP_UNARY
-                    : is_arithmetic(node) || is_float64);
+    /* After a dense layer, the extra digits last only until its activation. */
+    return any && !reads_rounded &&
+           (follows_dense ? is_arithmetic(node) && node->op != FFNN_OP_UNARY
+                          : is_arithmetic(node) || is_float64);
 }
 
-static void note_scalers(const ffnn_graph *graph, ffnn_typing *typings, ffnn_value value)
+static void track_scaling(const ffnn_graph *graph, ffnn_typing *typings, ffnn_value value)
 {
     const ffnn_node *node = &graph->nodes[value];
     ffnn_typing *own = &typings[value];
     const bool is_small =
         !own->is_input &&
         (ffnn_is_real(node->type)
-             ? !own->has_digits || node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_EMBED ||
+             ? !own->exceeds_float || node->op == FFNN_OP_NORMALIZE || node->op == FFNN_OP_EMBED ||
                    IS(node, UNARY, FFNN_UNARY_SIGMOID, FFNN_UNARY_TANH, FFNN_UNARY_LOG,
                       FFNN_UNARY_LOG1P, FFNN_UNARY_SIN, FFNN_UNARY_COS, FFNN_UNARY_ASIN,
                       FFNN_UNARY_ACOS, FFNN_UNARY_ATAN, FFNN_UNARY_ASINH, FFNN_UNARY_ACOSH,
@@ -133,7 +134,7 @@ static void note_scalers(const ffnn_graph *graph, ffnn_typing *typings, ffnn_val
     }
 }
 
-static void study(const ffnn_planner *planner, ffnn_typing *typings, ffnn_value value)
+static void infer_typing(const ffnn_planner *planner, ffnn_typing *typings, ffnn_value value)
 {
     const ffnn_node *node = &planner->graph.nodes[value];
     ffnn_typing *own = &typings[value];
@@ -142,8 +143,8 @@ static void study(const ffnn_planner *planner, ffnn_typing *typings, ffnn_value 
         own->is_input &= typings[node->operands[i]].is_input;
     if (ffnn_is_integer(node->type))
         ffnn_bound_integer(&planner->graph, value, typings);
-    own->has_digits = own->is_input || has_digits(planner, typings, value);
-    note_scalers(&planner->graph, typings, value);
+    own->exceeds_float = own->is_input || exceeds_float(planner, typings, value);
+    track_scaling(&planner->graph, typings, value);
 }
 
 /* ---- Holdings and forms ---- */
@@ -194,22 +195,23 @@ ffnn_holding ffnn_working_holding(const ffnn_planner *planner, const ffnn_typing
     if (from == FFNN_STRING || node->op == FFNN_OP_ONE_HOT)
         return FFNN_AS_FLOAT;
     if (form != FFNN_EXACT)
-        return form == FFNN_FINE ? FFNN_AS_DOUBLE : FFNN_AS_FLOAT;
+        return form == FFNN_NEAREST_DOUBLE ? FFNN_AS_DOUBLE : FFNN_AS_FLOAT;
     if (casts_input(graph, typings, node))
         return node->type == FFNN_FLOAT32 ? FFNN_AS_FLOAT : FFNN_AS_DOUBLE;
     if (ffnn_is_integer(from))
         return integer_holding(graph, typings, value);
 
     /* What follows a dense layer has no exact form, so a decision takes it as it was computed. */
-    bool in_double = !planner->marks[value].is_late &&
+    bool in_double = !planner->marks[value].follows_dense &&
                      (node->type == FFNN_FLOAT64 || (ffnn_is_half(from) && !reads_operands) ||
                       (ffnn_is_real(node->type) && !rounds_correctly(node)));
     for (size_t i = 0; reads_operands && i < node->operand_count; i++) {
         const ffnn_value x = node->operands[i];
         const bool is_constant = graph->nodes[x].op == FFNN_OP_CONSTANT;
-        in_double |= planner->marks[x].is_late || (is_constant && planner->marks[value].is_late)
-                         ? typings[x].has_digits
-                         : ffnn_graph_type(graph, x) == FFNN_FLOAT64;
+        in_double |=
+            planner->marks[x].follows_dense || (is_constant && planner->marks[value].follows_dense)
+                ? typings[x].exceeds_float
+                : ffnn_graph_type(graph, x) == FFNN_FLOAT64;
     }
     return in_double ? FFNN_AS_DOUBLE : FFNN_AS_FLOAT;
 }
@@ -220,17 +222,17 @@ ffnn_form ffnn_operand_form(const ffnn_planner *planner, const ffnn_typing *typi
     const ffnn_graph *graph = &planner->graph;
     const ffnn_node *node = &graph->nodes[value];
     const ffnn_value x = node->operands[operand];
-    const bool is_loose = form != FFNN_EXACT;
+    const bool is_nearest = form != FFNN_EXACT;
     const bool is_as_given =
-        casts_input(graph, typings, node) || (is_loose && typings[value].is_input);
-    const bool is_exact =
-        !ffnn_is_real(ffnn_graph_type(graph, x)) || (!is_loose && !planner->marks[x].is_late);
+        casts_input(graph, typings, node) || (is_nearest && typings[value].is_input);
+    const bool is_exact = !ffnn_is_real(ffnn_graph_type(graph, x)) ||
+                          (!is_nearest && !planner->marks[x].follows_dense);
     if (is_exact && !is_as_given)
         return FFNN_EXACT;
     const bool is_index = node->op == FFNN_OP_EMBED;
     return !is_index && ffnn_working_holding(planner, typings, value, form) == FFNN_AS_DOUBLE
-               ? FFNN_FINE
-               : FFNN_ROUGH;
+               ? FFNN_NEAREST_DOUBLE
+               : FFNN_NEAREST_FLOAT;
 }
 
 /* The forms to compute, so that those in `wanted` can be had. */
@@ -240,7 +242,7 @@ static unsigned forms_to_compute(const ffnn_planner *planner, const ffnn_typing 
     const ffnn_graph *graph = &planner->graph;
     const ffnn_node *node = &graph->nodes[value];
     const unsigned exact = wanted & FFNN_EXACT;
-    const bool has_digits = typings[value].has_digits;
+    const bool exceeds_float = typings[value].exceeds_float;
     ffnn_term term;
     if (node->op == FFNN_OP_CONSTANT || typings[value].is_input ||
         casts_input(graph, typings, node))
@@ -253,14 +255,14 @@ static unsigned forms_to_compute(const ffnn_planner *planner, const ffnn_typing 
     /* In double, the exact form is as good as any. */
     if (exact && node->type == FFNN_FLOAT64 && !only_selects(node))
         return FFNN_EXACT;
-    if (!has_digits)
-        return exact | FFNN_ROUGH;
+    if (!exceeds_float)
+        return exact | FFNN_NEAREST_FLOAT;
     if (only_selects(node) || casts_integer)
         return wanted;
-    const bool needs_digits = wanted & FFNN_FINE || node->type == FFNN_FLOAT64 ||
+    const bool needs_double = wanted & FFNN_NEAREST_DOUBLE || node->type == FFNN_FLOAT64 ||
                               can_cancel(node) || ffnn_as_term(graph, value, &term) ||
                               IS(node, BINARY, FFNN_BINARY_FILL_NAN);
-    return exact | (needs_digits ? FFNN_FINE : FFNN_ROUGH);
+    return exact | (needs_double ? FFNN_NEAREST_DOUBLE : FFNN_NEAREST_FLOAT);
 }
 
 /* A decision on floats that a dense layer gave needs no step of its own. On the scores themselves,
@@ -271,7 +273,7 @@ static ffnn_value what_to_follow(const ffnn_planner *planner, const ffnn_typing 
     const ffnn_graph *graph = &planner->graph;
     const ffnn_node *decision = &graph->nodes[port->decision];
     const ffnn_value x = decision->operand_count ? decision->operands[0] : FFNN_NO_VALUE;
-    if (x == FFNN_NO_VALUE || !planner->marks[x].is_late || typings[x].has_digits)
+    if (x == FFNN_NO_VALUE || !planner->marks[x].follows_dense || typings[x].exceeds_float)
         return port->decision;
     if (x == port->value)
         return FFNN_NO_VALUE;
@@ -284,7 +286,7 @@ void ffnn_choose_forms(const ffnn_planner *planner, ffnn_typing *typings)
     const ffnn_graph *graph = &planner->graph;
     for (ffnn_value v = 0; v < graph->node_count; v++)
         if (planner->values[v].uses)
-            study(planner, typings, v);
+            infer_typing(planner, typings, v);
 
     /* Until a value's turn comes, `computed` gathers the forms that its readers want. */
     for (ffnn_port *port = graph->outputs; port < graph->outputs + graph->output_count; port++) {
@@ -299,7 +301,7 @@ void ffnn_choose_forms(const ffnn_planner *planner, ffnn_typing *typings)
         if (!typings[v].computed)
             continue;
         typings[v].computed = (uint8_t)forms_to_compute(planner, typings, v, typings[v].computed);
-        for (ffnn_form form = FFNN_ROUGH; form <= FFNN_EXACT; form *= 2)
+        for (ffnn_form form = FFNN_NEAREST_FLOAT; form <= FFNN_EXACT; form *= 2)
             for (size_t i = 0; typings[v].computed & form && i < node->operand_count; i++)
                 typings[node->operands[i]].computed |=
                     ffnn_operand_form(planner, typings, v, form, i);

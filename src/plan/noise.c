@@ -1,6 +1,7 @@
 /* How much an error in each value matters, so that short arithmetic can leave in float32 the rows
- * that it would spoil. A gain is the factor by which independent errors in a value's columns reach
- * the scores, as estimated from the weights alone. Hidden values may thus be in any unit. */
+ * that it would round too coarsely. A gain is the factor by which independent errors in a value's
+ * columns reach the scores, as estimated from the weights alone. Hidden values may thus be in any
+ * unit. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -35,28 +36,28 @@ static bool is_rounding(const ffnn_graph *graph, const ffnn_node *node)
 typedef struct {
     double slope;
     bool is_bounded;
-} passage;
+} response;
 
-static passage through_function(ffnn_unary function)
+static response response_of(ffnn_unary function)
 {
     switch (function) {
     case FFNN_UNARY_SIGMOID:
     case FFNN_UNARY_HARD_SIGMOID:
-        return (passage){SIGMOID_SLOPE, true};
+        return (response){SIGMOID_SLOPE, true};
     case FFNN_UNARY_TANH:
     case FFNN_UNARY_SOFTSIGN:
     case FFNN_UNARY_SIN:
     case FFNN_UNARY_COS:
-        return (passage){TANH_SLOPE, true};
+        return (response){TANH_SLOPE, true};
     case FFNN_UNARY_RELU:
     case FFNN_UNARY_LEAKY_RELU:
     case FFNN_UNARY_GELU:
     case FFNN_UNARY_GELU_TANH:
     case FFNN_UNARY_SILU:
     case FFNN_UNARY_MISH:
-        return (passage){RECTIFIER_SLOPE, false};
+        return (response){RECTIFIER_SLOPE, false};
     default:
-        return (passage){1, false};
+        return (response){1, false};
     }
 }
 
@@ -88,7 +89,7 @@ static ffnn_status typical_norm(const ffnn_node *node, double *norm)
 }
 
 typedef struct {
-    passage through;
+    response response;
     double size; /* if the first layers' inputs are of size 1; 0 before those */
 } estimate;
 
@@ -102,15 +103,15 @@ static ffnn_status estimate_forwards(const ffnn_graph *graph, ffnn_value v, esti
         e->size = fmax(e->size, all[node->operands[i]].size);
     if (node->op == FFNN_OP_DENSE) {
         e->size = e->size > 0 ? e->size : 1;
-        FFNN_TRY(typical_norm(node, &e->through.slope));
+        FFNN_TRY(typical_norm(node, &e->response.slope));
     } else if (node->op == FFNN_OP_UNARY) {
-        e->through = through_function((ffnn_unary)node->function);
+        e->response = response_of((ffnn_unary)node->function);
     } else if (node->op == FFNN_OP_NORMALIZE) {
-        e->through = (passage){ffnn_is_activation_node(node) ? SIGMOID_SLOPE : 0, true};
+        e->response = (response){ffnn_is_activation_node(node) ? SIGMOID_SLOPE : 0, true};
     } else if (ffnn_as_term(graph, v, &term)) {
-        e->through.slope = typical_factor(&term);
+        e->response.slope = typical_factor(&term);
     }
-    e->size = e->through.is_bounded ? 1 : e->size * e->through.slope;
+    e->size = e->response.is_bounded ? 1 : e->size * e->response.slope;
     return FFNN_OK;
 }
 
@@ -121,15 +122,15 @@ static double operands_gain(const ffnn_graph *graph, const ffnn_node *node, esti
     if (node->op == FFNN_OP_DENSE) {
         const double gain = is_known ? *own : e.size > 0 ? UNKNOWN_UNIT / e.size : 1;
         *own = fmax(*own, gain);
-        return gain * e.through.slope;
+        return gain * e.response.slope;
     }
     if (is_rounding(graph, node))
         return INFINITY;
-    if (e.through.slope == 0)
+    if (e.response.slope == 0)
         return 0;
-    if (e.through.is_bounded)
-        return is_known ? fmax(*own * e.through.slope, UNKNOWN_UNIT) : 1;
-    return *own * e.through.slope;
+    if (e.response.is_bounded)
+        return is_known ? fmax(*own * e.response.slope, UNKNOWN_UNIT) : 1;
+    return *own * e.response.slope;
 }
 
 ffnn_status ffnn_estimate_gains(ffnn_planner *planner)

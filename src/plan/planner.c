@@ -81,7 +81,7 @@ ffnn_step *ffnn_new_step(ffnn_planner *planner, ffnn_value value, ffnn_step_kind
     return step;
 }
 
-bool ffnn_take_columns(ffnn_planner *planner, size_t count)
+bool ffnn_charge_columns(ffnn_planner *planner, size_t count)
 {
     if (count > planner->columns_left)
         return false;

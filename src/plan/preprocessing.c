@@ -157,7 +157,7 @@ static ffnn_status analyse(analysis *a)
         const size_t width = ffnn_graph_width(&a->planner->graph, v);
         ffnn_value root = 0;
         if (!a->planner->values[v].uses || !extends(a, v, &root) ||
-            !ffnn_take_columns(a->planner, width))
+            !ffnn_charge_columns(a->planner, width))
             continue;
         column *columns = calloc(width, sizeof *columns);
         if (!columns)

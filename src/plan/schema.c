@@ -23,17 +23,17 @@ typedef struct {
 typedef struct {
     uint32_t column;
     ffnn_value find;
-} reading;
+} text_search;
 
 typedef struct {
     ffnn_planner *planner;
     ffnn_column *columns;
     origin *origins;
-    reading *readings; /* of text columns */
-    size_t reading_count, work_left;
+    text_search *searches; /* of text columns */
+    size_t search_count, work_left;
 } tracer;
 
-static ffnn_status spend(tracer *t, size_t work)
+static ffnn_status charge(tracer *t, size_t work)
 {
     if (work > t->work_left)
         return ffnn_fail(FFNN_ERR_LIMIT, "the model's imputers and encoders pass the limit of 2^25 "
@@ -87,7 +87,7 @@ static ffnn_status trace(tracer *t, ffnn_value value)
     if (own->columns || (!ffnn_moves_columns(node) && !spreads))
         return FFNN_OK;
 
-    FFNN_TRY(spend(t, node->width));
+    FFNN_TRY(charge(t, node->width));
     uint32_t *columns = malloc(node->width * sizeof *columns);
     if (!columns)
         return ffnn_no_memory("the plan");
@@ -116,65 +116,65 @@ static ffnn_status note_test(tracer *t, ffnn_value value)
     const ffnn_node *node = &graph->nodes[value];
     const uint32_t *sources = t->origins[node->operands[0]].columns;
     const size_t width = sources ? ffnn_graph_width(graph, node->operands[0]) : 0;
-    FFNN_TRY(spend(t, width));
+    FFNN_TRY(charge(t, width));
     for (size_t j = 0; j < width; j++) {
         if (sources[j] == NO_COLUMN)
             continue;
         t->columns[sources[j]].is_imputed = true;
         if (!is_text_search(graph, node))
             continue;
-        FFNN_TRY(spend(t, sizeof(reading) / sizeof(uint32_t)));
-        reading *readings = ffnn_array_grow(t->readings, t->reading_count, sizeof *readings);
-        if (!readings)
+        FFNN_TRY(charge(t, sizeof(text_search) / sizeof(uint32_t)));
+        text_search *searches = ffnn_array_grow(t->searches, t->search_count, sizeof *searches);
+        if (!searches)
             return ffnn_no_memory("the plan");
-        t->readings = readings;
-        readings[t->reading_count++] = (reading){sources[j], value};
+        t->searches = searches;
+        searches[t->search_count++] = (text_search){sources[j], value};
     }
     return FFNN_OK;
 }
 
 static int by_column(const void *left, const void *right)
 {
-    const reading *a = left, *b = right;
+    const text_search *a = left, *b = right;
     const uint64_t x = (uint64_t)a->column << 32 | a->find, y = (uint64_t)b->column << 32 | b->find;
     return (x > y) - (x < y);
 }
 
-/* The vocabulary of the searches in `readings`. */
-static ffnn_status make_vocabulary(tracer *t, const reading *readings, size_t count)
+/* The vocabulary of the searches in `searches`. */
+static ffnn_status make_vocabulary(tracer *t, const text_search *searches, size_t count)
 {
     const ffnn_graph *graph = &t->planner->graph;
-    const char *stand_in = ffnn_graph_property(graph, FFNN_MISSING_TEXT_KEY);
+    const char *missing_text = ffnn_graph_property(graph, FFNN_MISSING_TEXT_KEY);
     size_t keys = 0;
     for (size_t i = 0; i < count; i++)
-        keys += graph->nodes[readings[i].find].table_rows;
-    FFNN_TRY(spend(t, 8 * keys));
+        keys += graph->nodes[searches[i].find].table_rows;
+    FFNN_TRY(charge(t, 8 * keys));
     ffnn_vocabulary *vocabulary = ffnn_plan_keep(t->planner->plan, ffnn_vocabulary_create(keys));
     if (!vocabulary)
         return ffnn_no_memory("a vocabulary");
     for (size_t i = 0; i < count; i++) {
-        const ffnn_node *find = &graph->nodes[readings[i].find];
+        const ffnn_node *find = &graph->nodes[searches[i].find];
         for (size_t k = 0; k < find->table_rows; k++) {
             const char *text = graph->texts.items[(size_t)find->numbers[k]];
-            if (!stand_in || strcmp(text, stand_in) != 0)
+            if (!missing_text || strcmp(text, missing_text) != 0)
                 ffnn_vocabulary_add(vocabulary, text, (int32_t)find->numbers[k]);
         }
     }
-    t->columns[readings->column].vocabulary = vocabulary;
+    t->columns[searches->column].vocabulary = vocabulary;
     return FFNN_OK;
 }
 
 /* Neighbouring columns that meet the same searches share a vocabulary. */
 static ffnn_status make_vocabularies(tracer *t)
 {
-    const reading *all = t->readings, *earlier = NULL;
+    const text_search *all = t->searches, *earlier = NULL;
     if (!all)
         return FFNN_OK;
-    qsort(t->readings, t->reading_count, sizeof *all, by_column);
+    qsort(t->searches, t->search_count, sizeof *all, by_column);
     if (!ffnn_plan_keep(t->planner->plan, ffnn_blob_retain(t->planner->graph.texts.items)))
         return ffnn_no_memory("the plan");
-    for (size_t first = 0, end = 0; first < t->reading_count; earlier = all + first, first = end) {
-        while (end < t->reading_count && all[end].column == all[first].column)
+    for (size_t first = 0, end = 0; first < t->search_count; earlier = all + first, first = end) {
+        while (end < t->search_count && all[end].column == all[first].column)
             end++;
         bool is_same = earlier && all + first - earlier == (ptrdiff_t)(end - first);
         for (size_t i = 0; is_same && i < end - first; i++)
@@ -290,7 +290,7 @@ ffnn_status ffnn_describe_columns(ffnn_planner *planner)
         if (t.origins[v].owns_columns)
             free((void *)t.origins[v].columns);
     free(t.origins);
-    free(t.readings);
+    free(t.searches);
     return status ? status : find_ignored(&planner->graph, plan->columns);
 }
 

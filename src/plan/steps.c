@@ -54,7 +54,7 @@ static bool is_fusable_term(const chain *c, ffnn_value value, ffnn_term *term)
     if (!ffnn_as_term(&planner->graph, value, term) || c->columns % term->constant->width ||
         planner->values[value].holding != FFNN_AS_FLOAT ||
         (ffnn_term_scales(term) && planner->marks[value].feeds_discontinuity) ||
-        !ffnn_take_columns(planner, c->columns))
+        !ffnn_charge_columns(planner, c->columns))
         return false;
     for (size_t j = 0; j < term->constant->width; j++)
         if (!fits_float(ffnn_term_factor(term, j)))

@@ -25,7 +25,7 @@ const void *ffnn_constant_row(ffnn_plan *plan, const ffnn_node *node, ffnn_holdi
 }
 
 /* Sets `first` and `span`, if the keys are whole numbers with few gaps between them. */
-static bool lie_close(const ffnn_node *find, ffnn_key_table *table)
+static bool are_dense_keys(const ffnn_node *find, ffnn_key_table *table)
 {
     enum { MOST_SPAN_A_KEY = 8 }; /* as much memory as hashing takes at the least */
     double least = INFINITY, most = -INFINITY;
@@ -43,7 +43,7 @@ static bool lie_close(const ffnn_node *find, ffnn_key_table *table)
     return true;
 }
 
-static bool list_keys(ffnn_plan *plan, const ffnn_node *find, ffnn_key_table *table)
+static bool index_keys(ffnn_plan *plan, const ffnn_node *find, ffnn_key_table *table)
 {
     float *positions = ffnn_plan_array(plan, table->span + 1, sizeof *positions);
     if (!positions)
@@ -81,7 +81,7 @@ static const ffnn_key_table *key_table(ffnn_plan *plan, const ffnn_node *find)
     if (!table)
         return NULL;
     table->if_nan = (float)find->start;
-    return (lie_close(find, table) ? list_keys : hash_keys)(plan, find, table) ? table : NULL;
+    return (are_dense_keys(find, table) ? index_keys : hash_keys)(plan, find, table) ? table : NULL;
 }
 
 const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value)

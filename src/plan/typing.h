@@ -9,16 +9,16 @@
 #include "plan/planner.h"
 
 typedef enum {
-    FFNN_ROUGH = 1, /* the float nearest to the best that is known of it */
-    FFNN_FINE = 2,  /* likewise, the double */
-    FFNN_EXACT = 4  /* as its declared type gives it, one operation at a time */
+    FFNN_NEAREST_FLOAT = 1,  /* to its true value, as far as that is known */
+    FFNN_NEAREST_DOUBLE = 2, /* likewise */
+    FFNN_EXACT = 4           /* as its declared type gives it, one operation at a time */
 } ffnn_form;
 
 typedef struct {
-    ffnn_range range; /* of an integer */
-    bool wraps;       /* `range` is its type's, since the true result may not fit that */
-    bool is_input;    /* it only moves columns of the input about */
-    bool has_digits;  /* a real that may hold more than a float's */
+    ffnn_range range;   /* of an integer */
+    bool wraps;         /* `range` is its type's, since the true result may not fit that */
+    bool is_input;      /* it only moves columns of the input about */
+    bool exceeds_float; /* a real that may have more digits than a float */
     /* A scaler has taken each column's mean away, and has brought its spread near 1. */
     bool is_centred, is_scaled;
     uint8_t computed; /* the ffnn_form bits in which it is computed; others are conversions */
@@ -31,7 +31,7 @@ static inline bool ffnn_fits_float(ffnn_range range)
 
 static inline ffnn_form ffnn_output_form(const ffnn_graph *graph, ffnn_value value)
 {
-    return ffnn_is_real(ffnn_graph_type(graph, value)) ? FFNN_ROUGH : FFNN_EXACT;
+    return ffnn_is_real(ffnn_graph_type(graph, value)) ? FFNN_NEAREST_FLOAT : FFNN_EXACT;
 }
 
 /* ranges.c. Sets `range` and `wraps`, given those of the operands. */

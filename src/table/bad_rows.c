@@ -7,7 +7,6 @@
 #define FLOAT_INFINITY UINT32_C(0x7F800000)
 #define DOUBLE_INFINITY UINT64_C(0x7FF0000000000000)
 /* The least double that rounds to a float infinity. */
-/* The least that rounds to infinity. */
 #define DOUBLE_OVERFLOWS_FLOAT UINT64_C(0x47EFFFFFF0000000)
 
 static uint32_t float_magnitude(const float *number)

@@ -19,15 +19,15 @@ typedef struct {
     uint32_t column;   /* the input that it depends on or, for a NaN, that is to blame */
     uint8_t cause;     /* an ffnn_cause, for a NaN that is not a constant */
     bool is_looked_up; /* it went through a list of categories */
-} cell;
+} element;
 
 typedef struct {
     const ffnn_model *model;
     const ffnn_input *row;
     bool *is_live;
-    size_t *starts; /* of each live value's cells */
-    cell *cells;
-    size_t cell_count;
+    size_t *starts; /* of each live value's elements */
+    element *elements;
+    size_t element_count;
 } trace;
 
 /* ---- The probe ---- */
@@ -39,12 +39,12 @@ static void find_live_values(trace *t)
         t->is_live[graph->outputs[i].value] = true;
     ffnn_graph_mark_needed(graph, t->is_live);
     for (size_t v = 0; v < graph->node_count; v++) {
-        t->starts[v] = t->cell_count;
-        t->cell_count += t->is_live[v] ? graph->nodes[v].width : 0;
+        t->starts[v] = t->element_count;
+        t->element_count += t->is_live[v] ? graph->nodes[v].width : 0;
     }
 }
 
-/* Inputs are not shown, as an integer one that is merely cast would then refuse fractions. */
+/* Inputs are not probed, as an integer one that is merely cast would then refuse fractions. */
 static bool is_probed(const trace *t, ffnn_value value)
 {
     const ffnn_node *node = &t->model->graph.nodes[value];
@@ -54,14 +54,14 @@ static bool is_probed(const trace *t, ffnn_value value)
 }
 
 /* As an output, an integer that no float holds would be NaN. */
-static ffnn_status show(ffnn_graph *graph, ffnn_value value)
+static ffnn_status add_probe_output(ffnn_graph *graph, ffnn_value value)
 {
     if (ffnn_is_integer(ffnn_graph_type(graph, value)))
         FFNN_TRY(ffnn_graph_cast(graph, value, FFNN_FLOAT32, &value));
     return ffnn_graph_output(graph, "probe", value);
 }
 
-/* Leaves it NULL if there is nothing to show. */
+/* Leaves it NULL if there is nothing to probe. */
 static ffnn_status create_probe(const trace *t, ffnn_session **probe)
 {
     const ffnn_session_options options = {
@@ -73,7 +73,7 @@ static ffnn_status create_probe(const trace *t, ffnn_session **probe)
     ffnn_status status = FFNN_OK;
     for (ffnn_value v = 0; v < t->model->graph.node_count && status == FFNN_OK; v++)
         if (is_probed(t, v))
-            status = show(&graph, v);
+            status = add_probe_output(&graph, v);
     if (status == FFNN_OK && !graph.output_count) {
         ffnn_graph_clear(&graph);
         return FFNN_OK;
@@ -98,21 +98,21 @@ static ffnn_status read_probe(trace *t, ffnn_session *probe)
     ffnn_leave_float_mode(&callers);
     for (ffnn_value v = 0, at = 0; v < graph->node_count; v++)
         for (size_t j = is_probed(t, v) ? 0 : SIZE_MAX; j < ffnn_graph_width(graph, v); j++)
-            t->cells[t->starts[v] + j].number = numbers[at++];
+            t->elements[t->starts[v] + j].number = numbers[at++];
     free(numbers);
     return FFNN_OK;
 }
 
 /* ---- From the inputs to the outputs ---- */
 
-static cell *cells_of(const trace *t, ffnn_value value)
+static element *elements_of(const trace *t, ffnn_value value)
 {
-    return t->cells + t->starts[value];
+    return t->elements + t->starts[value];
 }
 
 /* Add an operand to what a result depends on. The first NaN that has a column to blame outweighs
  * the rest. */
-static void depend(cell *sum, const cell *operand)
+static void add_dependency(element *sum, const element *operand)
 {
     if (sum->cause && sum->column != SEVERAL_COLUMNS)
         return;
@@ -131,7 +131,7 @@ static bool looks_up(const ffnn_node *node)
            (ffnn_is_binary(node, FFNN_BINARY_EQUAL) && !ffnn_tests_for_nan(node));
 }
 
-static void conclude(const ffnn_node *node, cell sum, cell *result)
+static void store_result(const ffnn_node *node, element sum, element *result)
 {
     sum.number = result->number;
     sum.is_looked_up |= looks_up(node);
@@ -145,58 +145,60 @@ static void conclude(const ffnn_node *node, cell sum, cell *result)
 }
 
 /* For a broadcast operand too, and for an embedding's index. */
-static const cell *operand_cell(const trace *t, const ffnn_node *node, size_t operand, size_t j)
+static const element *operand_element(const trace *t, const ffnn_node *node, size_t operand,
+                                      size_t j)
 {
     const ffnn_value value = node->operands[operand];
     const uint64_t width = ffnn_graph_width(&t->model->graph, value);
-    return cells_of(t, value) + (node->op == FFNN_OP_EMBED ? j * width / node->width : j % width);
+    return elements_of(t, value) +
+           (node->op == FFNN_OP_EMBED ? j * width / node->width : j % width);
 }
 
-static void trace_each_column(const trace *t, const ffnn_node *node, cell *results)
+static void trace_each_column(const trace *t, const ffnn_node *node, element *results)
 {
     for (size_t j = 0; j < node->width; j++) {
-        cell sum = {.column = NO_COLUMN};
-        const size_t unchosen = node->op != FFNN_OP_CHOOSE                 ? SIZE_MAX
-                                : operand_cell(t, node, 0, j)->number != 0 ? 2
-                                                                           : 1;
+        element sum = {.column = NO_COLUMN};
+        const size_t unchosen = node->op != FFNN_OP_CHOOSE                    ? SIZE_MAX
+                                : operand_element(t, node, 0, j)->number != 0 ? 2
+                                                                              : 1;
         for (size_t i = 0; i < node->operand_count; i++)
             if (i != unchosen)
-                depend(&sum, operand_cell(t, node, i, j));
-        conclude(node, sum, results + j);
+                add_dependency(&sum, operand_element(t, node, i, j));
+        store_result(node, sum, results + j);
     }
 }
 
-static void trace_groups(const trace *t, const ffnn_node *node, cell *results)
+static void trace_groups(const trace *t, const ffnn_node *node, element *results)
 {
     const size_t groups = ffnn_groups(node), outputs = node->width / groups;
     const size_t inputs = ffnn_graph_width(&t->model->graph, node->operands[0]) / groups;
     for (size_t g = 0; g < groups; g++) {
-        cell sum = {.column = NO_COLUMN};
+        element sum = {.column = NO_COLUMN};
         for (size_t j = 0; j < inputs; j++)
-            depend(&sum, cells_of(t, node->operands[0]) + g * inputs + j);
+            add_dependency(&sum, elements_of(t, node->operands[0]) + g * inputs + j);
         for (size_t j = 0; j < outputs; j++)
-            conclude(node, sum, results + g * outputs + j);
+            store_result(node, sum, results + g * outputs + j);
     }
 }
 
-static void trace_product(const trace *t, const ffnn_node *node, cell *results)
+static void trace_product(const trace *t, const ffnn_node *node, element *results)
 {
     const size_t groups = ffnn_groups(node), terms = node->terms, size = node->width / groups;
     const size_t columns = ffnn_graph_width(&t->model->graph, node->operands[1]) / groups / terms;
     for (size_t j = 0; j < node->width; j++) {
-        const cell *left = cells_of(t, node->operands[0]) + j / columns * terms;
-        const cell *right =
-            cells_of(t, node->operands[1]) + j / size * terms * columns + j % columns;
-        cell sum = {.column = NO_COLUMN};
+        const element *left = elements_of(t, node->operands[0]) + j / columns * terms;
+        const element *right =
+            elements_of(t, node->operands[1]) + j / size * terms * columns + j % columns;
+        element sum = {.column = NO_COLUMN};
         for (size_t k = 0; k < terms; k++) {
-            depend(&sum, left + k);
-            depend(&sum, right + k * columns);
+            add_dependency(&sum, left + k);
+            add_dependency(&sum, right + k * columns);
         }
-        conclude(node, sum, results + j);
+        store_result(node, sum, results + j);
     }
 }
 
-static bool fits(const ffnn_input *row, size_t column, ffnn_element type)
+static bool is_valid_integer(const ffnn_input *row, size_t column, ffnn_element type)
 {
     const ffnn_range range = ffnn_type_range(type);
     const double x = ffnn_input_number(row, column);
@@ -208,23 +210,23 @@ static bool fits(const ffnn_input *row, size_t column, ffnn_element type)
 }
 
 /* A missing value has passed the check for imputers, so here it is one more unknown category. */
-static cell trace_input(const trace *t, size_t column, ffnn_element type)
+static element trace_input(const trace *t, size_t column, ffnn_element type)
 {
     const double x = ffnn_input_number(t->row, column);
     const bool is_refused = ffnn_model_column_kind(t->model, column) == FFNN_COLUMN_INTEGER &&
-                            !fits(t->row, column, type);
+                            !is_valid_integer(t->row, column, type);
     const ffnn_cause cause = isnan(x)        ? FFNN_CAUSE_UNKNOWN
                              : !is_refused   ? FFNN_CAUSE_NONE
                              : x != trunc(x) ? FFNN_CAUSE_FRACTION
                                              : FFNN_CAUSE_OUT_OF_RANGE;
-    return (cell){cause ? NAN : (float)x, (uint32_t)column, (uint8_t)cause, false};
+    return (element){cause ? NAN : (float)x, (uint32_t)column, (uint8_t)cause, false};
 }
 
 static void trace_value(const trace *t, ffnn_value value)
 {
     const ffnn_graph *graph = &t->model->graph;
     const ffnn_node *node = &graph->nodes[value];
-    cell *results = cells_of(t, value);
+    element *results = elements_of(t, value);
     switch (node->op) {
     case FFNN_OP_INPUT:
         for (size_t j = 0; j < node->width; j++)
@@ -232,16 +234,16 @@ static void trace_value(const trace *t, ffnn_value value)
         break;
     case FFNN_OP_CONSTANT:
         for (size_t j = 0; j < node->width; j++)
-            results[j] = (cell){.number = (float)node->numbers[j], .column = NO_COLUMN};
+            results[j] = (element){.number = (float)node->numbers[j], .column = NO_COLUMN};
         break;
     case FFNN_OP_PICK:
         for (size_t j = 0; j < node->width; j++)
-            results[j] = cells_of(t, node->operands[0])[ffnn_picked_column(node, j)];
+            results[j] = elements_of(t, node->operands[0])[ffnn_picked_column(node, j)];
         break;
     case FFNN_OP_CONCATENATE:
         for (size_t i = 0; i < node->operand_count; i++)
             for (size_t j = 0; j < ffnn_graph_width(graph, node->operands[i]); j++)
-                *results++ = cells_of(t, node->operands[i])[j];
+                *results++ = elements_of(t, node->operands[i])[j];
         break;
     case FFNN_OP_DENSE:
     case FFNN_OP_REDUCE:
@@ -260,12 +262,12 @@ static ffnn_status trace_row(trace *t, ffnn_session *session, ffnn_blame *blame)
 {
     const ffnn_graph *graph = &t->model->graph;
     find_live_values(t);
-    if (t->cell_count > FFNN_MAX_WIDTH)
+    if (t->element_count > FFNN_MAX_WIDTH)
         return FFNN_ERR_LIMIT;
     if (!session->probe)
         FFNN_TRY(create_probe(t, &session->probe));
-    t->cells = calloc(t->cell_count + 1, sizeof *t->cells);
-    if (!t->cells)
+    t->elements = calloc(t->element_count + 1, sizeof *t->elements);
+    if (!t->elements)
         return ffnn_no_memory("an explanation");
     if (session->probe)
         FFNN_TRY(read_probe(t, session->probe));
@@ -276,7 +278,7 @@ static ffnn_status trace_row(trace *t, ffnn_session *session, ffnn_blame *blame)
     for (size_t i = 0; i < graph->output_count; i++) {
         const ffnn_value value = graph->outputs[i].value;
         for (size_t j = 0; j < ffnn_graph_width(graph, value) && !blame->cause; j++) {
-            const cell *result = cells_of(t, value) + j;
+            const element *result = elements_of(t, value) + j;
             if (result->cause && result->column < SEVERAL_COLUMNS)
                 *blame = (ffnn_blame){result->cause, result->column};
         }
@@ -299,7 +301,7 @@ ffnn_status ffnn_blame_row(ffnn_session *session, const ffnn_input *row, ffnn_bl
         t.is_live && t.starts ? trace_row(&t, session, blame) : ffnn_no_memory("an explanation");
     free(t.is_live);
     free(t.starts);
-    free(t.cells);
-    /* A model too large to show all its values at once has no column to blame. */
+    free(t.elements);
+    /* A model too large to output all its values at once has no column to blame. */
     return status == FFNN_ERR_LIMIT ? FFNN_OK : status;
 }

@@ -77,7 +77,7 @@ static void print_value(const ffnn_model *model, const ffnn_input *row, size_t c
 static void describe(const ffnn_model *model, const ffnn_input *row, ffnn_blame blame,
                      const ffnn_cell *cell, char *reason)
 {
-    static const char *const verdicts[] = {
+    static const char *const reasons[] = {
         [FFNN_CAUSE_MISSING] = "and the model has no imputer for it",
         [FFNN_CAUSE_INFINITE] = "which is not a finite number",
         [FFNN_CAUSE_TOO_LARGE] = "which is too large for float32",
@@ -100,7 +100,7 @@ static void describe(const ffnn_model *model, const ffnn_input *row, ffnn_blame 
         print_value(model, row, blame.column, cell->was_float, value);
     const bool spells_missing = cell->text.start && isnan(ffnn_input_number(row, blame.column));
     (void)snprintf(reason, REASON_SIZE, "column %s holds %s, %s%s", column, value,
-                   spells_missing ? "a missing value, " : "", verdicts[blame.cause]);
+                   spells_missing ? "a missing value, " : "", reasons[blame.cause]);
 }
 
 ffnn_status ffnn_describe_blame(ffnn_session *session, const ffnn_input *row, ffnn_blame blame,

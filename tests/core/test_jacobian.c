@@ -40,10 +40,10 @@ static ffnn_value late(ffnn_graph *graph, ffnn_value x)
     return x;
 }
 
-static ffnn_value input_at(ffnn_graph *graph, size_t width, bool is_late)
+static ffnn_value input_at(ffnn_graph *graph, size_t width, bool follows_dense)
 {
     const ffnn_value x = input(graph, width);
-    return is_late ? late(graph, x) : x;
+    return follows_dense ? late(graph, x) : x;
 }
 
 static bool is_listed(const char *name, const char *list)

@@ -6,7 +6,7 @@ target_compile_definitions(test_corpus PRIVATE MODELS_FOLDER="${PROJECT_SOURCE_D
 
 # For test_frozen_forms.py: the library, with the writer's files compiled again to count their lines.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT CMAKE_CROSSCOMPILING AND NOT APPLE)
-    set(writer "onnx/(spell[a-z_]*|write)\\.c")
+    set(writer "onnx/write[a-z_]*\\.c")
     get_target_property(sources ffnn_formats SOURCES)
     list(FILTER sources INCLUDE REGEX ${writer})
     list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/formats/)

@@ -13,40 +13,40 @@ typedef struct {
     trial *subject;
     runner run;
     ffnn_changes changes;
-} way;
+} variant;
 
 typedef struct {
     bench *whole;
     cursor rows;
-    way ways[2 * PRECISION_COUNT]; /* the first is float32, in batches */
-    size_t way_count;
+    variant variants[2 * PRECISION_COUNT]; /* the first is float32, in batches */
+    size_t variant_count;
     ffnn_model *inputs; /* gives back its input, so turns rows of any format into floats */
-    runner echo;
+    runner to_floats;
     size_t sampled;
     buffer first_fault;
     progress bar;
 } comparison;
 
-static status select_inputs(const ffnn_model *model, ffnn_model **echo)
+static status select_inputs(const ffnn_model *model, ffnn_model **to_floats)
 {
     names inputs = {0};
     status result = STATUS_OK;
     for (size_t i = 0; !result && i < ffnn_model_input_count(model); i++)
         result = names_add(&inputs, span_of(value_info(model, input_info(model, i).value).name));
     if (!result)
-        result =
-            check_library(ffnn_model_select(model, inputs.items, inputs.count, echo), STATUS_MODEL);
+        result = check_library(ffnn_model_select(model, inputs.items, inputs.count, to_floats),
+                               STATUS_MODEL);
     names_free(&inputs);
     return result;
 }
 
-static status add_way(comparison *self, trial *subject, ffnn_route route, uint32_t tile_rows)
+static status add_variant(comparison *self, trial *subject, ffnn_route route, uint32_t tile_rows)
 {
     ffnn_session_options settings = FFNN_SESSION_OPTIONS_INIT;
     settings.route = route;
     settings.max_tile_rows = tile_rows;
-    way *next = &self->ways[self->way_count++];
-    *next = (way){.subject = subject, .changes = FFNN_CHANGES_INIT};
+    variant *next = &self->variants[self->variant_count++];
+    *next = (variant){.subject = subject, .changes = FFNN_CHANGES_INIT};
     return runner_create_with(&next->run, &self->rows.input, subject->model, &settings);
 }
 
@@ -57,14 +57,14 @@ static status open_input(comparison *self)
     const ffnn_model *model = whole->trials[0].model;
     status result = cursor_open(&self->rows, model, &whole->given->input);
     for (size_t i = 0; !result && i < whole->trial_count; i++) {
-        result = add_way(self, &whole->trials[i], scoring_route(whole->given, input), 0);
+        result = add_variant(self, &whole->trials[i], scoring_route(whole->given, input), 0);
         if (!result && i > 0)
-            result = add_way(self, &whole->trials[i],
-                             chosen_route(whole->given, FFNN_ROUTE_AUTOMATIC), 1);
+            result = add_variant(self, &whole->trials[i],
+                                 chosen_route(whole->given, FFNN_ROUTE_AUTOMATIC), 1);
     }
     if (result || (result = select_inputs(model, &self->inputs)))
         return result;
-    return runner_create(&self->echo, input, self->inputs, FFNN_ROUTE_AUTOMATIC);
+    return runner_create(&self->to_floats, input, self->inputs, FFNN_ROUTE_AUTOMATIC);
 }
 
 /* Afterwards, the float32 runner's `is_bad` also flags the rows that the reader found fault with.
@@ -72,7 +72,7 @@ static status open_input(comparison *self)
 static status leave_out_bad_rows(comparison *self)
 {
     const batch *rows = &self->rows.rows;
-    runner *reference = &self->ways[0].run;
+    runner *reference = &self->variants[0].run;
     for (size_t i = 0; i < rows->rows; i++) {
         const fault kind = rows->info[i].fault;
         reference->is_bad[i] = kind != FAULT_NONE;
@@ -93,13 +93,13 @@ static status leave_out_bad_rows(comparison *self)
 static status add_to_sample(comparison *self)
 {
     const reader *input = &self->rows.input;
-    const status result = runner_score(&self->echo, &self->rows.rows);
+    const status result = runner_score(&self->to_floats, &self->rows.rows);
     for (size_t row = 0;
          !result && row < self->rows.rows.rows && self->sampled < self->whole->sample_rows; row++) {
-        if (self->ways[0].run.is_bad[row])
+        if (self->variants[0].run.is_bad[row])
             continue;
         float *to = self->whole->sample + self->sampled++ * input->width;
-        memcpy(to, self->echo.scores + row * input->width, input->width * sizeof *to);
+        memcpy(to, self->to_floats.scores + row * input->width, input->width * sizeof *to);
         /* An integer that no float holds comes back as NaN. Any other keeps the work alike. */
         for (size_t i = 0; i < input->width; i++)
             if (isnan(to[i]) && input->kinds[i] == FFNN_COLUMN_INTEGER &&
@@ -112,11 +112,12 @@ static status add_to_sample(comparison *self)
 static status compare_batch(comparison *self)
 {
     batch *rows = &self->rows.rows;
-    const runner *reference = &self->ways[0].run;
+    const runner *reference = &self->variants[0].run;
     status result = STATUS_OK;
-    for (way *each = self->ways; !result && each < self->ways + self->way_count; each++) {
+    for (variant *each = self->variants; !result && each < self->variants + self->variant_count;
+         each++) {
         result = runner_score(&each->run, rows);
-        if (!result && each == self->ways)
+        if (!result && each == self->variants)
             result = leave_out_bad_rows(self);
         if (!result)
             result = check_library(ffnn_compare_scores(reference->model, reference->scores,
@@ -124,7 +125,7 @@ static status compare_batch(comparison *self)
                                                        rows->rows, &each->changes),
                                    STATUS_MODEL);
     }
-    progress_update(&self->bar, self->ways[0].changes.rows + self->whole->bad_rows, -1);
+    progress_update(&self->bar, self->variants[0].changes.rows + self->whole->bad_rows, -1);
     return result || self->sampled == self->whole->sample_rows ? result : add_to_sample(self);
 }
 
@@ -166,11 +167,11 @@ status compare_on_input(bench *self)
     if (!result)
         result = finish(&work);
 
-    for (way *each = work.ways; each < work.ways + work.way_count; each++) {
+    for (variant *each = work.variants; each < work.variants + work.variant_count; each++) {
         keep_worse(&each->changes, &each->subject->changes);
         runner_free(&each->run);
     }
-    runner_free(&work.echo);
+    runner_free(&work.to_floats);
     ffnn_model_free(work.inputs);
     buffer_free(&work.first_fault);
     cursor_close(&work.rows);

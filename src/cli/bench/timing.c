@@ -16,7 +16,7 @@ typedef struct {
     size_t next_row;
     bool needs_warming;
     double times[MOST_TURNS];
-} contestant;
+} timer;
 
 static int compare_doubles(const void *left, const void *right)
 {
@@ -26,25 +26,25 @@ static int compare_doubles(const void *left, const void *right)
 }
 
 /* Each call gets other rows, so that no cache or predictor learns them. */
-static double time_turn(const bench *self, contestant *runner, size_t rows)
+static double time_turn(const bench *self, timer *each, size_t rows)
 {
     const size_t width = ffnn_model_input_width(self->trials[0].model);
     const double start = seconds_now();
-    for (size_t i = 0; i < runner->calls; i++) {
-        if (runner->next_row + rows > self->sample_rows)
-            runner->next_row = 0;
-        ffnn_run(runner->session, self->sample + runner->next_row * width, rows, self->output);
-        runner->next_row += rows;
+    for (size_t i = 0; i < each->calls; i++) {
+        if (each->next_row + rows > self->sample_rows)
+            each->next_row = 0;
+        ffnn_run(each->session, self->sample + each->next_row * width, rows, self->output);
+        each->next_row += rows;
     }
     return seconds_now() - start;
 }
 
-static void settle_calls(const bench *self, contestant *runner, size_t rows)
+static void calibrate(const bench *self, timer *each, size_t rows)
 {
-    runner->calls = 1;
-    runner->needs_warming = time_turn(self, runner, rows) < long_turn;
-    while (runner->needs_warming && time_turn(self, runner, rows) < shortest_turn)
-        runner->calls *= 2;
+    each->calls = 1;
+    each->needs_warming = time_turn(self, each, rows) < long_turn;
+    while (each->needs_warming && time_turn(self, each, rows) < shortest_turn)
+        each->calls *= 2;
 }
 
 static bool ran_in_integers(const ffnn_model *model, const ffnn_session *session)
@@ -55,39 +55,39 @@ static bool ran_in_integers(const ffnn_model *model, const ffnn_session *session
     return routes & (FFNN_DENSE_INT16 | FFNN_DENSE_INT8);
 }
 
-static void race(bench *self, contestant *runners, size_t rows)
+static void time_in_turns(bench *self, timer *timers, size_t rows)
 {
     for (size_t i = 0; i < self->trial_count; i++)
-        settle_calls(self, &runners[i], rows);
+        calibrate(self, &timers[i], rows);
     size_t turns = 0;
     for (const double deadline = seconds_now() + seconds_per_case;
          turns < LEAST_TURNS || (turns < MOST_TURNS && seconds_now() < deadline); turns++) {
-        for (contestant *runner = runners; runner < runners + self->trial_count; runner++) {
-            if (runner->needs_warming)
-                time_turn(self, runner, rows);
-            runner->times[turns] = time_turn(self, runner, rows) / (double)runner->calls;
+        for (timer *each = timers; each < timers + self->trial_count; each++) {
+            if (each->needs_warming)
+                time_turn(self, each, rows);
+            each->times[turns] = time_turn(self, each, rows) / (double)each->calls;
         }
     }
     for (size_t i = 0; i < self->trial_count; i++) {
         trial *each = &self->trials[i];
-        qsort(runners[i].times, turns, sizeof(double), compare_doubles);
-        each->seconds[self->case_count] = runners[i].times[turns / 2];
-        each->is_used |= ran_in_integers(each->model, runners[i].session);
+        qsort(timers[i].times, turns, sizeof(double), compare_doubles);
+        each->seconds[self->case_count] = timers[i].times[turns / 2];
+        each->is_used |= ran_in_integers(each->model, timers[i].session);
     }
-    self->cases[self->case_count++] = (bench_case){rows, ffnn_session_threads(runners->session)};
+    self->cases[self->case_count++] = (bench_case){rows, ffnn_session_threads(timers->session)};
 }
 
 static status time_case(bench *self, size_t rows, size_t threads)
 {
     const ffnn_route route = chosen_route(self->given, FFNN_ROUTE_AUTOMATIC);
-    contestant runners[PRECISION_COUNT] = {{0}};
+    timer timers[PRECISION_COUNT] = {{0}};
     status result = STATUS_OK;
     for (size_t i = 0; !result && i < self->trial_count; i++)
-        result = create_session(self->trials[i].model, threads, route, &runners[i].session);
+        result = create_session(self->trials[i].model, threads, route, &timers[i].session);
     if (!result)
-        race(self, runners, rows);
+        time_in_turns(self, timers, rows);
     for (size_t i = 0; i < self->trial_count; i++)
-        ffnn_session_free(runners[i].session);
+        ffnn_session_free(timers[i].session);
     return result;
 }
 

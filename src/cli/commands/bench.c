@@ -33,7 +33,7 @@ static double speedup(const bench *self, const trial *each, size_t index)
     return self->trials[0].seconds[index] / each->seconds[index];
 }
 
-static void append_verdicts(const bench *self, buffer *out)
+static void append_summary(const bench *self, buffer *out)
 {
     size_t many = self->case_count - 1;
     while (self->cases[many].threads > 1)
@@ -100,7 +100,7 @@ static void describe(const bench *self, buffer *out)
     if (self->bad_rows)
         buffer_printf(out, " (and %s bad, left out)", with_commas(self->bad_rows).text);
     buffer_printf(out, ", with %s kernels\n\n", ffnn_instruction_set());
-    append_verdicts(self, out);
+    append_summary(self, out);
     append_times(self, out);
 }
 

@@ -145,7 +145,7 @@ static void pad_to(buffer *out, size_t line_start, size_t column)
 }
 
 /* Its name or, if it has none, its number from 1. */
-static const char *column_title(const ffnn_model *model, size_t column, grouped *number)
+static const char *column_title(const ffnn_model *model, size_t column, count_text *number)
 {
     *number = with_commas(column + 1);
     const char *name = ffnn_model_column_name(model, column);
@@ -157,7 +157,7 @@ static void describe_kinds(inspection *self)
     const ffnn_model *model = self->model;
     const size_t width = ffnn_model_input_width(model);
     size_t integers = 0;
-    grouped number;
+    count_text number;
     for (size_t i = 0; i < width; i++)
         integers += ffnn_model_column_kind(model, i) == FFNN_COLUMN_INTEGER;
     buffer_append_text(&self->out, integers ? "Integer     " : "");

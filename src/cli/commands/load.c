@@ -9,7 +9,8 @@
 #include "util/numbers.h"
 
 /* Take `*made` in place of `*model`, if the call that `option` asked for went well. */
-static status adopt(ffnn_status call, const char *option, ffnn_model **made, ffnn_model **model)
+static status replace_model(ffnn_status call, const char *option, ffnn_model **made,
+                            ffnn_model **model)
 {
     const status result = check_library(call, STATUS_USAGE);
     if (result)
@@ -21,7 +22,7 @@ static status adopt(ffnn_status call, const char *option, ffnn_model **made, ffn
 
 /* A list is in the model's order. One of the model's own names in another place means that it is
  * in some other order, and every result would be wrong. Numbers may be meant as a renumbering. */
-static status refuse_move(const char *option, const char *own, size_t place, size_t given_place)
+static status check_place(const char *option, const char *own, size_t place, size_t given_place)
 {
     size_t number;
     if (given_place == place || parse_count(own, &number))
@@ -45,14 +46,15 @@ static status set_columns(const names *columns, ffnn_model **model)
     for (size_t i = 0; !result && i < width; i++) {
         const char *own = ffnn_model_column_name(*model, i);
         if (own && (has_all || name_index_find(&sorted, span_of(own), &places[i]) == 1))
-            result = refuse_move("--columns", own, i, places[i]);
+            result = check_place("--columns", own, i, places[i]);
     }
     name_index_free(&sorted);
     free(places);
     ffnn_model *made = NULL;
     return result ? result
-                  : adopt(ffnn_model_with_columns(*model, columns->items, columns->count, &made),
-                          "--columns", &made, model);
+                  : replace_model(
+                        ffnn_model_with_columns(*model, columns->items, columns->count, &made),
+                        "--columns", &made, model);
 }
 
 /* "007" is text: as an integer it would lose its zeros. */
@@ -73,8 +75,9 @@ static status set_threshold(const char *text, ffnn_model **model)
     if (!parse_double(text, text + strlen(text), '.', &threshold) || !isfinite(threshold))
         return FAIL(STATUS_USAGE, "--threshold takes a number, not '%s'", text);
     ffnn_model *made = NULL;
-    return adopt(ffnn_model_with_threshold(*model, classified_output(*model), threshold, &made),
-                 "--threshold", &made, model);
+    return replace_model(
+        ffnn_model_with_threshold(*model, classified_output(*model), threshold, &made),
+        "--threshold", &made, model);
 }
 
 static status set_classes(const options *given, ffnn_model **model)
@@ -92,7 +95,7 @@ static status set_classes(const options *given, ffnn_model **model)
     for (size_t i = 0, place; !result && i < info.label_count; i++) {
         const char *label = ffnn_model_label(*model, output, i);
         if (name_index_find(&sorted, span_of(label), &place) == 1)
-            result = refuse_move("--labels", label, i, place);
+            result = check_place("--labels", label, i, place);
     }
     name_index_free(&sorted);
     const names *labels = keeps_labels ? &own : &given->labels;
@@ -101,9 +104,9 @@ static status set_classes(const options *given, ffnn_model **model)
         type = (ffnn_label_type)chosen(given->label_type, (int)info.label_type);
     ffnn_model *made = NULL;
     if (!result)
-        result = adopt(ffnn_model_with_classes(*model, output, rule, labels->items, labels->count,
-                                               type, &made),
-                       given->labels.count ? "--labels" : "--rule", &made, model);
+        result = replace_model(ffnn_model_with_classes(*model, output, rule, labels->items,
+                                                       labels->count, type, &made),
+                               given->labels.count ? "--labels" : "--rule", &made, model);
     names_free(&own);
     return result;
 }
@@ -149,14 +152,15 @@ static status add_derivatives(const names *wanted, ffnn_model **model)
     ffnn_model *made = NULL;
     if (wanted->count == 0) {
         const ffnn_status call = ffnn_model_jacobian(*model, NULL, 0, &made);
-        return adopt(call, call == FFNN_ERR_LIMIT ? "--jacobian (see --jacobian-of)" : "--jacobian",
-                     &made, model);
+        return replace_model(
+            call, call == FFNN_ERR_LIMIT ? "--jacobian (see --jacobian-of)" : "--jacobian", &made,
+            model);
     }
     size_t *places = calloc(wanted->count, sizeof *places);
     status result = places ? find_scores(*model, wanted, places) : FAIL_MEMORY();
     if (!result)
-        result = adopt(ffnn_model_jacobian(*model, places, wanted->count, &made), "--jacobian-of",
-                       &made, model);
+        result = replace_model(ffnn_model_jacobian(*model, places, wanted->count, &made),
+                               "--jacobian-of", &made, model);
     free(places);
     return result;
 }
@@ -171,8 +175,8 @@ static status load_file(const options *given, ffnn_model **model)
     ffnn_model *made = NULL;
     ffnn_status call = ffnn_model_load(given->model_path, &settings, model);
     if (call == FFNN_OK && select->count > 0)
-        return adopt(ffnn_model_select(*model, select->items, select->count, &made), "--select",
-                     &made, model);
+        return replace_model(ffnn_model_select(*model, select->items, select->count, &made),
+                             "--select", &made, model);
     if (call == FFNN_ERR_UNSUPPORTED && select->count > 0) {
         settings.select = select->items;
         settings.select_count = select->count;
@@ -199,8 +203,8 @@ status load_model(const options *given, ffnn_model **model)
         result = add_derivatives(&given->jacobian_of, model);
     ffnn_model *made = NULL;
     if (!result && given->precision.is_given)
-        result =
-            adopt(ffnn_model_with_precision(*model, (ffnn_precision)given->precision.value, &made),
-                  "--precision", &made, model);
+        result = replace_model(
+            ffnn_model_with_precision(*model, (ffnn_precision)given->precision.value, &made),
+            "--precision", &made, model);
     return result;
 }

@@ -218,7 +218,7 @@ static status take_option(int command, const char *name, int code, char **argume
                 optopt > 0 && optopt < FIRST_LONG_CODE ? letter : arguments[optind - 1], name);
 }
 
-static status settle(const char *name, options *parsed)
+static status finish_options(const char *name, options *parsed)
 {
     if (!parsed->model_path && !parsed->help)
         return FAIL(STATUS_USAGE, "%s needs a MODEL; see 'ffnn %s --help'", name, name);
@@ -254,7 +254,7 @@ status parse_options(int command, const char *name, int count, char **arguments,
     }
     for (int i = optind; !result && i < count; i++)
         result = add_operand(command, name, arguments[i], parsed);
-    return result ? result : settle(name, parsed);
+    return result ? result : finish_options(name, parsed);
 }
 
 void options_free(options *parsed)

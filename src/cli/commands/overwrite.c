@@ -65,14 +65,14 @@ static bool is_input(const options *given, const char *path)
 
 status refuse_overwrite(const options *given, const char *path)
 {
-    const char *victim = NULL;
+    const char *conflict = NULL;
     if (is_input(given, path))
-        victim = "is the input";
+        conflict = "is the input";
     else if (is_same_file(path, STDOUT_FILENO, given->model_path, -1))
-        victim = "is the model";
+        conflict = "is the model";
     else if (is_external_data(given->model_path, path))
-        victim = "holds the model's weights";
-    return victim ? FAIL(STATUS_USAGE, "%s %s; write to another file",
-                         path ? path : "standard output", victim)
-                  : STATUS_OK;
+        conflict = "holds the model's weights";
+    return conflict ? FAIL(STATUS_USAGE, "%s %s; write to another file",
+                           path ? path : "standard output", conflict)
+                    : STATUS_OK;
 }

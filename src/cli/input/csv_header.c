@@ -1,5 +1,5 @@
 /* Tell a title from the header, and the header from data. A line is passed over as a title only if
- * it cannot be a row; when in doubt it is taken for a row, which then fails aloud. */
+ * it cannot be a row; when in doubt it is taken for a row, which then fails with a message. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -32,8 +32,8 @@ static bool is_number(const char *text)
 
 static bool is_data(const reader *self, const sample_record *record)
 {
-    return record->fields >= self->width && record->numbers > 0 &&
-           (!record->starts_with_word || record->numbers >= larger(self->width, 2));
+    return record->fields >= self->width && record->values > 0 &&
+           (!record->starts_with_word || record->values >= larger(self->width, 2));
 }
 
 /* Whether a record holds the model's column names or, if it has none, the first kept column's. */
@@ -94,7 +94,8 @@ static bool rises_evenly(const csv_record *split)
 }
 
 /* The first row of a table may be a header of numbers. */
-static status judge_numbers(const reader *self, csv_sample *sample, size_t index, bool *has_header)
+static status detect_numeric_header(const reader *self, csv_sample *sample, size_t index,
+                                    bool *has_header)
 {
     const bool has_next = index + 1 < sample->count;
     const csv_record *next = csv_sample_split(sample, index + has_next);
@@ -192,20 +193,20 @@ status csv_find_header(const reader *self, csv_sample *sample, size_t *first, bo
     const size_t enough = smaller(self->width, fields > 2 ? fields - 1 : fields);
     for (*first = 0; *first < data; ++*first) {
         const sample_record *record = &sample->records[*first];
-        if (record->numbers == 0 && record->words >= enough && record->fields + 1 >= fields)
+        if (record->values == 0 && record->words >= enough && record->fields + 1 >= fields)
             return STATUS_OK;
         /* "Rows,3" may be part of a title, but "ann,1,,3" is a row. */
-        if (record->numbers > 0 && record->fields >= fields &&
+        if (record->values > 0 && record->fields >= fields &&
             (record->filled_fields > 2 || self->width == 1))
             break;
     }
 
     *has_header = false;
     *first = 0;
-    while (*first + 1 < sample->count && sample->records[*first].numbers == 0 &&
+    while (*first + 1 < sample->count && sample->records[*first].values == 0 &&
            sample->records[*first].words > 0 && 2 * sample->records[*first].fields <= fields)
         ++*first;
     if (self->kind_counts[FFNN_COLUMN_TEXT] > 0)
         result = holds_most_names(self, csv_sample_split(sample, *first), has_header);
-    return result || *has_header ? result : judge_numbers(self, sample, *first, has_header);
+    return result || *has_header ? result : detect_numeric_header(self, sample, *first, has_header);
 }

@@ -42,8 +42,8 @@ static void count_cells(const reader *self, const csv_record *split, sample_reco
             continue;
         const bool is_word = kind == CELL_TEXT && !is_category(self, field);
         record->words += is_word;
-        record->numbers += !is_word;
-        record->starts_with_word |= record->numbers == 0;
+        record->values += !is_word;
+        record->starts_with_word |= record->values == 0;
         record->filled_fields = i + 1;
     }
 }
@@ -102,13 +102,13 @@ static status split_sample(const reader *self, span text, bool is_all, char sepa
 static size_t rate_separator(const reader *self, csv_sample *sample)
 {
     const size_t alike = find_usual_fields(sample);
-    size_t numbers = 0;
+    size_t values = 0;
     for (size_t i = 0; i < sample->count; i++)
         if (sample->records[i].fields == sample->usual_fields)
-            numbers += smaller(sample->records[i].numbers, self->width);
-    if (sample->usual_fields < 2 || (sample->dialect.separator == ' ' && numbers == 0))
+            values += smaller(sample->records[i].values, self->width);
+    if (sample->usual_fields < 2 || (sample->dialect.separator == ' ' && values == 0))
         return 0;
-    return (numbers * (SAMPLE_RECORDS + 1) + alike) * 2 + (sample->usual_fields >= self->width);
+    return (values * (SAMPLE_RECORDS + 1) + alike) * 2 + (sample->usual_fields >= self->width);
 }
 
 static status choose_separator(const reader *self, span text, bool is_all, csv_sample *sample,

@@ -10,7 +10,7 @@ typedef struct {
     const char *begin, *next;
     size_t line, next_line; /* from 0 */
     size_t fields, words;
-    size_t numbers;       /* NA counts as one, as does one of the model's categories */
+    size_t values;        /* numbers, NA and the model's categories */
     size_t filled_fields; /* up to the last one that is not blank */
     bool starts_with_word;
 } sample_record;

@@ -11,7 +11,7 @@ typedef struct {
     bool keeps_empty_tail;  /* lines of bare separators after the last value are rows */
     bool shows_quoting;     /* the sample has fields that are quoted as they should be */
     size_t chunk_bytes;
-    bool has_accents[]; /* for each column: some category is not ASCII */
+    bool has_non_ascii[]; /* for each column: some category is not ASCII */
 } csv_table;
 
 /* ---- csv_layout.c ---- */
@@ -29,7 +29,7 @@ bool csv_parse_row(const reader *self, chunk *part, batch *rows);
 /* Give the batch a table, which holds such integers exactly. */
 status csv_build_table(const reader *self, chunk *part, batch *rows);
 
-/* ---- csv_doubts.c: readings that could drop, merge or shift rows or columns ---- */
+/* ---- csv_ambiguities.c: readings that could drop, merge or shift rows or columns ---- */
 
 static inline bool csv_is_plain(const csv_record *record)
 {

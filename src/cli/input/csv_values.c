@@ -7,7 +7,7 @@
 /* From here on, a double stands for more than one integer. */
 static const double first_inexact = 0x1p53;
 
-static bool has_accents(const ffnn_model *model, size_t column)
+static bool has_non_ascii(const ffnn_model *model, size_t column)
 {
     for (size_t i = 0; i < ffnn_model_category_count(model, column); i++)
         for (const char *byte = ffnn_model_category(model, column, i); *byte; byte++)
@@ -23,7 +23,7 @@ status csv_prepare_values(reader *self)
         [FFNN_COLUMN_REAL] = "g", [FFNN_COLUMN_INTEGER] = "d:38,0", [FFNN_COLUMN_TEXT] = "u"};
     csv_table *table = self->state;
     for (size_t i = 0; i < self->width; i++)
-        table->has_accents[i] = has_accents(self->model, i);
+        table->has_non_ascii[i] = has_non_ascii(self->model, i);
     if (self->kind_counts[FFNN_COLUMN_INTEGER] == 0)
         return STATUS_OK;
     self->inputs = self->width;
@@ -61,10 +61,10 @@ static fault parse_integer(const reader *self, span field, double *value, wide_i
 }
 
 /* In another encoding, a category that the model knows would pass for one that it does not. */
-static fault judge_unknown(const reader *self, size_t column, span field)
+static fault check_encoding(const reader *self, size_t column, span field)
 {
     const csv_table *table = self->state;
-    return table->has_accents[column] && !is_utf8(field) ? FAULT_ENCODING : FAULT_NONE;
+    return table->has_non_ascii[column] && !is_utf8(field) ? FAULT_ENCODING : FAULT_NONE;
 }
 
 /* Inlined, so that a model of real columns alone pays nothing for the other kinds. */
@@ -100,7 +100,7 @@ static inline __attribute__((always_inline)) bool parse_row(const reader *self, 
             if (values[i] != FFNN_CODE_UNKNOWN || ffnn_model_category_count(self->model, i) == 0)
                 continue;
             unknown_column = smaller(unknown_column, i);
-            problem = judge_unknown(self, i, field);
+            problem = check_encoding(self, i, field);
         } else if (exact && !cell_parse_plain(field, no_mark, &values[i])) {
             problem = parse_integer(self, field, &values[i], &exact[i].integer);
             is_inexact |= fabs(values[i]) >= first_inexact;

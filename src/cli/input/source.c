@@ -18,7 +18,7 @@ void source_close(source *input)
         close(input->descriptor);
     if (input->encoding)
         iconv_close(input->converter);
-    decompressor_free(input->unpacker);
+    decompressor_free(input->decompressor);
     buffer_free(&input->packed);
     buffer_free(&input->head);
     buffer_free(&input->ahead);
@@ -87,18 +87,18 @@ static status read_packed(source *input, size_t count, buffer *out)
         }
         span rest = {packed->data + input->packed_start, packed->data + packed->length};
         const size_t before = out->length;
-        result = decompress(input->unpacker, &rest, goal - before, out);
+        result = decompress(input->decompressor, &rest, goal - before, out);
         input->packed_start = (size_t)(rest.begin - packed->data);
         input->at_end = packed->length == 0 && out->length == before;
         if (!result && input->at_end)
-            result = decompressor_finish(input->unpacker);
+            result = decompressor_finish(input->decompressor);
     }
     return result;
 }
 
 static status read_bytes(source *input, size_t count, buffer *out)
 {
-    if (input->unpacker)
+    if (input->decompressor)
         return read_packed(input, count, out);
     const status result = read_descriptor(input, count, out);
     input->at_end = input->is_drained;
@@ -109,8 +109,8 @@ static status detect_compression(source *input)
 {
     status result = read_descriptor(input, COMPRESSION_MAGIC_BYTES, &input->ahead);
     if (!result)
-        result = decompressor_create(buffer_span(&input->ahead), input->name, &input->unpacker);
-    if (input->unpacker) {
+        result = decompressor_create(buffer_span(&input->ahead), input->name, &input->decompressor);
+    if (input->decompressor) {
         input->packed = input->ahead;
         input->ahead = (buffer){0};
         input->is_file = false;

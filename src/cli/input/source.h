@@ -22,7 +22,7 @@ typedef struct {
     struct timespec modified; /* a file's, when it was opened */
     buffer head;              /* its first bytes, then */
 
-    decompressor *unpacker; /* NULL if the input is not compressed */
+    decompressor *decompressor; /* NULL if the input is not compressed */
     buffer packed;
     size_t packed_start;
 

@@ -44,21 +44,21 @@ typedef struct {
     buffer first_unknown; /* of those with an unknown category */
 } job;
 
-/* Words about one line of a chunk. */
+/* A message about one line of a chunk. */
 typedef struct {
     buffer text;
     bool has_line;
     uint32_t line;
-} remark;
+} line_message;
 
 typedef struct {
     buffer results;
     struct ArrowArray table; /* in place of those, for Parquet */
     buffer rejects;          /* for each, its line and length, and then the rest of its CSV row */
     tally counts;
-    status failure; /* met after all of the above */
-    remark problem; /* that failure, or the first bad row */
-    remark unknown;
+    status failure;       /* met after all of the above */
+    line_message problem; /* that failure, or the first bad row */
+    line_message unknown;
 } piece;
 
 typedef struct {

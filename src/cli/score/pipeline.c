@@ -37,9 +37,9 @@ typedef struct {
 
 typedef struct {
     pipeline *shared;
-    worker tools;
+    worker state;
     pthread_t thread;
-} lane;
+} worker_thread;
 
 /* Wait until chunk `number` is fewer than `lead` ahead of the writing. False if the job failed. */
 static bool wait_within(pipeline *shared, uint64_t number, size_t lead)
@@ -110,11 +110,11 @@ static slot *take_next(pipeline *shared, chunk *part, uint64_t *number)
     return next;
 }
 
-static void *run_lane(void *argument)
+static void *run_worker(void *argument)
 {
-    lane *self = argument;
+    worker_thread *self = argument;
     pipeline *shared = self->shared;
-    chunk *part = &self->tools.part;
+    chunk *part = &self->state.part;
     uint64_t number;
     for (slot *next; (next = take_next(shared, part, &number)); finish_slot(shared, next)) {
         piece *out = &next->contents;
@@ -122,30 +122,30 @@ static void *run_lane(void *argument)
             if ((out->results.length + out->rejects.length > PIECE_BYTES || out->table.release) &&
                 !write_early(shared, number, out))
                 return NULL;
-            score_batch(shared->work, &self->tools, out);
+            score_batch(shared->work, &self->state, out);
         }
     }
     return NULL;
 }
 
-static status run_lanes(pipeline *shared, lane *lanes, size_t count)
+static status run_workers(pipeline *shared, worker_thread *workers, size_t count)
 {
-    lanes[0].shared = shared;
-    const status result = worker_create(&lanes[0].tools, shared->work);
+    workers[0].shared = shared;
+    const status result = worker_create(&workers[0].state, shared->work);
     if (result)
         return result;
     /* If the system refuses a thread, the job runs on fewer. */
     size_t started = 1;
     for (; started < count; started++) {
-        lane *next = &lanes[started];
+        worker_thread *next = &workers[started];
         next->shared = shared;
-        if (worker_create(&next->tools, shared->work) ||
-            pthread_create(&next->thread, NULL, run_lane, next) != 0)
+        if (worker_create(&next->state, shared->work) ||
+            pthread_create(&next->thread, NULL, run_worker, next) != 0)
             break;
     }
-    run_lane(&lanes[0]);
+    run_worker(&workers[0]);
     for (size_t i = 1; i < started; i++)
-        pthread_join(lanes[i].thread, NULL);
+        pthread_join(workers[i].thread, NULL);
     return shared->failure ? FAIL(shared->failure, "%s", buffer_text(&shared->message)) : STATUS_OK;
 }
 
@@ -160,15 +160,15 @@ status run_pipeline(job *work, size_t threads)
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .advanced = PTHREAD_COND_INITIALIZER};
     shared.slots = calloc(shared.slot_count, sizeof *shared.slots);
-    lane *lanes = calloc(threads, sizeof *lanes);
+    worker_thread *workers = calloc(threads, sizeof *workers);
     const status result =
-        shared.slots && lanes ? run_lanes(&shared, lanes, threads) : FAIL_MEMORY();
+        shared.slots && workers ? run_workers(&shared, workers, threads) : FAIL_MEMORY();
 
-    for (size_t i = 0; lanes && i < threads; i++)
-        worker_free(&lanes[i].tools);
+    for (size_t i = 0; workers && i < threads; i++)
+        worker_free(&workers[i].state);
     for (size_t i = 0; shared.slots && i < shared.slot_count; i++)
         piece_free(&shared.slots[i].contents);
-    free(lanes);
+    free(workers);
     free(shared.slots);
     buffer_free(&shared.message);
     return result;

@@ -59,7 +59,7 @@ static status note_bad_row(const job *work, worker *self, size_t index, piece *o
     if (stops && !stops_any_job(row->fault))
         buffer_append_text(problem, "; --on-bad-row skip or blank carries on");
     if (is_reported) {
-        out->problem = (remark){out->problem.text, true, row->line};
+        out->problem = (line_message){out->problem.text, true, row->line};
         out->problem.text.length = 0;
         buffer_append(&out->problem.text, problem->data, problem->length);
     }
@@ -72,7 +72,7 @@ static status note_unknown(worker *self, size_t index, piece *out)
     const row_info *row = &self->rows.info[index];
     if (out->counts.unknown_rows++ > 0)
         return STATUS_OK;
-    out->unknown = (remark){out->unknown.text, true, row->line};
+    out->unknown = (line_message){out->unknown.text, true, row->line};
     const status result = runner_read_fields(&self->run, &self->part, &self->rows, index);
     describe_cell(&self->run, row->column, &out->unknown.text);
     return result;
@@ -119,25 +119,25 @@ void score_batch(const job *work, worker *self, piece *out)
     }
 }
 
-/* Make a remark the failure message, with its place if it has one. */
-static void state(const job *work, remark *said)
+/* Make it the failure message, with its place if it has one. */
+static void set_failure_from(const job *work, line_message *message)
 {
     const reader *input = &work->input;
-    if (said->has_line)
-        reader_fail_at(input, input->first_line + work->total.lines + said->line,
-                       buffer_text(&said->text));
+    if (message->has_line)
+        reader_fail_at(input, input->first_line + work->total.lines + message->line,
+                       buffer_text(&message->text));
     else
-        set_failure_message("%s", buffer_text(&said->text));
+        set_failure_message("%s", buffer_text(&message->text));
 }
 
-static void keep_first(const job *work, remark *said, buffer *first)
+static void keep_first(const job *work, line_message *message, buffer *first)
 {
-    if (said->has_line && first->length == 0) {
-        state(work, said);
+    if (message->has_line && first->length == 0) {
+        set_failure_from(work, message);
         buffer_append_text(first, failure_message());
     }
-    said->text.length = 0;
-    said->has_line = false;
+    message->text.length = 0;
+    message->has_line = false;
 }
 
 static void show_progress(job *work)
@@ -159,7 +159,7 @@ status write_piece(job *work, piece *next)
     if (!result && next->rejects.length > 0)
         result = rejects_write(work, &next->rejects, work->input.first_line + total->lines);
     if (!result && next->failure)
-        state(work, &next->problem);
+        set_failure_from(work, &next->problem);
     if (result || next->failure)
         return result ? result : next->failure;
     keep_first(work, &next->problem, &work->first_fault);

@@ -81,11 +81,11 @@ void append_excerpt(buffer *out, span text)
     buffer_append_byte(out, '\'');
 }
 
-grouped with_commas(uint64_t count)
+count_text with_commas(uint64_t count)
 {
     char digits[21];
     const int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
-    grouped result = {{0}};
+    count_text result = {{0}};
     char *next = result.text;
     for (int i = 0; i < length; i++) {
         if (i > 0 && (length - i) % 3 == 0)

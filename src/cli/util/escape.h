@@ -23,7 +23,7 @@ void append_start_of(buffer *out, span text, size_t bytes);
 /* A count with commas between the thousands. */
 typedef struct {
     char text[28];
-} grouped;
-grouped with_commas(uint64_t count);
+} count_text;
+count_text with_commas(uint64_t count);
 
 #endif

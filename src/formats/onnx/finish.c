@@ -34,7 +34,7 @@ static ffnn_status set_classes(onnx_context *context, const onnx_output *item, f
                                                       : FFNN_LABELS_INTEGER);
 }
 
-/* A label tail gives no names, so that its nodes go: the rule stands for them. */
+/* The nodes that compute a label get no names, and so are dropped: the rule stands for them. */
 static bool gives_name(const onnx_slot *slot)
 {
     return slot->depth == 0 && slot->tensor->kind == ONNX_ROWS && !slot->tensor->is_decision &&
@@ -56,7 +56,7 @@ static ffnn_status find_roundings(onnx_reader *reader, const onnx_output_list *l
             continue;
         const ffnn_marks marks = list->marks[tensor->value];
         const ffnn_op op = lowered->nodes[tensor->value].op;
-        if (marks.feeds_discontinuity && !marks.is_late && op != FFNN_OP_PICK &&
+        if (marks.feeds_discontinuity && !marks.follows_dense && op != FFNN_OP_PICK &&
             op != FFNN_OP_CONCATENATE && op != FFNN_OP_CONSTANT)
             (*types)[tensor->value] = tensor->type;
     }
@@ -111,5 +111,5 @@ ffnn_status onnx_finish(onnx_reader *reader, ffnn_graph *graph)
                 ffnn_graph_set_decision(graph, graph->output_count - 1, places[item->decision]));
     }
     FFNN_TRY(onnx_check_refusals(reader, &outputs, graph));
-    return onnx_settle_codes(&reader->context, graph);
+    return onnx_renumber_codes(&reader->context, graph);
 }

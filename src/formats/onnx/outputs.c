@@ -118,7 +118,7 @@ static onnx_output *find_scores(const onnx_output_list *list, ffnn_value scores,
 static void decide(const onnx_output_list *list, onnx_output *item, ffnn_rule rule,
                    ffnn_value scores, ffnn_value decision)
 {
-    const bool is_plain = item->value == scores && list->marks[scores].is_late &&
+    const bool is_plain = item->value == scores && list->marks[scores].follows_dense &&
                           ffnn_graph_type(&list->context->graph, scores) == FFNN_FLOAT32;
     item->is_decided = true;
     item->rule = rule;

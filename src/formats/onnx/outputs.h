@@ -2,8 +2,8 @@
 #ifndef FFNN_FORMATS_ONNX_OUTPUTS_H
 #define FFNN_FORMATS_ONNX_OUTPUTS_H
 
+#include "formats/onnx/labels.h"
 #include "formats/onnx/reader.h"
-#include "formats/onnx/tails.h"
 
 typedef struct {
     const char *name;

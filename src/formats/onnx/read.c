@@ -140,7 +140,7 @@ static ffnn_status lower_either_way(onnx_reader *reader)
 }
 
 /* For an input such as [None, None], try an unlikely width, and see which a layer asks for. */
-static ffnn_status settle_free_width(onnx_reader *reader)
+static ffnn_status infer_free_width(onnx_reader *reader)
 {
     enum { UNLIKELY_WIDTH = 4099 };
     onnx_context *context = &reader->context;
@@ -150,7 +150,7 @@ static ffnn_status settle_free_width(onnx_reader *reader)
     const ffnn_status status = lower(reader, false);
     if (status == FFNN_ERR_MEMORY)
         return status;
-    /* What no width could mend is the better reason. */
+    /* A refusal that no width would avoid is the better one to report. */
     const pb_graph *graph = reader->model->graph;
     if (status == FFNN_OK && !context->needed_width && !reader->options->select_count &&
         graph->n_output && count_refused_outputs(reader) == graph->n_output)
@@ -184,7 +184,7 @@ static ffnn_status read_model(onnx_reader *reader, const ffnn_source *source, ff
     reader->context.compares_floats = needs_widening;
     FFNN_TRY(onnx_define_initializers(reader, reader->model->graph));
     reader->initializer_count = reader->slot_count;
-    FFNN_TRY(settle_free_width(reader));
+    FFNN_TRY(infer_free_width(reader));
     FFNN_TRY(lower_either_way(reader));
     /* The graph blames its caller's arguments, but these come from the file. */
     const ffnn_status status = onnx_finish(reader, graph);

@@ -168,7 +168,7 @@ ffnn_status onnx_encode_texts(onnx_context *context, onnx_tensor *constant);
 const char *onnx_text(const onnx_context *context, const onnx_tensor *constant, size_t index);
 /* Give the finished graph the texts that it uses, numbered in byte order. A saved copy then has the
  * same codes, however it lists them. */
-ffnn_status onnx_settle_codes(onnx_context *context, ffnn_graph *graph);
+ffnn_status onnx_renumber_codes(onnx_context *context, ffnn_graph *graph);
 
 /* ---- Moving elements about (rearrange.c) ---- */
 

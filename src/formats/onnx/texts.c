@@ -99,7 +99,7 @@ static ffnn_status recode(ffnn_node *node, size_t count, const uint32_t *new_cod
     return status == FFNN_OK ? ffnn_weights_use_as_table(node->weights) : status;
 }
 
-ffnn_status onnx_settle_codes(onnx_context *context, ffnn_graph *graph)
+ffnn_status onnx_renumber_codes(onnx_context *context, ffnn_graph *graph)
 {
     uint32_t *new_codes =
         ffnn_memory_zeroed(&context->pool, context->text_count, sizeof *new_codes);

@@ -93,7 +93,7 @@ ffnn_status onnx_result(const onnx_reader *reader, const char *name, const onnx_
     return FFNN_OK;
 }
 
-static void blame(const pb_node *node)
+static void name_node_in_error(const pb_node *node)
 {
     const bool is_named = *pb_text(node->name) || !node->n_output;
     ffnn_set_error("node %s'%s' (%s): %s", is_named ? "" : "that makes ",
@@ -105,7 +105,7 @@ static ffnn_status lower_node(onnx_call *call)
 {
     const pb_node *node = call->node;
     const onnx_tensor *refused = NULL;
-    /* A loop over the rows can mend inputs that lacked only the batch size. */
+    /* A loop over the rows can take inputs that were refused only for lack of the batch size. */
     for (size_t i = 0; i < node->n_input && !refused && !onnx_is_loop(node); i++)
         if (call->in[i] && call->in[i]->kind == ONNX_REFUSED)
             refused = call->in[i];
@@ -113,7 +113,7 @@ static ffnn_status lower_node(onnx_call *call)
     if (status != FFNN_OK) {
         /* The outermost callers say enough, and more would crowd the reason out of the message. */
         if (call->reader->depth < 2 || !pb_begins(ffnn_last_error(), "node "))
-            blame(node);
+            name_node_in_error(node);
         if (status != FFNN_ERR_UNSUPPORTED && status != FFNN_ERR_ARGUMENT)
             return status;
         FFNN_TRY(onnx_mark_refused(call->reader, call->out));
@@ -125,7 +125,7 @@ static ffnn_status lower_node(onnx_call *call)
             call->out[i] = *refused;
         } else if (call->out[i].kind == ONNX_PENDING) {
             ffnn_set_error("its output %zu, '%s', is not supported", i + 1, node->output[i]);
-            blame(node);
+            name_node_in_error(node);
             FFNN_TRY(onnx_mark_refused(call->reader, &call->out[i]));
         }
     }
@@ -181,7 +181,7 @@ static ffnn_status lower_with_inputs(onnx_reader *reader, visit *visits, size_t 
             (must_wait && (slot < reader->slots + first_slot || slot->depth != reader->depth ||
                            visits[slot->producer].is_started))) {
             ffnn_set_error("no earlier node makes its input '%s'", name);
-            blame(node);
+            name_node_in_error(node);
             return FFNN_ERR_FORMAT;
         }
         current->call.in[current->inputs_found++] = slot ? slot->tensor : NULL;

@@ -1,4 +1,4 @@
-/* A graph as a standard ONNX model: its ports, names and opsets. spell.c writes the nodes. */
+/* A graph as a standard ONNX model: its ports, names and opsets. write_nodes.c writes the nodes. */
 #include <string.h>
 
 #include "base/sizes.h"

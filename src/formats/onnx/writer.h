@@ -29,7 +29,7 @@ static inline bool onnx_is_usable_name(const char *name)
     return name && *name && !pb_begins(name, ONNX_MADE_UP_PREFIX);
 }
 
-/* spell.c */
+/* write_nodes.c */
 void onnx_write_node(onnx_writer *w, ffnn_value index);
 const char *onnx_written_rows(onnx_writer *w, ffnn_value index);
 

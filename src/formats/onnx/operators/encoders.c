@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "formats/onnx/labels.h"
 #include "formats/onnx/operators.h"
-#include "formats/onnx/tails.h"
 
 /* The first of the attributes that is there, or else an empty list. `names` ends in NULL. */
 static ffnn_status any_list(onnx_call *call, const char *const *names, onnx_tensor *list)

@@ -1,4 +1,4 @@
-#include "formats/onnx/tails.h"
+#include "formats/onnx/labels.h"
 
 #include "base/reals.h"
 #include "graph/matching.h"
@@ -54,8 +54,9 @@ ffnn_status onnx_trace_signs(onnx_context *context, onnx_sign **signs)
     return FFNN_OK;
 }
 
-/* Exporters' tails are a few nodes long. The bound keeps a hostile file from costing more. */
-enum { LONGEST_TAIL = 16 };
+/* Exporters take a few nodes from scores to a label. The bound keeps a hostile file from costing
+ * more. */
+enum { MOST_LABEL_NODES = 16 };
 
 /* The earliest value from which `scores` follow by steps that can tie two columns only if they are
  * a rounding apart. A sigmoid is not one: it ties 20 with 30. */
@@ -63,7 +64,7 @@ static const ffnn_node *behind_order_keeping_steps(const ffnn_graph *graph, cons
                                                    ffnn_value scores)
 {
     const ffnn_node *node = &graph->nodes[scores];
-    for (int i = 0; i < LONGEST_TAIL && keeps_order(graph, node, signs); i++) {
+    for (int i = 0; i < MOST_LABEL_NODES && keeps_order(graph, node, signs); i++) {
         if (!ffnn_is_any_softmax(node) && !ffnn_is_binary(node, FFNN_BINARY_MUL) &&
             !ffnn_is_binary(node, FFNN_BINARY_DIV) &&
             !(node->op == FFNN_OP_CAST && !ffnn_is_half(node->type)))
@@ -97,14 +98,15 @@ bool onnx_shows_order(const ffnn_graph *graph, const onnx_sign *signs, ffnn_valu
                     *node = &graph->nodes[output];
     if (node->width != ffnn_graph_width(graph, scores))
         return false;
-    for (int i = 0; i < 2 * LONGEST_TAIL && node != origin && keeps_order(graph, node, signs); i++)
+    for (int i = 0; i < 2 * MOST_LABEL_NODES && node != origin && keeps_order(graph, node, signs);
+         i++)
         node = ffnn_operand_node(graph, node, 0);
     return node == origin || are_two_classes(graph, node, origin);
 }
 
 ffnn_value onnx_behind_casts(const ffnn_graph *graph, ffnn_value value)
 {
-    for (int i = 0; i < LONGEST_TAIL; i++) {
+    for (int i = 0; i < MOST_LABEL_NODES; i++) {
         const ffnn_node *node = &graph->nodes[value];
         if (node->op != FFNN_OP_CAST || ffnn_is_discontinuous(graph, node) ||
             !ffnn_is_real(node->type))
@@ -118,7 +120,7 @@ ffnn_value onnx_behind_casts(const ffnn_graph *graph, ffnn_value value)
 static const ffnn_node *behind_any_casts(const ffnn_graph *graph, const ffnn_node *node,
                                          bool may_be_negative)
 {
-    for (int i = 0; i < LONGEST_TAIL && node->op == FFNN_OP_CAST &&
+    for (int i = 0; i < MOST_LABEL_NODES && node->op == FFNN_OP_CAST &&
                     !(may_be_negative && ffnn_is_unsigned(node->type));
          i++)
         node = ffnn_operand_node(graph, node, 0);
@@ -186,7 +188,7 @@ bool onnx_is_counted_class(const ffnn_graph *graph, onnx_tensor *x, int64_t *fir
         return false;
     const ffnn_node *node = &graph->nodes[x->value];
     *first = 0;
-    for (int i = 0; i < LONGEST_TAIL && ffnn_element_size(node->type) >= 4 && node->width == 1;
+    for (int i = 0; i < MOST_LABEL_NODES && ffnn_element_size(node->type) >= 4 && node->width == 1;
          i++) {
         if (ffnn_node_is(node, FFNN_OP_REDUCE, FFNN_REDUCE_ARG_MAX)) {
             x->value = x->narrow = x->position = (ffnn_value)(node - graph->nodes);

@@ -1,6 +1,6 @@
 /* Recognising how a classifier's label follows from its scores. */
-#ifndef FFNN_FORMATS_ONNX_TAILS_H
-#define FFNN_FORMATS_ONNX_TAILS_H
+#ifndef FFNN_FORMATS_ONNX_LABELS_H
+#define FFNN_FORMATS_ONNX_LABELS_H
 
 #include "formats/onnx/tensor.h"
 
