@@ -50,8 +50,8 @@ static size_t page_size(void)
 static void *map_blob(size_t bytes, bool may_be_huge)
 {
     const size_t page = page_size();
-    const size_t huge_bytes =
-        may_be_huge ? (bytes + ffnn_min(bytes / 16, HUGE_PAGE / 2)) / HUGE_PAGE * HUGE_PAGE : 0;
+    const size_t most_waste = ffnn_min(bytes / 16, HUGE_PAGE / 2);
+    const size_t huge_bytes = may_be_huge ? (bytes + most_waste) / HUGE_PAGE * HUGE_PAGE : 0;
     const size_t kept = page + ffnn_max(huge_bytes, ffnn_round_up(bytes, page));
     const size_t slack = huge_bytes ? HUGE_PAGE : 0;
     char *block =

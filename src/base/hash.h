@@ -24,8 +24,9 @@ static inline uint64_t ffnn_hash_seed(const void *table)
  * are kept nearly empty. */
 static inline size_t ffnn_hash_slots(size_t count)
 {
-    size_t slots = 8;
-    while (slots < count * (count <= 256 ? 8 : 2))
+    enum { LEAST_SLOTS = 8, SMALL_COUNT = 256, SLOTS_A_KEY_IF_SMALL = 8, SLOTS_A_KEY = 2 };
+    size_t slots = LEAST_SLOTS;
+    while (slots < count * (count <= SMALL_COUNT ? SLOTS_A_KEY_IF_SMALL : SLOTS_A_KEY))
         slots *= 2;
     return slots;
 }

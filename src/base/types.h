@@ -74,6 +74,7 @@ static inline ffnn_range ffnn_type_range(ffnn_element type)
 
 /* Below this magnitude a float tells every integer from its neighbours. */
 #define FFNN_FLOAT_INTEGERS 0x1p24
+#define FFNN_DOUBLE_INTEGERS 0x1p53 /* likewise for a double */
 
 /* The nearest number with `digits` binary digits. Below `least`, the spacing stays as it is. */
 static inline double ffnn_round_to_digits(double x, int digits, double least, double largest)

@@ -52,19 +52,21 @@ typedef enum {
 typedef struct {
     ffnn_op op;
     ffnn_element type;
-    uint32_t function;
+    uint32_t function; /* see ffnn_op; in a plan, a dense node has an ffnn_layer_rows here */
     uint32_t width;
     uint32_t operand_count;
     const ffnn_value *operands;
     const char *name; /* its first name, or NULL */
 
     float alpha, beta;
-    uint32_t groups; /* 0 or 1 for the whole row: see ffnn_groups() */
-    uint32_t terms;  /* in each sum of a product */
-    uint32_t start;
+    uint32_t groups;     /* 0 or 1 for the whole row: see ffnn_groups() */
+    uint32_t terms;      /* in each sum of a product */
+    uint32_t start;      /* an input's or a slice's first column; in find, the position for a NaN */
     uint32_t table_rows; /* embed; the count of find's keys */
     ffnn_layout layout;  /* dense */
-    bool unknown_is_nan; /* one-hot: a value in no category gives NaN, not zeros */
+    /* One-hot: a value in no category gives NaN, not zeros. In a plan's cast, so does an integer
+     * that no float equals. */
+    bool unknown_is_nan;
     ffnn_weights *weights;
     const double *numbers;   /* a constant, categories or keys */
     const int64_t *integers; /* the same exactly, for an integer constant or integer keys */

@@ -223,10 +223,11 @@ static bool fuse_gated(ffnn_simplified *s, ffnn_value value)
     return false;
 }
 
-/* x > 20 ? x : softplus(x), as PyTorch writes it. From 17 on, the two are the same float. */
+/* x > 20 ? x : softplus(x), as PyTorch writes it. */
 static bool fuse_softplus(ffnn_simplified *s, ffnn_value value)
 {
     const ffnn_graph *graph = &s->graph;
+    const double least_threshold = 17; /* from here on, the two are the same float */
     const ffnn_node *node = node_if(graph, value, FFNN_OP_CHOOSE, 0);
     if (!node)
         return false;
@@ -235,7 +236,8 @@ static bool fuse_softplus(ffnn_simplified *s, ffnn_value value)
     double threshold = 0;
     return test && peel(graph, &x, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS) && node->operands[1] == x &&
            test->operands[0] == x && ffnn_as_scalar(graph, test->operands[1], &threshold) &&
-           threshold >= 17 && rewrite_as(s, value, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS, x, 0);
+           threshold >= least_threshold &&
+           rewrite_as(s, value, FFNN_OP_UNARY, FFNN_UNARY_SOFTPLUS, x, 0);
 }
 
 static bool fuse_sum_of_squares(ffnn_simplified *s, ffnn_value value)
@@ -249,8 +251,9 @@ static bool fuse_sum_of_squares(ffnn_simplified *s, ffnn_value value)
 /* Step back over max(value, bound), spelled either way. */
 static bool peel_lower_bound(const ffnn_graph *graph, ffnn_value *value, double *bound)
 {
+    const float no_upper_bound = 3.4e38f; /* exporters write FLT_MAX for none */
     const ffnn_node *clip = node_if(graph, *value, FFNN_OP_UNARY, FFNN_UNARY_CLIP);
-    if (!clip || clip->beta < 3.4e38f)
+    if (!clip || clip->beta < no_upper_bound)
         return peel_scalar(graph, value, FFNN_BINARY_MAX, bound);
     *bound = clip->alpha;
     *value = clip->operands[0];
@@ -349,7 +352,7 @@ void ffnn_fuse_patterns(ffnn_simplified *s)
     static bool (*const patterns[])(ffnn_simplified *, ffnn_value) = {
         fuse_simple, fuse_gated, fuse_softplus, fuse_sum_of_squares, fuse_normalization};
     for (ffnn_value value = 0; value < s->graph.node_count; value++) {
-        /* Only the first leaves every digit as it is. */
+        /* Only the first pattern leaves every digit as it is. */
         const ffnn_marks marks = s->marks[value];
         const size_t count =
             marks.feeds_discontinuity && !marks.follows_dense ? 1 : FFNN_COUNT(patterns);

@@ -5,6 +5,8 @@
 
 enum { TRANSPOSING = 4, FINISHING = 4, ACTIVATING = 12, SOFTMAX_VECTORS = 10, DOT_VECTORS = 6 };
 enum { LONGEST_CHAIN = 64 };
+/* With fewer independent sums than this, each multiply-add waits for the one before. */
+enum { SUMS_IN_FLIGHT = 4 };
 
 static ptrdiff_t transposing_cost(size_t width, size_t lanes)
 {
@@ -23,10 +25,11 @@ static ptrdiff_t gain_of(const ffnn_dense *layer, size_t lanes)
             : (ffnn_round_up(layer->inputs, lanes) + DOT_VECTORS * lanes) * layer->outputs;
     /* One output at a time, each term waits for the one before. */
     const size_t across = layer->packed[FFNN_IN_STRIPS]
-                              ? (a_lane + FINISHING) * ffnn_max(layer->outputs, 4)
-                              : 4 * a_lane * layer->outputs;
+                              ? (a_lane + FINISHING) * ffnn_max(layer->outputs, SUMS_IN_FLIGHT)
+                              : SUMS_IN_FLIGHT * a_lane * layer->outputs;
+    const size_t margin = across / 32; /* so that a near tie keeps the usual kernel */
     return (ptrdiff_t)(usual + (layer->epilogue.is_softmax ? SOFTMAX_VECTORS * lanes : 0)) -
-           (ptrdiff_t)(across + across / 32);
+           (ptrdiff_t)(across + margin);
 }
 
 /* The narrow layer whose step comes next. */

@@ -92,6 +92,7 @@ bool ffnn_charge_columns(ffnn_planner *planner, size_t count)
 /* The planner takes over the simplified graph's arrays. */
 static ffnn_status start_from(const ffnn_graph *source, ffnn_planner *planner)
 {
+    enum { BASE_COLUMNS = 1 << 20, USES_A_CONSTANT = 4 }; /* see `columns_left` */
     ffnn_simplified simplified;
     const ffnn_status status = ffnn_simplify(source, FFNN_FOR_RUNNING, &simplified);
     planner->graph = simplified.graph;
@@ -102,10 +103,10 @@ static ffnn_status start_from(const ffnn_graph *source, ffnn_planner *planner)
     planner->values = calloc(source->node_count, sizeof *planner->values);
     if (!planner->values)
         return ffnn_no_memory("the plan");
-    planner->columns_left = (size_t)1 << 20;
+    planner->columns_left = BASE_COLUMNS;
     for (size_t v = 0; v < source->node_count; v++)
         if (source->nodes[v].op == FFNN_OP_CONSTANT)
-            planner->columns_left += 4 * (size_t)source->nodes[v].width;
+            planner->columns_left += USES_A_CONSTANT * (size_t)source->nodes[v].width;
     ffnn_count_uses(planner);
     return FFNN_OK;
 }

@@ -164,6 +164,7 @@ void *ffnn_plan_keep(ffnn_plan *plan, const void *blob);
 void *ffnn_plan_array(ffnn_plan *plan, size_t count, size_t size);
 ffnn_step *ffnn_new_step(ffnn_planner *planner, ffnn_value value, ffnn_step_kind kind,
                          const char *name);
+/* Take them from `columns_left`; false, with none taken, if there are too few. */
 bool ffnn_charge_columns(ffnn_planner *planner, size_t count);
 
 static inline bool ffnn_is_elementwise(const ffnn_node *node)

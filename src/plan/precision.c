@@ -19,7 +19,8 @@ enum { LEAST_INPUTS = 32, LEAST_OUTPUTS = 32, LEAST_WEIGHTS = 8192 };
 /* A row's norm is fixed in int16, so even an ordinary one has fewer digits as it grows longer. */
 static double int16_noise(size_t inputs)
 {
-    return INT16_NOISE * fmin(fmax(sqrt((double)inputs / 512), 1), 3);
+    enum { INPUTS_BEFORE_GROWTH = 512, MOST_GROWTH = 3 };
+    return INT16_NOISE * fmin(fmax(sqrt((double)inputs / INPUTS_BEFORE_GROWTH), 1), MOST_GROWTH);
 }
 
 static bool is_worth_rounding(const ffnn_dense *layer)

@@ -9,6 +9,7 @@
 /* Whether each column holds whole numbers that are at most 255 apart, from zero too. */
 static bool are_bytes(const float *plain, size_t inputs, size_t outputs, float *low, float *high)
 {
+    const float rounder = 0x1.8p23f; /* adding it leaves no fraction */
     bool are_whole = true;
     for (size_t j = 0; j < outputs; j++)
         low[j] = high[j] = 0;
@@ -17,7 +18,7 @@ static bool are_bytes(const float *plain, size_t inputs, size_t outputs, float *
             const float weight = plain[k * outputs + j];
             low[j] = weight < low[j] ? weight : low[j];
             high[j] = weight > high[j] ? weight : high[j];
-            are_whole &= weight == weight + 0x1.8p23f - 0x1.8p23f;
+            are_whole &= weight == weight + rounder - rounder;
         }
     }
     for (size_t j = 0; j < outputs; j++)

@@ -12,8 +12,9 @@
 
 #define NO_COLUMN UINT32_MAX
 
-/* Columns traced and categories listed, beyond four for each input column. */
+/* The limit on work, in columns traced. Each input column adds to it. */
 #define MOST_WORK ((size_t)1 << 25)
+enum { WORK_AN_INPUT_COLUMN = 4, WORK_A_CATEGORY = 8 };
 
 typedef struct {
     const uint32_t *columns; /* the input column behind each of its own; NULL if there is none */
@@ -148,7 +149,7 @@ static ffnn_status make_vocabulary(tracer *t, const text_search *searches, size_
     size_t keys = 0;
     for (size_t i = 0; i < count; i++)
         keys += graph->nodes[searches[i].find].table_rows;
-    FFNN_TRY(charge(t, 8 * keys));
+    FFNN_TRY(charge(t, WORK_A_CATEGORY * keys));
     ffnn_vocabulary *vocabulary = ffnn_plan_keep(t->planner->plan, ffnn_vocabulary_create(keys));
     if (!vocabulary)
         return ffnn_no_memory("a vocabulary");
@@ -284,7 +285,7 @@ ffnn_status ffnn_describe_columns(ffnn_planner *planner)
     tracer t = {.planner = planner,
                 .columns = plan->columns,
                 .origins = calloc(count, sizeof *t.origins),
-                .work_left = MOST_WORK + 4 * plan->input_width};
+                .work_left = MOST_WORK + WORK_AN_INPUT_COLUMN * plan->input_width};
     const ffnn_status status = t.columns && t.origins ? trace_all(&t) : ffnn_no_memory("the plan");
     for (size_t v = 0; t.origins && v < count; v++)
         if (t.origins[v].owns_columns)

@@ -31,7 +31,7 @@ static bool are_dense_keys(const ffnn_node *find, ffnn_key_table *table)
     double least = INFINITY, most = -INFINITY;
     for (size_t i = 0; i < find->table_rows; i++) {
         const double key = find->numbers[i];
-        if (!(fabs(key) < 0x1p53) || key != (double)(int64_t)key)
+        if (!(fabs(key) < FFNN_DOUBLE_INTEGERS) || key != (double)(int64_t)key)
             return false;
         least = key < least ? key : least;
         most = key > most ? key : most;

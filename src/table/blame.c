@@ -203,7 +203,7 @@ static bool is_valid_integer(const ffnn_input *row, size_t column, ffnn_element 
     const ffnn_range range = ffnn_type_range(type);
     const double x = ffnn_input_number(row, column);
     const int64_t *integers = ffnn_input_integers(row);
-    if (integers && fabs(x) >= 0x1p53)
+    if (integers && fabs(x) >= FFNN_DOUBLE_INTEGERS)
         return x >= range.least && x <= range.most &&
                ffnn_integer_to_double(type, (ffnn_integer){integers[column], 0}) == x;
     return x == trunc(x) && !ffnn_integer_from_real(x, range).is_nan;

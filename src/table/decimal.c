@@ -101,7 +101,8 @@ double ffnn_decimal_value(const void *bytes, size_t size, int32_t scale, int64_t
     uint64_t words[WORDS], whole = 0;
     const bool is_negative = load_magnitude(bytes, size, words);
     const double magnitude = nearest(words, scale);
-    const bool is_exact = integer && magnitude >= 0x1p53 && to_whole(words, scale, &whole);
+    const bool is_exact =
+        integer && magnitude >= FFNN_DOUBLE_INTEGERS && to_whole(words, scale, &whole);
     if (integer)
         *integer = is_exact ? (int64_t)(is_negative ? 0 - whole : whole) : 0;
     return is_negative ? -magnitude : magnitude;

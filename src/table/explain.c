@@ -35,7 +35,7 @@ static bool print_integer(const ffnn_input *row, size_t column, char out[QUOTE_S
 {
     const double number = ffnn_input_number(row, column);
     const int64_t *integers = ffnn_input_integers(row);
-    if (row->type != FFNN_INT64 && fabs(number) < 0x1p53)
+    if (row->type != FFNN_INT64 && fabs(number) < FFNN_DOUBLE_INTEGERS)
         return number == trunc(number) && snprintf(out, QUOTE_SIZE, "%.0f", number) > 0;
     if (integers && (double)integers[column] == number)
         return snprintf(out, QUOTE_SIZE, "%" PRId64, integers[column]) > 0;

@@ -6,6 +6,10 @@
 #include "input/cell.h"
 #include "input/csv_sample.h"
 
+/* So many numbers in a pattern are taken for no accident. */
+enum { LEAST_PATTERN = 5 };
+enum { FIRST_YEAR = 1900, LAST_YEAR = 2100 };
+
 status csv_header_names(const csv_record *record, names *header)
 {
     const size_t first = header->count;
@@ -72,7 +76,7 @@ static bool counts_from_zero(const csv_record *split, bool *has_index)
     return true;
 }
 
-/* Whether a record's numbers are in equal steps: five or more, as wavelengths are, or years. */
+/* Whether a record's numbers are in equal steps: many, as wavelengths are, or years. */
 static bool rises_evenly(const csv_record *split)
 {
     size_t count = 0;
@@ -87,10 +91,10 @@ static bool rises_evenly(const csv_record *split)
             step = value - last;
         if (count > 2 && !(fabs(value - last - step) < 1e-6 * fabs(step)))
             return false;
-        are_years &= value >= 1900 && value <= 2100 && value == floor(value);
+        are_years &= value >= FIRST_YEAR && value <= LAST_YEAR && value == floor(value);
         last = value;
     }
-    return count >= 5 || (count >= 2 && are_years && step != 0);
+    return count >= LEAST_PATTERN || (count >= 2 && are_years && step != 0);
 }
 
 /* The first row of a table may be a header of numbers. */
@@ -116,9 +120,9 @@ static status detect_numeric_header(const reader *self, csv_sample *sample, size
     const status result = holds_names(self, sample, index, &holds);
     if (result || (!holds && !is_doubtful))
         return result;
-    /* Five numbers are no accident if they are the model's names, or pandas' above decimals. */
+    /* Enough numbers are a header if they are the model's names, or pandas' above decimals. */
     holds |= counts && rows_have_decimals;
-    *has_header = holds && self->width >= 5;
+    *has_header = holds && self->width >= LEAST_PATTERN;
     if (*has_header)
         return STATUS_OK;
     return reader_fail_at(

@@ -13,8 +13,9 @@ status parquet_open(reader *self);
  * in cache. */
 static inline size_t rows_per_chunk(const reader *self, size_t row_bytes)
 {
-    const size_t printed_bytes = 12 * ffnn_model_output_width(self->model);
-    const size_t rows = ((size_t)256 << 10) / larger(row_bytes, printed_bytes);
+    enum { CHUNK_BYTES = 256 << 10, PRINTED_FLOAT_BYTES = 12 };
+    const size_t printed_bytes = PRINTED_FLOAT_BYTES * ffnn_model_output_width(self->model);
+    const size_t rows = CHUNK_BYTES / larger(row_bytes, printed_bytes);
     return larger(rows / self->batch_rows, 1) * self->batch_rows;
 }
 

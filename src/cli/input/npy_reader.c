@@ -11,7 +11,7 @@
 #include "util/numbers.h"
 
 /* Each column of a Fortran-order chunk is a read of its own, so those chunks are long. */
-enum { FORTRAN_CHUNK_BYTES = 4 << 20 };
+enum { FORTRAN_CHUNK_BYTES = 4 << 20, MOST_FORTRAN_GROWTH = 4 };
 
 typedef struct {
     npy_header header;
@@ -246,8 +246,8 @@ status npy_open(reader *self)
     const size_t row_bytes = self->width * header->size;
     array->chunk_rows = rows_per_chunk(self, row_bytes);
     if (header->is_fortran)
-        array->chunk_rows *=
-            smaller(larger(FORTRAN_CHUNK_BYTES / row_bytes / array->chunk_rows, 1), 4);
+        array->chunk_rows *= smaller(larger(FORTRAN_CHUNK_BYTES / row_bytes / array->chunk_rows, 1),
+                                     MOST_FORTRAN_GROWTH);
 
     const size_t header_length = self->input.is_file ? header->length : 0;
     if (header->is_fortran && !self->input.is_file && (result = source_spool(&self->input)))

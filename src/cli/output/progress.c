@@ -7,7 +7,8 @@
 #include "util/escape.h"
 #include "util/report.h"
 
-enum { BAR_WIDTH = 20 };
+enum { BAR_WIDTH = 20, UNKNOWN_TERMINAL_WIDTH = 200 };
+static const double redraw_seconds = 0.1;
 
 void progress_start(progress *bar)
 {
@@ -17,7 +18,7 @@ void progress_start(progress *bar)
 
 void progress_update(progress *bar, uint64_t rows, double share)
 {
-    if (!bar->is_wanted || seconds_now() - bar->last_drawn < 0.1)
+    if (!bar->is_wanted || seconds_now() - bar->last_drawn < redraw_seconds)
         return;
     bar->last_drawn = seconds_now();
     bar->is_shown = true;
@@ -39,8 +40,8 @@ void progress_update(progress *bar, uint64_t rows, double share)
     /* A line that wrapped could not be drawn over. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    (void)fprintf(stderr, "\r%.*s\033[K", window.ws_col ? window.ws_col - 1 : 200,
-                  buffer_text(&line));
+    (void)fprintf(stderr, "\r%.*s\033[K",
+                  window.ws_col ? window.ws_col - 1 : UNKNOWN_TERMINAL_WIDTH, buffer_text(&line));
     buffer_free(&line);
 }
 

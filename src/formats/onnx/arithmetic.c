@@ -213,7 +213,8 @@ ffnn_status onnx_apply(onnx_context *context, ffnn_binary function, const onnx_t
 static ffnn_status choose_simply(ffnn_graph *graph, ffnn_value mask, ffnn_value if_set,
                                  ffnn_value if_clear, ffnn_value *out)
 {
-    for (int depth = 0; depth < 4; depth++) {
+    enum { MOST_NEGATIONS = 4 };
+    for (int depth = 0; depth < MOST_NEGATIONS; depth++) {
         const ffnn_node *test = &graph->nodes[mask];
         if (!ffnn_is_binary(test, FFNN_BINARY_EQUAL))
             break;
