@@ -115,7 +115,7 @@ static status check_same_columns(const reader *input, names *earlier)
             result = FAIL(STATUS_DATA,
                           "%s has the column '%s' where an earlier input has '%s'; give %s the "
                           "columns' names",
-                          input->input.name, name, earlier->items[i],
+                          input->source.name, name, earlier->items[i],
                           i < unnamed ? "--columns" : "--keep");
     }
     return result;
@@ -134,7 +134,7 @@ static status score_input(job *work, const options *given, bool is_first)
     progress_erase(&work->bar);
     /* Only CSV is read to its end. Damage in another format may be a change that is under way. */
     if (input->format != INPUT_CSV && (!result || result == STATUS_DATA) &&
-        source_check_unchanged(&input->input))
+        source_check_unchanged(&input->source))
         return STATUS_IO;
     return result;
 }

@@ -22,7 +22,7 @@ static const char *layout_hint(const reader *self)
 
 static status bind_kept(reader *self, const char *name, size_t *position)
 {
-    const char *file = self->input.name;
+    const char *file = self->source.name;
     const size_t count =
         self->has_header ? name_index_find(&self->header_index, span_of(name), position) : 0;
     if (count == 1)
@@ -113,7 +113,7 @@ static status bind_by_position(reader *self)
         return FAIL(STATUS_DATA,
                     "%s has %zu column%s%s, but the model takes %zu; name its inputs with "
                     "--columns%s",
-                    self->input.name, count, plural(count),
+                    self->source.name, count, plural(count),
                     self->kept_names.count ? " besides those kept" : "", self->width,
                     count > self->width ? ", or set the others aside with --keep"
                                         : layout_hint(self));
@@ -122,14 +122,14 @@ static status bind_by_position(reader *self)
         return FAIL(STATUS_DATA,
                     "%s starts with column names, or a row with no %s; pass --header or "
                     "--no-header",
-                    self->input.name,
+                    self->source.name,
                     self->kind_counts[FFNN_COLUMN_TEXT] ? "known value" : "numbers");
 
     if (self->has_header)
         note("the model has no column names, so columns bind by position: '%s' to '%s'",
              header->items[self->positions[0]], header->items[self->positions[count - 1]]);
     else if (!self->options->text)
-        note("%s has no header%s, so columns bind by position", self->input.name,
+        note("%s has no header%s, so columns bind by position", self->source.name,
              self->options->header == DETECT ? " (if it has, pass --header)" : "");
     return STATUS_OK;
 }
@@ -156,7 +156,7 @@ status bind_input_columns(reader *self)
                       STATUS_DATA);
     if (!result)
         return STATUS_OK;
-    return FAIL(result, "%s: %s%s", self->input.name, failure_message(),
+    return FAIL(result, "%s: %s%s", self->source.name, failure_message(),
                 self->has_header ? layout_hint(self)
                                  : "; with no header, its columns are named 1, 2, 3...");
 }

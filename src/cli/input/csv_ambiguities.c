@@ -128,7 +128,7 @@ status csv_check_row_names(const reader *self, csv_sample *sample, size_t first)
     return FAIL(STATUS_DATA,
                 "%s: each row has one field too many, which may be a row name at its start or a "
                 "closing separator; pass --row-names or --no-row-names",
-                self->input.name);
+                self->source.name);
 }
 
 /* ---- A second header ---- */

@@ -163,7 +163,7 @@ static status refuse_late_header(const reader *self, csv_sample *sample, size_t 
                 FAIL(STATUS_DATA,
                      "%s, line %zu: this looks like the header, but a line above it looks like "
                      "a row; pass --skip-lines %zu, or --no-header",
-                     self->input.name, line, line - 1);
+                     self->source.name, line, line - 1);
     }
     return result;
 }

@@ -30,7 +30,7 @@ static status refuse_alignment(const reader *self)
             return FAIL(STATUS_DATA,
                         "%s seems to line up its columns with spaces; save it as CSV or, if each "
                         "space ends a field, pass --separator ' '",
-                        self->input.name);
+                        self->source.name);
     return STATUS_OK;
 }
 
@@ -138,11 +138,11 @@ static void skip_to_rows(reader *self, const csv_sample *sample, size_t first)
 {
     if (first > (size_t)self->has_header)
         note("%s: the table starts at line %zu; the lines above it are taken for a title",
-             self->input.name,
+             self->source.name,
              (size_t)self->first_line + sample->records[first - self->has_header].line);
     if (first > 0) {
         const sample_record *above = &sample->records[first - 1];
-        source_skip(&self->input, (size_t)(above->next - sample->text.begin));
+        source_skip(&self->source, (size_t)(above->next - sample->text.begin));
         self->first_line += above->next_line;
     }
 }

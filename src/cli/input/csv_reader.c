@@ -31,7 +31,7 @@ static status take_chunk(reader *self, chunk *part)
     /* With room for a CRLF, and the byte that shows it to be whole. */
     const size_t most = CSV_RECORD_LIMIT + 3;
     for (size_t size = table->chunk_bytes; !result; size = smaller(2 * size, most)) {
-        if ((result = source_read(&self->input, size - bytes->length, bytes)))
+        if ((result = source_read(&self->source, size - bytes->length, bytes)))
             break;
         const span text = {bytes->data, bytes->data + bytes->length};
         const bool is_last = bytes->length < size;
@@ -40,7 +40,7 @@ static status take_chunk(reader *self, chunk *part)
         if (part->size == 0 && size == most)
             part->size = most; /* decoding refuses it, and knows its line */
         if (part->size > 0 || is_last) {
-            result = source_unread(&self->input, (span){text.begin + part->size, text.end});
+            result = source_unread(&self->source, (span){text.begin + part->size, text.end});
             bytes->data[part->size] = '\n';
             break;
         }

@@ -141,11 +141,11 @@ static status skip_line(reader *self, bool *at_end)
 {
     for (;;) {
         span next;
-        const status result = source_peek(&self->input, 2, &next);
+        const status result = source_peek(&self->source, 2, &next);
         if (result || (*at_end = span_length(next) == 0))
             return result;
         const char byte = *next.begin;
-        source_skip(&self->input, 1);
+        source_skip(&self->source, 1);
         if (byte == '\n' || (byte == '\r' && (span_length(next) == 1 || next.begin[1] != '\n'))) {
             self->first_line++;
             return STATUS_OK;
@@ -158,12 +158,12 @@ static status skip_preamble(reader *self, char *separator)
 {
     span start;
     bool at_end = false;
-    status result = source_peek(&self->input, 3, &start);
+    status result = source_peek(&self->source, 3, &start);
     if (!result && starts_with(start, UTF8_MARK))
-        source_skip(&self->input, 3);
+        source_skip(&self->source, 3);
     for (size_t i = 0; !result && !at_end && i < self->options->skip_lines; i++)
         result = skip_line(self, &at_end);
-    if (result || (result = source_peek(&self->input, 6, &start)))
+    if (result || (result = source_peek(&self->source, 6, &start)))
         return result;
     if (span_length(start) < 6 || strncasecmp(start.begin, "sep=", 4) != 0 || !start.begin[4] ||
         !strchr(",;\t| ", start.begin[4]) || (start.begin[5] != '\n' && start.begin[5] != '\r'))
@@ -180,7 +180,7 @@ status csv_sample_take(reader *self, csv_sample *sample)
     for (size_t size = FIRST_SAMPLE_BYTES; !result; size *= 4) {
         span text;
         const size_t wanted = smaller(size, CSV_RECORD_LIMIT) + 2;
-        if ((result = source_peek(&self->input, wanted, &text)))
+        if ((result = source_peek(&self->source, wanted, &text)))
             break;
         const bool is_all = span_length(text) < wanted;
         char separator = given;
@@ -192,9 +192,9 @@ status csv_sample_take(reader *self, csv_sample *sample)
             continue;
         if (sample->count > 0)
             break;
-        return is_all ? FAIL(STATUS_DATA, "%s is empty", self->input.name)
+        return is_all ? FAIL(STATUS_DATA, "%s is empty", self->source.name)
                       : FAIL(STATUS_DATA, "%s has no whole record within the limit of 64 MiB",
-                             self->input.name);
+                             self->source.name);
     }
     return result;
 }

@@ -26,10 +26,10 @@ static status check_length(const reader *self, uint64_t length, uint64_t expecte
 {
     if (length < expected)
         return FAIL(STATUS_DATA, "%s is cut short: its header promises %" PRIu64 " row%s",
-                    self->input.name, self->rows, plural(self->rows));
+                    self->source.name, self->rows, plural(self->rows));
     if (length > expected)
         return FAIL(STATUS_DATA, "%s goes on after its array; save one array to a file",
-                    self->input.name);
+                    self->source.name);
     return STATUS_OK;
 }
 
@@ -44,10 +44,10 @@ static status take_chunk(reader *self, chunk *part)
     array->next_row += part->size;
 
     const size_t length = part->size * self->width * array->header.size;
-    if (self->input.is_file) {
+    if (self->source.is_file) {
         return buffer_room(&part->bytes, length) ? STATUS_OK : FAIL_MEMORY();
     }
-    const status result = source_read(&self->input, larger(length, 1), &part->bytes);
+    const status result = source_read(&self->source, larger(length, 1), &part->bytes);
     return result ? result : check_length(self, part->bytes.length, length);
 }
 
@@ -73,7 +73,7 @@ static status load_chunk(const reader *self, chunk *part)
         const uint64_t element = header->is_fortran
                                      ? fortran_column(header, i) * self->rows + part->first_row
                                      : part->first_row * self->width;
-        result = read_at(self->input.descriptor, self->input.name, part->bytes.data + i * length,
+        result = read_at(self->source.descriptor, self->source.name, part->bytes.data + i * length,
                          length, array->data_offset + element * header->size);
     }
     return result;
@@ -146,7 +146,7 @@ static status decode_batch(const reader *self, chunk *part, batch *rows)
     const npy_header *header = &array->header;
     arrow_release(&rows->table);
     rows->rows = rows->faults = 0;
-    if (part->done == 0 && self->input.is_file) {
+    if (part->done == 0 && self->source.is_file) {
         const status result = load_chunk(self, part);
         if (result)
             return result;
@@ -210,7 +210,7 @@ static status count_rows(reader *self, npy_header *header)
     buffer shape = {0};
     for (size_t i = 0; i < header->axes; i++)
         buffer_printf(&shape, "%s%" PRIu64, i ? ", " : "", header->shape[i]);
-    set_failure_message("%s has shape (%s), but the model takes rows of %zu", self->input.name,
+    set_failure_message("%s has shape (%s), but the model takes rows of %zu", self->source.name,
                         buffer_text(&shape), self->width);
     buffer_free(&shape);
     return STATUS_DATA;
@@ -220,12 +220,12 @@ status npy_open(reader *self)
 {
     if (self->options->keep.count > 0 || self->options->columns_were_typed)
         return FAIL(STATUS_USAGE, "%s is .npy, which has no column names for --keep or --columns",
-                    self->input.name);
+                    self->source.name);
     if (self->kind_counts[FFNN_COLUMN_TEXT] > 0)
         return FAIL(STATUS_DATA,
                     "%s is .npy, which has no text for the model's text columns; give "
                     "it CSV or Parquet",
-                    self->input.name);
+                    self->source.name);
     self->format = INPUT_NPY;
     self->row_fields = row_fields;
     self->take = take_chunk;
@@ -234,7 +234,7 @@ status npy_open(reader *self)
     if (!array)
         return FAIL_MEMORY();
     npy_header *header = &array->header;
-    status result = npy_read_header(&self->input, header);
+    status result = npy_read_header(&self->source, header);
     if (result || (result = count_rows(self, header)))
         return result;
 
@@ -249,13 +249,13 @@ status npy_open(reader *self)
         array->chunk_rows *= smaller(larger(FORTRAN_CHUNK_BYTES / row_bytes / array->chunk_rows, 1),
                                      MOST_FORTRAN_GROWTH);
 
-    const size_t header_length = self->input.is_file ? header->length : 0;
-    if (header->is_fortran && !self->input.is_file && (result = source_spool(&self->input)))
+    const size_t header_length = self->source.is_file ? header->length : 0;
+    if (header->is_fortran && !self->source.is_file && (result = source_spool(&self->source)))
         return result;
-    array->data_offset = self->input.start + header_length;
-    if (self->input.is_file)
-        result = check_length(self, self->input.size, header_length + self->rows * row_bytes);
+    array->data_offset = self->source.start + header_length;
+    if (self->source.is_file)
+        result = check_length(self, self->source.size, header_length + self->rows * row_bytes);
     if (!result && ffnn_model_column_name(self->model, 0))
-        note("%s has no column names, so columns bind by position", self->input.name);
+        note("%s has no column names, so columns bind by position", self->source.name);
     return result;
 }

@@ -14,7 +14,7 @@ static status take_chunk(reader *self, chunk *part)
     arrow_release(&part->kept_text);
     arrow_release(&part->columns);
     const status result =
-        check_parquet(parquet->read(parquet_message(), &part->columns), self->input.name);
+        check_parquet(parquet->read(parquet_message(), &part->columns), self->source.name);
     part->size = part->columns.release ? (size_t)part->columns.length : 0;
     part->done = part->lines = 0;
     return result;
@@ -108,14 +108,14 @@ static status select_columns(reader *self)
     if (!result)
         result = check_parquet(parquet->select(parquet_message(), columns, count,
                                                batches * self->batch_rows, self->options->threads),
-                               self->input.name);
+                               self->source.name);
     free(columns);
     return result;
 }
 
 status parquet_open(reader *self)
 {
-    source *input = &self->input;
+    source *input = &self->source;
     self->format = INPUT_PARQUET;
     self->take = take_chunk;
     self->decode = decode_batch;

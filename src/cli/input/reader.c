@@ -22,7 +22,7 @@ static status open_format(reader *self)
 {
     const input_options *options = self->options;
     span start;
-    status result = source_peek(&self->input, MAGIC_BYTES, &start);
+    status result = source_peek(&self->source, MAGIC_BYTES, &start);
     if (result)
         return result;
     if (starts_with(start, NPY_MAGIC))
@@ -34,9 +34,9 @@ static status open_format(reader *self)
         return FAIL(STATUS_DATA, "%s does not start as a %s file does", options->path,
                     strrchr(options->path, '.'));
     if (options->encoding)
-        result = source_decode(&self->input, options->encoding);
+        result = source_decode(&self->source, options->encoding);
     if (!result && !options->text)
-        result = refuse_foreign(&self->input);
+        result = refuse_foreign(&self->source);
     return result ? result : csv_open(self);
 }
 
@@ -60,8 +60,8 @@ status reader_open(reader *self, const ffnn_model *model, const input_options *o
         self->positions[i] = i;
     }
     const status result = options->text
-                              ? source_open_text(&self->input, options->path, options->text)
-                              : source_open(&self->input, options->path);
+                              ? source_open_text(&self->source, options->path, options->text)
+                              : source_open(&self->source, options->path);
     return result ? result : open_format(self);
 }
 
@@ -70,7 +70,7 @@ void reader_close(reader *self)
     arrow_release_schema(&self->schema);
     arrow_release_schema(&self->file_schema);
     free(self->state);
-    source_close(&self->input);
+    source_close(&self->source);
     name_index_free(&self->header_index);
     names_free(&self->header);
     names_free(&self->kept_names);
@@ -127,7 +127,7 @@ const char *reader_line_word(const reader *self)
 
 status reader_fail_at(const reader *self, uint64_t line, const char *message)
 {
-    return FAIL(STATUS_DATA, "%s, %s %" PRIu64 ": %s", self->input.name, reader_line_word(self),
+    return FAIL(STATUS_DATA, "%s, %s %" PRIu64 ": %s", self->source.name, reader_line_word(self),
                 line, message);
 }
 

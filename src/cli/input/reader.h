@@ -102,7 +102,7 @@ struct reader {
     size_t width;
     uint8_t *kinds;        /* each column's ffnn_column_kind */
     size_t kind_counts[3]; /* by ffnn_column_kind */
-    source input;
+    source source;
 
     input_format format;
     uint64_t first_line; /* the number of the first chunk's first line or row */

@@ -29,7 +29,7 @@ static status fail_not_utf8(const job *work, span text)
     append_excerpt(&excerpt, text);
     set_failure_message("%s: %s is not UTF-8, as Parquet's text must be; pass --encoding, such as "
                         "cp1252",
-                        work->input.input.name, buffer_text(&excerpt));
+                        work->input.source.name, buffer_text(&excerpt));
     buffer_free(&excerpt);
     return STATUS_DATA;
 }
@@ -56,7 +56,7 @@ static status begin(job *work, bool is_first)
     if (!result)
         result = check_parquet(
             parquet->begin(parquet_message(), work->results.target.descriptor, &schema),
-            is_first ? work->results.name : input->input.name);
+            is_first ? work->results.name : input->source.name);
     arrow_release_schema(&schema);
     return result;
 }
@@ -158,7 +158,7 @@ static status write_rows(job *work, piece *next)
         return STATUS_OK;
     const status result = parquet->write(parquet_message(), &next->table);
     return check_parquet(result,
-                         result == STATUS_DATA ? work->input.input.name : work->results.name);
+                         result == STATUS_DATA ? work->input.source.name : work->results.name);
 }
 
 static status finish(job *work)

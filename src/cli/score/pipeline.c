@@ -61,7 +61,7 @@ static void write_in_turn(pipeline *shared, piece *next)
     if (result) {
         shared->failure = result;
         buffer_append_text(&shared->message, failure_message());
-        shared->work->input.input.cancelled = true;
+        shared->work->input.source.cancelled = true;
         pthread_cond_broadcast(&shared->advanced);
     }
 }
@@ -151,7 +151,7 @@ static status run_workers(pipeline *shared, worker_thread *workers, size_t count
 
 status run_pipeline(job *work, size_t threads)
 {
-    const source *input = &work->input.input;
+    const source *input = &work->input.source;
     if (input->is_file && work->input.format != INPUT_PARQUET)
         threads = smaller(threads, input->size / BYTES_PER_THREAD + 1);
     pipeline shared = {.work = work,

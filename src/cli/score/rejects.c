@@ -92,7 +92,7 @@ status rejects_write(job *work, const buffer *rejects, uint64_t first_line)
         reject_head head;
         memcpy(&head, rejects->data + at, sizeof head);
         if (!work->has_one_input)
-            csv_append_text(&text, &self->style, span_of(work->input.input.name));
+            csv_append_text(&text, &self->style, span_of(work->input.source.name));
         buffer_printf(&text, "%" PRIu64 "%c", first_line + head.line, self->style.separator);
         buffer_append(&text, rejects->data + at + sizeof head, head.length);
         at += sizeof head + head.length;

@@ -5,7 +5,7 @@
 static status check_table(const runner *self, ffnn_status call)
 {
     const status result = check_library(call, STATUS_DATA);
-    return result ? FAIL(result, "%s: %s", self->input->input.name, failure_message()) : STATUS_OK;
+    return result ? FAIL(result, "%s: %s", self->input->source.name, failure_message()) : STATUS_OK;
 }
 
 static status bind_table(runner *self)

@@ -147,8 +147,8 @@ static void show_progress(job *work)
     double share = -1;
     if (work->has_one_input && input->rows > 0)
         share = (double)rows / (double)input->rows;
-    else if (work->has_one_input && input->input.size > 0)
-        share = (double)input->input.taken / (double)input->input.size;
+    else if (work->has_one_input && input->source.size > 0)
+        share = (double)input->source.taken / (double)input->source.size;
     progress_update(&work->bar, rows, share);
 }
 
