@@ -17,7 +17,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from . import peer_job, report
+from . import peer_job, publish, report
 from .cache import BUILD, CACHE, COMMAND, Array, cached, cached_rows, run
 from .networks import GRID
 from .race import Cell
@@ -186,13 +186,17 @@ def report_job(
     )
 
 
-def judge_job(name: str, cell: Cell, least: float, goal: float, peak: int, most: float) -> None:
+def judge_job(
+    name: str, cell: Cell, least: float, goal: float, peak: int, most: float
+) -> list[str]:
+    """Returns the job's row in the headline table."""
     ratio = cell.ratio()
     report.judge(f"{name} at least {least}× (goal {goal}×)", f"{ratio:.2f}×", ratio >= least)
     report.judge(f"{name} in at most {most} MB", megabytes(peak), peak <= most * 1e6)
+    return [name, f"{ratio:.1f}×", f"{peak / 1e6:.0f} MB"]
 
 
-def csv_job(options: Options, scratch: Path, has_text: bool) -> None:
+def csv_job(options: Options, scratch: Path, has_text: bool) -> list[str]:
     table = text_table() if has_text else numeric_table()
     source, to = table.file(".csv"), scratch / "ffnn.csv"
     ours = score_command(table.model, source, JOB_THREADS, "--keep", "id", "-o", to)
@@ -208,10 +212,10 @@ def csv_job(options: Options, scratch: Path, has_text: bool) -> None:
     start_up = duration(script_start_up("onnxruntime, polars"))
     report.note(f"The scripts' times leave out {start_up} for starting Python and its imports.")
     least, goal = (2, 3) if has_text else (1.7, 2)
-    judge_job("CSV job" + " with text" * has_text, cell, least, goal, peaks["ffnn"], 64)
+    return judge_job("CSV job" + " with text" * has_text, cell, least, goal, peaks["ffnn"], 64)
 
 
-def parquet_job(options: Options, scratch: Path, has_text: bool) -> None:
+def parquet_job(options: Options, scratch: Path, has_text: bool) -> list[str]:
     """Both sides are whole processes, with their start-up."""
     table = text_table() if has_text else numeric_table()
     source, to = table.file(".parquet"), scratch / "ffnn.parquet"
@@ -226,7 +230,7 @@ def parquet_job(options: Options, scratch: Path, has_text: bool) -> None:
     cell = take_turns(contestants, 12 * options.scale, agree=False, writes=writes)
     peaks = {name: peak_memory(command) for name, command in commands.items()}
     report_job("Parquet to Parquet", table, source, cell, peaks, scratch)
-    judge_job("Parquet job" + " with text" * has_text, cell, 1, 1.5, peaks["ffnn"], 256)
+    return judge_job("Parquet job" + " with text" * has_text, cell, 1, 1.5, peaks["ffnn"], 256)
 
 
 def piped_job() -> None:
@@ -270,7 +274,7 @@ def npy_job(options: Options, scratch: Path) -> None:
 
 def command(options: Options) -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-        jobs: dict[str, Callable[[], None]] = {
+        jobs: dict[str, Callable[[], list[str] | None]] = {
             "csv": partial(csv_job, options, Path(folder), False),
             "csv-text": partial(csv_job, options, Path(folder), True),
             "parquet": partial(parquet_job, options, Path(folder), False),
@@ -278,5 +282,7 @@ def command(options: Options) -> None:
             "pipe": piped_job,
             "npy": partial(npy_job, options, Path(folder)),
         }
-        for name in filter(options.wants, jobs):
-            jobs[name]()
+        headlines = [jobs[name]() for name in filter(options.wants, jobs)]
+    if options.write:
+        header = ["A million rows, two threads", "Their time ÷ ffnn's", "ffnn's peak memory"]
+        publish.fill("jobs", report.markdown(header, filter(None, headlines)))

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 import ffnn
 
-from . import report
+from . import publish, report
 from .cache import CACHE, Array, run
 from .command import (
     LAUNCHER,
@@ -291,14 +291,16 @@ def sweep(options: Options) -> None:
     groups = {
         key: [r.ratio for _, name, r in results if name == key] for key in (*INTERFACES, "spark")
     }
-    report.table(
-        ["Interface", "Cells", "Worst", "Geometric mean"],
-        (
-            [key, len(ratios), report.ratio(min(ratios)), report.ratio(geometric_mean(ratios))]
-            for key, ratios in groups.items()
-            if ratios
-        ),
-    )
+    header = ["Interface", "Cells", "Worst", "Geometric mean"]
+    summary = {
+        key: [key, len(ratios), report.ratio(min(ratios)), report.ratio(geometric_mean(ratios))]
+        for key, ratios in groups.items()
+        if ratios
+    }
+    report.table(header, summary.values())
+    if options.write:  # The command's small jobs are mostly their peer's start-up.
+        calls = (row for key, row in summary.items() if not key.startswith("command"))
+        publish.fill("interfaces", report.markdown(header, calls))
     report.heading("The sweep's cells, worst first")
     report.table(
         ["Model", "Interface", "Rows", "Threads", "ffnn", "Fastest peer", "Ratio"],
