@@ -66,7 +66,7 @@ typedef struct {
     ffnn_layout layout;  /* dense */
     /* One-hot: a value in no category gives NaN, not zeros. In a plan's cast, so does an integer
      * that no float equals. */
-    bool unknown_is_nan;
+    bool unmatched_is_nan;
     ffnn_weights *weights;
     const double *numbers;   /* a constant, categories or keys */
     const int64_t *integers; /* the same exactly, for an integer constant or integer keys */
@@ -223,7 +223,7 @@ ffnn_status ffnn_graph_find_keys(ffnn_graph *graph, ffnn_value x, const ffnn_num
                                  size_t missing, ffnn_value *out);
 /* Compares as floats, so refuses a category past 2^24. A NaN gives NaN. */
 ffnn_status ffnn_graph_one_hot(ffnn_graph *graph, ffnn_value x, const double *categories,
-                               size_t count, bool unknown_is_nan, ffnn_value *out);
+                               size_t count, bool unmatched_is_nan, ffnn_value *out);
 
 /* ---- Dead nodes (prune.c) ---- */
 

@@ -383,7 +383,7 @@ ffnn_status ffnn_graph_find_keys(ffnn_graph *graph, ffnn_value x, const ffnn_num
 }
 
 ffnn_status ffnn_graph_one_hot(ffnn_graph *graph, ffnn_value x, const double *categories,
-                               size_t count, bool unknown_is_nan, ffnn_value *out)
+                               size_t count, bool unmatched_is_nan, ffnn_value *out)
 {
     if (ffnn_graph_width(graph, x) != 1)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "one-hot takes one column, not %zu",
@@ -395,7 +395,7 @@ ffnn_status ffnn_graph_one_hot(ffnn_graph *graph, ffnn_value x, const double *ca
                              "category %.0f passes the limit of 2^24, up to which a float is exact",
                              categories[i]);
     const ffnn_node node = {
-        .op = FFNN_OP_ONE_HOT, .type = FFNN_FLOAT32, .unknown_is_nan = unknown_is_nan};
+        .op = FFNN_OP_ONE_HOT, .type = FFNN_FLOAT32, .unmatched_is_nan = unmatched_is_nan};
     if (ffnn_graph_type(graph, x) == FFNN_STRING)
         return refuse_type(&node, FFNN_STRING);
     return append_with_numbers(graph, node, &x,

@@ -121,7 +121,7 @@ void KERNEL(one_hot)(const ffnn_tile *tile, const ffnn_parameters *parameters)
         float *out = t.out + row * t.out_stride;
         vec found = vec_zero();
         EACH_VECTOR(t.width, compare_categories, categories, vec_splat(x), out, &found);
-        if (isnan(x) || (parameters->unknown_is_nan && !vec_nonzero_bits(found)))
+        if (isnan(x) || (parameters->unmatched_is_nan && !vec_nonzero_bits(found)))
             EACH_VECTOR(t.width, copy_or_nan, NULL, out);
     }
 }

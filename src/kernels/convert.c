@@ -56,7 +56,7 @@ INLINE void convert_integer(const ffnn_integer *in, float *out, ffnn_holding to,
                             const ffnn_parameters *p)
 {
     const ffnn_element from_type = p->operand_type, type = p->type;
-    const bool must_be_exact = p->unknown_is_nan;
+    const bool must_be_exact = p->unmatched_is_nan;
     for (size_t j = 0; j < width; j++) {
         const ffnn_integer x = in[j];
         if (to == FFNN_AS_INTEGER)

@@ -48,7 +48,7 @@ typedef struct {
     uint32_t spacing; /* between those terms or rows, in floats */
     ffnn_element type, operand_type;
     bool resumes; /* a fold: earlier terms are in the result already. It divides by `alpha`. */
-    bool unknown_is_nan; /* in a conversion: so is an integer that no float equals */
+    bool unmatched_is_nan; /* in a conversion: so is an integer that no float equals */
 } ffnn_parameters;
 
 typedef void ffnn_kernel(const ffnn_tile *tile, const ffnn_parameters *parameters);

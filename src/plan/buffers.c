@@ -25,7 +25,7 @@ typedef struct {
     bool has_slot;
     uint32_t slot;
     size_t last_use;
-} home;
+} placement;
 
 typedef struct {
     size_t *slots; /* each one's floats a row, or a group */
@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct {
     ffnn_planner *planner;
-    home *homes;
+    placement *placements;
     slot_pool pools[2]; /* by whether a value is local */
 } layout;
 
@@ -71,15 +71,15 @@ static size_t stride_of(const layout *l, ffnn_value value)
 }
 
 /* Let `value` be written into part of `host`, if `host` is its only reader. */
-static bool alias_into(layout *l, ffnn_value value, const home *host, size_t offset)
+static bool alias_into(layout *l, ffnn_value value, const placement *host, size_t offset)
 {
     if (!ffnn_is_written(l->planner, value) || l->planner->values[value].uses != 1 ||
         is_local(l, value) != is_local(l, host->owner))
         return false;
-    l->homes[value] = (home){.is_placed = true,
-                             .space = host->space,
-                             .owner = host->owner,
-                             .offset = host->offset + offset};
+    l->placements[value] = (placement){.is_placed = true,
+                                       .space = host->space,
+                                       .owner = host->owner,
+                                       .offset = host->offset + offset};
     return true;
 }
 
@@ -88,8 +88,8 @@ static void place_written_values(layout *l)
     const ffnn_graph *graph = &l->planner->graph;
     for (size_t i = 0, column = 0; i < graph->output_count; i++) {
         const ffnn_value value = graph->outputs[i].value;
-        if (ffnn_is_written(l->planner, value) && !l->homes[value].is_placed)
-            l->homes[value] = (home){
+        if (ffnn_is_written(l->planner, value) && !l->placements[value].is_placed)
+            l->placements[value] = (placement){
                 .is_placed = true, .space = FFNN_IN_OUTPUT, .owner = value, .offset = column};
         column += ffnn_graph_width(graph, value);
     }
@@ -97,8 +97,8 @@ static void place_written_values(layout *l)
         const ffnn_node *node = &graph->nodes[v];
         if (!l->planner->values[v].uses || !ffnn_is_written(l->planner, v))
             continue;
-        if (!l->homes[v].is_placed)
-            l->homes[v] = (home){.is_placed = true, .space = FFNN_IN_SCRATCH, .owner = v};
+        if (!l->placements[v].is_placed)
+            l->placements[v] = (placement){.is_placed = true, .space = FFNN_IN_SCRATCH, .owner = v};
         const ffnn_operands reads = ffnn_operands_of(l->planner, v);
         bool works_in_place = l->planner->values[v].works_in_place;
         for (size_t i = 0, offset = 0; i < reads.count; i++) {
@@ -106,9 +106,9 @@ static void place_written_values(layout *l)
             const bool is_alike =
                 ffnn_graph_width(graph, x) == node->width && floats_of(l, x) == floats_of(l, v);
             if (ffnn_is_joined(l->planner, v))
-                alias_into(l, x, &l->homes[v], offset);
+                alias_into(l, x, &l->placements[v], offset);
             else if (works_in_place && is_alike)
-                works_in_place = !alias_into(l, x, &l->homes[v], 0);
+                works_in_place = !alias_into(l, x, &l->placements[v], 0);
             offset += floats_of(l, x);
             works_in_place &= node->op != FFNN_OP_FOLLOW; /* it reads the decision after writing */
         }
@@ -120,32 +120,33 @@ static void place_views_and_find_last_uses(layout *l)
     const ffnn_graph *graph = &l->planner->graph;
     for (ffnn_value v = 0; v < graph->node_count; v++) {
         const ffnn_node *node = &graph->nodes[v];
-        home *h = &l->homes[v];
+        placement *h = &l->placements[v];
         const ffnn_value_state *state = &l->planner->values[v];
         const ffnn_operands reads = ffnn_operands_of(l->planner, v);
         if (!state->uses)
             continue;
         if (!h->is_placed && state->has_own_operands) {
-            *h = (home){.space = FFNN_IN_INPUT, .owner = v, .offset = state->input_start};
+            *h = (placement){.space = FFNN_IN_INPUT, .owner = v, .offset = state->input_start};
         } else if (!h->is_placed && node->op == FFNN_OP_PICK) {
-            const home *whole = &l->homes[node->operands[0]];
-            *h = (home){.space = whole->space,
-                        .owner = whole->owner,
-                        .offset = whole->offset + node->start * ffnn_floats_in(state->holding)};
+            const placement *whole = &l->placements[node->operands[0]];
+            *h =
+                (placement){.space = whole->space,
+                            .owner = whole->owner,
+                            .offset = whole->offset + node->start * ffnn_floats_in(state->holding)};
         } else if (!h->is_placed) {
-            *h = (home){.space = FFNN_IN_CONSTANT, .owner = v};
+            *h = (placement){.space = FFNN_IN_CONSTANT, .owner = v};
         }
         for (size_t i = 0; i < reads.count; i++)
-            l->homes[l->homes[reads.values[i]].owner].last_use = v;
+            l->placements[l->placements[reads.values[i]].owner].last_use = v;
     }
     for (size_t i = 0; i < graph->output_count; i++)
-        l->homes[l->homes[graph->outputs[i].value].owner].last_use = SIZE_MAX;
+        l->placements[l->placements[graph->outputs[i].value].owner].last_use = SIZE_MAX;
 }
 
 /* The slot freed last is the likeliest to be in cache; it grows to fit. */
 static void take_slot(layout *l, ffnn_value value)
 {
-    home *owner = &l->homes[l->homes[value].owner];
+    placement *owner = &l->placements[l->placements[value].owner];
     if (owner->space != FFNN_IN_SCRATCH || owner->has_slot)
         return;
     slot_pool *pool = &l->pools[is_local(l, owner->owner)];
@@ -176,7 +177,7 @@ static void assign_slots(layout *l)
             take_slot(l, l->planner->values[v].chain_end);
         const ffnn_operands reads = ffnn_operands_of(l->planner, v);
         for (size_t i = 0; i < reads.count; i++) {
-            home *used = &l->homes[l->homes[reads.values[i]].owner];
+            placement *used = &l->placements[l->placements[reads.values[i]].owner];
             slot_pool *pool = &l->pools[is_local(l, used->owner)];
             if (used->has_slot && used->last_use == v) {
                 used->last_use = SIZE_MAX;
@@ -212,11 +213,12 @@ static ffnn_status list_slots(const layout *l)
 static ffnn_view view_of(const layout *l, ffnn_value value)
 {
     const ffnn_graph *graph = &l->planner->graph;
-    const home *h = &l->homes[value];
+    const placement *h = &l->placements[value];
     ffnn_view view = {.space = h->space, .width = graph->nodes[value].width, .offset = h->offset};
     if (h->space == FFNN_IN_SCRATCH) {
         view.is_local = is_local(l, h->owner);
-        view.space += l->homes[h->owner].slot + (view.is_local ? l->pools[false].slot_count : 0);
+        view.space +=
+            l->placements[h->owner].slot + (view.is_local ? l->pools[false].slot_count : 0);
         view.stride = stride_of(l, h->owner);
     } else if (h->space == FFNN_IN_CONSTANT) {
         view.constant = l->planner->values[h->owner].row;
@@ -238,7 +240,7 @@ static ffnn_view view_in_groups(const layout *l, ffnn_value value, uint32_t widt
 }
 
 /* Whether neighbouring groups are as one to an element-wise kernel: packed, or a mere scalar. */
-static bool is_seamless(const layout *l, ffnn_value value, const ffnn_view *view, size_t width)
+static bool is_contiguous(const layout *l, ffnn_value value, const ffnn_view *view, size_t width)
 {
     const size_t floats = width * ffnn_floats_in(l->planner->values[value].holding);
     return view->group_stride ? view->width == width && view->group_stride == floats
@@ -287,13 +289,13 @@ static bool owns_padding(const layout *l, ffnn_value value, const ffnn_step *ste
     const size_t width = step->out.width;
     if (step->groups.count > 1)
         return step->out.is_local && width >= FFNN_MAX_LANES;
-    return l->homes[value].space == FFNN_IN_SCRATCH &&
-           ffnn_graph_width(&l->planner->graph, l->homes[value].owner) == width &&
+    return l->placements[value].space == FFNN_IN_SCRATCH &&
+           ffnn_graph_width(&l->planner->graph, l->placements[value].owner) == width &&
            (width >= FFNN_MAX_LANES || (width <= l->planner->plan->kernels->lanes &&
                                         step->dense.inputs <= FFNN_SHORTEST_SECTION));
 }
 
-static void settle_layers(const layout *l, ffnn_value value, ffnn_step *step)
+static void set_layer_padding(const layout *l, ffnn_value value, ffnn_step *step)
 {
     const ffnn_plan *plan = l->planner->plan;
     const size_t room =
@@ -311,17 +313,17 @@ static void set_views(const layout *l, ffnn_value value, ffnn_step *step)
     const ffnn_operands reads = ffnn_operands_of(l->planner, value);
     const ffnn_affine *affine = &step->parameters.affine;
     step->out = view_in_groups(l, value, step->out.width, step);
-    bool spans = is_seamless(l, value, &step->out, step->out.width) &&
+    bool spans = is_contiguous(l, value, &step->out, step->out.width) &&
                  (step->groups.has_own_affine || !(affine->shift || affine->bias));
     for (size_t i = 0; i < reads.count; i++) {
         step->in[i] = view_in_groups(l, reads.values[i], step->in[i].width, step);
         spans &= step->kind == FFNN_STEP_DENSE ||
-                 is_seamless(l, reads.values[i], &step->in[i], step->out.width);
+                 is_contiguous(l, reads.values[i], &step->in[i], step->out.width);
     }
     step->operand_count = (uint32_t)reads.count;
     step->groups.spans_groups &= spans;
     if (step->kind == FFNN_STEP_DENSE)
-        settle_layers(l, value, step);
+        set_layer_padding(l, value, step);
 }
 
 /* ---- The work in a row ---- */
@@ -437,12 +439,12 @@ ffnn_status ffnn_assign_buffers(ffnn_planner *planner)
     const size_t count = planner->graph.node_count;
     size_t *slots = calloc(2 * count, sizeof *slots);
     uint32_t *released = calloc(2 * count, sizeof *released);
-    layout l = {.planner = planner, .homes = calloc(count, sizeof *l.homes)};
+    layout l = {.planner = planner, .placements = calloc(count, sizeof *l.placements)};
     for (size_t i = 0; slots && released && i < 2; i++)
         l.pools[i] = (slot_pool){.slots = slots + i * count, .released = released + i * count};
     const ffnn_status status =
-        l.homes && slots && released ? lay_out(&l) : ffnn_no_memory("the plan");
-    free(l.homes);
+        l.placements && slots && released ? lay_out(&l) : ffnn_no_memory("the plan");
+    free(l.placements);
     free(slots);
     free(released);
     return status;

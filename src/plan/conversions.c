@@ -187,7 +187,7 @@ static ffnn_status make_output(rebuilder *r, ffnn_port *port)
                    is_large ? FFNN_AS_INTEGER : FFNN_AS_FLOAT, &port->value));
     if (is_large) {
         FFNN_TRY(convert(r, port->value, old->type, FFNN_AS_FLOAT, &port->value));
-        r->nodes[port->value].unknown_is_nan = true;
+        r->nodes[port->value].unmatched_is_nan = true;
     }
     if (port->decision == FFNN_NO_VALUE)
         return FFNN_OK;

@@ -120,7 +120,7 @@ static bool extends(const analysis *a, ffnn_value value, ffnn_value *root)
     }
     if (node->op == FFNN_OP_CAST)
         return fits && holding == FFNN_AS_FLOAT && !ffnn_is_half(node->type) &&
-               !node->unknown_is_nan;
+               !node->unmatched_is_nan;
     return fits;
 }
 

@@ -19,7 +19,12 @@ static const least_size ON_STRIPS_IN_MEMORY = {192, 48, 160}; /* only our kernel
 static const least_size GATHERED = {192, 192, 192};
 static const least_size IN_DOUBLE = {64, 64, 64};
 
-#define FIRST_CACHE (44 * KIB) /* what is left of it for weights */
+/* What each level of cache has room for, in weights. */
+#define FIRST_CACHE (44 * KIB)
+#define SECOND_CACHE (768 * KIB)
+#define LAST_CACHE (8192 * KIB)
+
+#define MOST_SCRATCH (4608 * KIB) /* for a thread's tile, unless sgemm needs more */
 
 /* With fewer rows than this, gathering the strips costs more than packing x for each. */
 enum { ROWS_WORTH_GATHERING = 64 };
@@ -27,6 +32,8 @@ enum { ROWS_WORTH_GATHERING = 64 };
 /* Up to this many vectors of weights, counting a row's zeros costs more than it can save. */
 enum { LONE_ROW_VECTORS = 256 };
 
+/* The share of non-zeros at which skipping breaks even, for each vector of outputs and at most. */
+enum { PERCENT_A_VECTOR = 19, UNSHARED_PERCENT_A_VECTOR = 9, MOST_PERCENT = 84 };
 /* Of non-zeros, below which a few rows skip zeros even though the weights are distant. */
 enum { FEW_ROWS_PERCENT = 38 };
 /* Below which floats are quicker than integers. */
@@ -40,16 +47,16 @@ typedef struct {
     size_t lanes, vectors; /* the outputs fill so many vectors */
     ffnn_route option;
     size_t tile_rows; /* the session's, which scratch follows */
-} subject;
+} layer_context;
 
 /* ---- What each kernel can do: its entry point, scratch and hard limits ---- */
 
-static void offer_lone_row(const subject *s, ffnn_dense_choice *c)
+static void configure_lone_row(const layer_context *s, ffnn_dense_choice *c)
 {
     c->run_row = s->layer->outputs <= s->own->panel_width ? s->own->lone_row[s->vectors - 1] : NULL;
 }
 
-static void offer_lone_dot(const subject *s, ffnn_dense_choice *c)
+static void configure_lone_dot(const layer_context *s, ffnn_dense_choice *c)
 {
     const size_t inputs = s->layer->inputs, outputs = s->layer->outputs;
     const bool is_small =
@@ -57,19 +64,20 @@ static void offer_lone_dot(const subject *s, ffnn_dense_choice *c)
     c->run_row = outputs <= s->lanes || is_small ? s->own->lone_dot : NULL;
 }
 
-static void offer_zero_skipping(const subject *s, ffnn_dense_choice *c)
+static void configure_zero_skipping(const layer_context *s, ffnn_dense_choice *c)
 {
     c->run = s->own->zero_skipping;
     c->scratch_bytes = s->own->zero_skipping_scratch(s->layer, s->tile_rows);
 }
 
-static void offer_short(const ffnn_short_kernel *kernel, const subject *s, ffnn_dense_choice *c)
+static void configure_short(const ffnn_short_kernel *kernel, const layer_context *s,
+                            ffnn_dense_choice *c)
 {
     c->run = kernel->run;
     c->scratch_bytes = kernel->scratch(s->layer, s->tile_rows);
 }
 
-static void offer_across_rows(const subject *s, ffnn_dense_choice *c)
+static void configure_across_rows(const layer_context *s, ffnn_dense_choice *c)
 {
     const bool fits = s->layer->outputs <= FFNN_MAX_NARROW && s->lanes >= FFNN_MIN_ACROSS_LANES;
     c->run = fits ? s->own->across_rows : NULL;
@@ -79,13 +87,13 @@ static void offer_across_rows(const subject *s, ffnn_dense_choice *c)
     c->least_rows = (uint32_t)s->lanes;
 }
 
-static void offer_sgemm_gathered(const subject *s, ffnn_dense_choice *c)
+static void configure_sgemm_gathered(const layer_context *s, ffnn_dense_choice *c)
 {
     c->run = ffnn_sgemm_gathered;
     c->scratch_bytes = ffnn_sgemm_gathered_scratch(s->layer, s->tile_rows);
 }
 
-static void offer_sgemm_on_strips(const subject *s, ffnn_dense_choice *c)
+static void configure_sgemm_on_strips(const layer_context *s, ffnn_dense_choice *c)
 {
     c->run = ffnn_sgemm_on_strips;
     c->scratch_bytes = ffnn_sgemm_on_strips_scratch(s->layer, s->tile_rows);
@@ -93,13 +101,13 @@ static void offer_sgemm_on_strips(const subject *s, ffnn_dense_choice *c)
 }
 
 /* clang-format off */
-static void offer_int8(const subject *s, ffnn_dense_choice *c) { offer_short(s->own->int8, s, c); }
-static void offer_int16(const subject *s, ffnn_dense_choice *c) { offer_short(s->own->int16, s, c); }
-static void offer_direct(const subject *s, ffnn_dense_choice *c) { c->run = s->own->direct; }
-static void offer_dot(const subject *s, ffnn_dense_choice *c) { c->run = s->own->dot; }
-static void offer_doubles(const subject *s, ffnn_dense_choice *c) { c->run = s->own->in_double; }
-static void offer_dgemm(const subject *s, ffnn_dense_choice *c) { (void)s, c->run = ffnn_dgemm; }
-static void offer_sgemm_by_output(const subject *s, ffnn_dense_choice *c) { (void)s, c->run = ffnn_sgemm_by_output; }
+static void configure_int8(const layer_context *s, ffnn_dense_choice *c) { configure_short(s->own->int8, s, c); }
+static void configure_int16(const layer_context *s, ffnn_dense_choice *c) { configure_short(s->own->int16, s, c); }
+static void configure_direct(const layer_context *s, ffnn_dense_choice *c) { c->run = s->own->direct; }
+static void configure_dot(const layer_context *s, ffnn_dense_choice *c) { c->run = s->own->dot; }
+static void configure_doubles(const layer_context *s, ffnn_dense_choice *c) { c->run = s->own->in_double; }
+static void configure_dgemm(const layer_context *s, ffnn_dense_choice *c) { (void)s, c->run = ffnn_dgemm; }
+static void configure_sgemm_by_output(const layer_context *s, ffnn_dense_choice *c) { (void)s, c->run = ffnn_sgemm_by_output; }
 /* clang-format on */
 
 /* ---- When each pays: whether it ever does, and for which tiles ---- */
@@ -113,35 +121,37 @@ size_t ffnn_weights_a_word(const ffnn_plan *plan, const ffnn_dense *layer)
 }
 
 /* Without quicker instructions, shorter weights still pay where fetching them is the work. */
-static bool short_pays(const ffnn_short_kernel *kernel, const subject *s, ffnn_dense_choice *c)
+static bool short_pays(const ffnn_short_kernel *kernel, const layer_context *s,
+                       ffnn_dense_choice *c)
 {
     c->most_rows = kernel->is_quicker ? c->most_rows : 1;
     return kernel->is_quicker ||
            (s->option == FFNN_ROUTE_AUTOMATIC && s->layer->weights_are != FFNN_NEAR);
 }
 
-static bool int16_pays(const subject *s, ffnn_dense_choice *c)
+static bool int16_pays(const layer_context *s, ffnn_dense_choice *c)
 {
     return short_pays(s->own->int16, s, c);
 }
 
 /* Bytes that must be widened save a tenth at best, and lose it where pairs skip more zeros. */
-static bool int8_pays(const subject *s, ffnn_dense_choice *c)
+static bool int8_pays(const layer_context *s, ffnn_dense_choice *c)
 {
     const bool has_pairs = s->layer->packed[FFNN_IN_PAIRS];
     return short_pays(s->own->int8, s, c) &&
            !(has_pairs && s->layer->weights_are == FFNN_IN_MEMORY);
 }
 
-static bool lone_row_pays(const subject *s, ffnn_dense_choice *c)
+static bool lone_row_pays(const layer_context *s, ffnn_dense_choice *c)
 {
-    /* Each row costs its weights and a call; setting up the general kernel costs about 96. */
+    /* In vectors of weights: a call for each row, against setting up the general kernel once. */
+    enum { CALL_COST = 12, SET_UP_COST = 96 };
     const size_t weights = s->layer->inputs * s->vectors;
-    c->most_rows = (uint32_t)(1 + 96 / (weights + 12));
+    c->most_rows = (uint32_t)(1 + SET_UP_COST / (weights + CALL_COST));
     return weights <= LONE_ROW_VECTORS && ffnn_weights_a_word(s->plan, s->layer) == 1;
 }
 
-static bool lone_dot_pays(const subject *s, ffnn_dense_choice *c)
+static bool lone_dot_pays(const layer_context *s, ffnn_dense_choice *c)
 {
     c->most_rows =
         s->layer->outputs == 1 ? 7 : 1; /* `dot` shares its loads, and sums lanes in blocks */
@@ -153,13 +163,14 @@ static bool lone_dot_pays(const subject *s, ffnn_dense_choice *c)
            ffnn_weights_a_word(s->plan, s->layer) == 1;
 }
 
-static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
+static bool zero_skipping_pays(const layer_context *s, ffnn_dense_choice *c)
 {
     /* Each term of a row waits for the one before, so it takes as long for one vector of outputs
      * as for eight. Rows that share loads also overlap. */
     const size_t vectors = ffnn_min(s->vectors, 8);
     const bool shares = 2 * vectors <= s->own->accumulators && s->option == FFNN_ROUTE_AUTOMATIC;
-    const size_t one = ffnn_min(vectors * 19, 84), many = shares ? one : vectors * 9 + 2;
+    const size_t one = ffnn_min(vectors * PERCENT_A_VECTOR, MOST_PERCENT);
+    const size_t many = shares ? one : vectors * UNSHARED_PERCENT_A_VECTOR + 2;
     /* A few rows between them need most of the weights. If those are distant, fetching them is the
      * work, and the direct kernel does that in one stream wherever its registers hold the rows. */
     const bool streams = s->plan->weight_floats > 2048 * KIB &&
@@ -174,7 +185,7 @@ static bool zero_skipping_pays(const subject *s, ffnn_dense_choice *c)
     return s->layer->inputs >= FFNN_LEAST_SKIPPING_INPUTS && s->option == FFNN_ROUTE_AUTOMATIC;
 }
 
-static bool across_rows_pays(const subject *s, ffnn_dense_choice *c)
+static bool across_rows_pays(const layer_context *s, ffnn_dense_choice *c)
 {
     (void)c;
     return s->layer->starts_chain;
@@ -200,7 +211,7 @@ static bool sgemm_keeps_pace(const ffnn_plan *plan)
 }
 
 /* Kernels that pack need a large buffer, which a model whose weights fit the cache is spared. */
-static bool sgemm_gathered_pays(const subject *s, ffnn_dense_choice *c)
+static bool sgemm_gathered_pays(const layer_context *s, ffnn_dense_choice *c)
 {
     c->least_rows = ROWS_WORTH_GATHERING;
     if (ffnn_blas_has_small_kernels() || s->layer->outputs <= FFNN_STRIP_WIDTH)
@@ -210,7 +221,7 @@ static bool sgemm_gathered_pays(const subject *s, ffnn_dense_choice *c)
             reaches(s->layer, GATHERED, c));
 }
 
-static bool sgemm_on_strips_pays(const subject *s, ffnn_dense_choice *c)
+static bool sgemm_on_strips_pays(const layer_context *s, ffnn_dense_choice *c)
 {
     const size_t vectors = ffnn_padded(s->layer->outputs) / FFNN_MAX_LANES;
     const least_size least = s->layer->weights_are == FFNN_IN_MEMORY ? ON_STRIPS_IN_MEMORY
@@ -222,7 +233,7 @@ static bool sgemm_on_strips_pays(const subject *s, ffnn_dense_choice *c)
             reaches(s->layer, least, c));
 }
 
-static bool dgemm_pays(const subject *s, ffnn_dense_choice *c)
+static bool dgemm_pays(const layer_context *s, ffnn_dense_choice *c)
 {
     return s->option == FFNN_ROUTE_BLAS || reaches(s->layer, IN_DOUBLE, c);
 }
@@ -240,25 +251,25 @@ typedef struct {
     ffnn_packing packing;
     ffnn_dense_route route;
     unsigned options; /* under which it may be picked */
-    void (*offer)(const subject *s, ffnn_dense_choice *c);
-    bool (*pays)(const subject *s, ffnn_dense_choice *c); /* NULL for always */
+    void (*configure)(const layer_context *s, ffnn_dense_choice *c);
+    bool (*pays)(const layer_context *s, ffnn_dense_choice *c); /* NULL for always */
 } table_row;
 
 /* clang-format off */
 static const table_row table[] = {
-    {"lone_dot",        FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_dot,        lone_dot_pays},
-    {"lone_row",        FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_lone_row,        lone_row_pays},
-    {"zero_skipping",   FFNN_IN_STRIPS, FFNN_DENSE_ZERO_SKIPPING, AUTOMATIC | REPRODUCIBLE, offer_zero_skipping,   zero_skipping_pays},
-    {"int8",            FFNN_IN_QUADS,  FFNN_DENSE_INT8,          AUTOMATIC | REPRODUCIBLE, offer_int8,            int8_pays},
-    {"int16",           FFNN_IN_PAIRS,  FFNN_DENSE_INT16,         AUTOMATIC | REPRODUCIBLE, offer_int16,           int16_pays},
-    {"across_rows",     FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                offer_across_rows,     across_rows_pays},
-    {"sgemm_gathered",  FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_sgemm_gathered,  sgemm_gathered_pays},
-    {"sgemm_on_strips", FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_sgemm_on_strips, sgemm_on_strips_pays},
-    {"direct",          FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_direct,          NULL},
-    {"sgemm_by_output", FFNN_BY_OUTPUT, FFNN_DENSE_SGEMM,         BLAS,                     offer_sgemm_by_output, NULL},
-    {"dot",             FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_dot,             NULL},
-    {"dgemm",           FFNN_IN_DOUBLE, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         offer_dgemm,           dgemm_pays},
-    {"doubles",         FFNN_IN_DOUBLE, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, offer_doubles,         NULL},
+    {"lone_dot",        FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC,                configure_lone_dot,        lone_dot_pays},
+    {"lone_row",        FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                configure_lone_row,        lone_row_pays},
+    {"zero_skipping",   FFNN_IN_STRIPS, FFNN_DENSE_ZERO_SKIPPING, AUTOMATIC | REPRODUCIBLE, configure_zero_skipping,   zero_skipping_pays},
+    {"int8",            FFNN_IN_QUADS,  FFNN_DENSE_INT8,          AUTOMATIC | REPRODUCIBLE, configure_int8,            int8_pays},
+    {"int16",           FFNN_IN_PAIRS,  FFNN_DENSE_INT16,         AUTOMATIC | REPRODUCIBLE, configure_int16,           int16_pays},
+    {"across_rows",     FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC,                configure_across_rows,     across_rows_pays},
+    {"sgemm_gathered",  FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         configure_sgemm_gathered,  sgemm_gathered_pays},
+    {"sgemm_on_strips", FFNN_IN_STRIPS, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         configure_sgemm_on_strips, sgemm_on_strips_pays},
+    {"direct",          FFNN_IN_STRIPS, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, configure_direct,          NULL},
+    {"sgemm_by_output", FFNN_BY_OUTPUT, FFNN_DENSE_SGEMM,         BLAS,                     configure_sgemm_by_output, NULL},
+    {"dot",             FFNN_BY_OUTPUT, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, configure_dot,             NULL},
+    {"dgemm",           FFNN_IN_DOUBLE, FFNN_DENSE_SGEMM,         AUTOMATIC | BLAS,         configure_dgemm,           dgemm_pays},
+    {"doubles",         FFNN_IN_DOUBLE, FFNN_DENSE_DIRECT,        AUTOMATIC | REPRODUCIBLE, configure_doubles,         NULL},
 };
 /* clang-format on */
 _Static_assert(FFNN_COUNT(table) < FFNN_MAX_DENSE_CHOICES, "a forced kernel may be listed twice");
@@ -269,14 +280,14 @@ const char *ffnn_dense_kernel_name(size_t index)
 }
 
 /* Whether the kernel can compute the layer. */
-static bool offer(const table_row *row, const subject *s, ffnn_dense_choice *c)
+static bool configure(const table_row *row, const layer_context *s, ffnn_dense_choice *c)
 {
     *c = (ffnn_dense_choice){.most_rows = UINT32_MAX,
                              .route = (uint8_t)row->route,
                              .needs_blas_buffer = row->route == FFNN_DENSE_SGEMM,
                              .name = row->name};
     if (s->layer->packed[row->packing])
-        row->offer(s, c);
+        row->configure(s, c);
     return c->run || c->run_row;
 }
 
@@ -284,23 +295,23 @@ size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, f
                                size_t tile_rows, const char *forced, ffnn_dense_choice *choices)
 {
     const size_t lanes = plan->kernels->lanes;
-    const subject s = {plan,
-                       &plan->kernels->dense,
-                       layer,
-                       lanes,
-                       ffnn_divide_up(layer->outputs, lanes),
-                       option,
-                       tile_rows};
+    const layer_context s = {plan,
+                             &plan->kernels->dense,
+                             layer,
+                             lanes,
+                             ffnn_divide_up(layer->outputs, lanes),
+                             option,
+                             tile_rows};
     const ffnn_short_layer *in_quads = layer->packed[FFNN_IN_QUADS];
     if (in_quads && in_quads->must_round)
         forced = "int8";
     ffnn_dense_choice *c = choices;
     for (size_t i = 0; forced && i < FFNN_COUNT(table); i++)
-        c += strcmp(forced, table[i].name) == 0 && offer(&table[i], &s, c);
+        c += strcmp(forced, table[i].name) == 0 && configure(&table[i], &s, c);
     if (in_quads && in_quads->must_round)
         return 1; /* no other kernel rounds the rows */
     for (const table_row *row = table; row < table + FFNN_COUNT(table); row++) {
-        if (!(row->options & 1U << option) || !offer(row, &s, c) ||
+        if (!(row->options & 1U << option) || !configure(row, &s, c) ||
             (row->pays && !row->pays(&s, c)) || c->least_rows > tile_rows)
             continue;
         const bool takes_all =
@@ -314,7 +325,7 @@ size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, f
 
 ffnn_distance ffnn_distance_of(size_t floats)
 {
-    return floats > 8192 * KIB ? FFNN_IN_MEMORY : floats > 768 * KIB ? FFNN_FAR : FFNN_NEAR;
+    return floats > LAST_CACHE ? FFNN_IN_MEMORY : floats > SECOND_CACHE ? FFNN_FAR : FFNN_NEAR;
 }
 
 bool ffnn_expects_zeros(const ffnn_plan *plan, const ffnn_step *before, const ffnn_dense *layer)
@@ -335,7 +346,7 @@ void ffnn_choose_tiles(ffnn_plan *plan, size_t floats_a_row)
     /* A very wide network gets the height that sgemm needs, if that is little beside its weights.
      */
     const size_t for_sgemm = ffnn_min(256 * floats_a_row, plan->weight_floats / 4);
-    const size_t most_floats = ffnn_max(4608 * KIB, sgemm_keeps_pace(plan) ? for_sgemm : 0);
+    const size_t most_floats = ffnn_max(MOST_SCRATCH, sgemm_keeps_pace(plan) ? for_sgemm : 0);
     size_t rows = ffnn_min(wanted, ffnn_max(most_floats / floats_a_row, 1));
     /* Where memory limits the height, and zero-skipping does most of the work, more is wasted. */
     if (rows < wanted && 3 * plan->skippable_floats >= 2 * plan->weight_floats)

@@ -347,7 +347,7 @@ static ffnn_status make_plain(chain *c, const ffnn_node *node)
     use_kernel_of(c);
     parameters->table_rows = node->table_rows;
     parameters->terms = node->terms;
-    parameters->unknown_is_nan = node->unknown_is_nan;
+    parameters->unmatched_is_nan = node->unmatched_is_nan;
     if (node->weights || node->numbers)
         parameters->table = ffnn_node_table(c->planner, c->end);
     if (node->columns)

@@ -42,7 +42,7 @@ static ffnn_status find(const ffnn_builder *builder, const char *name, ffnn_valu
 }
 
 /* Name the value that a call added or, if the call failed, take back what it added. */
-static ffnn_status conclude(ffnn_builder *builder, const char *name, ffnn_status status)
+static ffnn_status finish_call(ffnn_builder *builder, const char *name, ffnn_status status)
 {
     ffnn_graph *graph = &builder->graph;
     if (status == FFNN_OK && name)
@@ -88,7 +88,7 @@ ffnn_status ffnn_builder_input(ffnn_builder *builder, const char *name, size_t w
         return ffnn_fail(FFNN_ERR_ARGUMENT, "builder is NULL");
     if (builder->graph.input_count)
         (void)snprintf(usual, sizeof usual, "input%zu", builder->graph.input_count + 1);
-    return conclude(
+    return finish_call(
         builder, NULL,
         ffnn_graph_input(&builder->graph, name ? name : usual, FFNN_FLOAT32, width, &value));
 }
@@ -118,8 +118,8 @@ ffnn_status ffnn_builder_dense(ffnn_builder *builder, const char *name, const ch
     FFNN_USE_DEFAULT_FLOAT_MODE();
     ffnn_value x = 0;
     FFNN_TRY(find(builder, from, &x));
-    return conclude(builder, name,
-                    add_dense(&builder->graph, x, inputs, outputs, weights, layout, bias));
+    return finish_call(builder, name,
+                       add_dense(&builder->graph, x, inputs, outputs, weights, layout, bias));
 }
 
 ffnn_status ffnn_builder_activation(ffnn_builder *builder, const char *name, const char *from,
@@ -130,7 +130,7 @@ ffnn_status ffnn_builder_activation(ffnn_builder *builder, const char *name, con
     FFNN_TRY(find(builder, from, &x));
     if (!activation)
         return ffnn_fail(FFNN_ERR_ARGUMENT, "activation is NULL");
-    return conclude(builder, name, ffnn_graph_activation(&builder->graph, activation, x, &x));
+    return finish_call(builder, name, ffnn_graph_activation(&builder->graph, activation, x, &x));
 }
 
 static ffnn_status add_affine(ffnn_graph *graph, ffnn_value x, size_t width, const double *mean,
@@ -151,7 +151,7 @@ ffnn_status ffnn_builder_affine(ffnn_builder *builder, const char *name, const c
     FFNN_USE_DEFAULT_FLOAT_MODE();
     ffnn_value x = 0;
     FFNN_TRY(find(builder, from, &x));
-    FFNN_TRY(conclude(builder, name, add_affine(&builder->graph, x, width, mean, scale, bias)));
+    FFNN_TRY(finish_call(builder, name, add_affine(&builder->graph, x, width, mean, scale, bias)));
     builder->has_affine = true;
     return FFNN_OK;
 }
@@ -172,7 +172,8 @@ ffnn_status ffnn_builder_layer_norm(ffnn_builder *builder, const char *name, con
     FFNN_USE_DEFAULT_FLOAT_MODE();
     ffnn_value x = 0;
     FFNN_TRY(find(builder, from, &x));
-    return conclude(builder, name, add_layer_norm(&builder->graph, x, width, scale, bias, epsilon));
+    return finish_call(builder, name,
+                       add_layer_norm(&builder->graph, x, width, scale, bias, epsilon));
 }
 
 ffnn_status ffnn_builder_add(ffnn_builder *builder, const char *name, const char *left,
@@ -181,7 +182,8 @@ ffnn_status ffnn_builder_add(ffnn_builder *builder, const char *name, const char
     ffnn_value a = 0, b = 0;
     FFNN_TRY(find(builder, left, &a));
     FFNN_TRY(find(builder, right, &b));
-    return conclude(builder, name, ffnn_graph_binary(&builder->graph, FFNN_BINARY_ADD, a, b, &a));
+    return finish_call(builder, name,
+                       ffnn_graph_binary(&builder->graph, FFNN_BINARY_ADD, a, b, &a));
 }
 
 ffnn_status ffnn_builder_concatenate(ffnn_builder *builder, const char *name,
@@ -199,7 +201,7 @@ ffnn_status ffnn_builder_concatenate(ffnn_builder *builder, const char *name,
     if (status == FFNN_OK)
         status = ffnn_graph_concatenate(&builder->graph, values, count, &joined);
     free(values);
-    return conclude(builder, name, status);
+    return finish_call(builder, name, status);
 }
 
 static ffnn_status add_output(ffnn_graph *graph, ffnn_value value)

@@ -38,7 +38,7 @@ bool ffnn_have_same_classes(const ffnn_model *model, const float *left, const fl
         if (ffnn_model_output(model, i, &port) != FFNN_OK || port.rule == FFNN_RULE_NONE)
             continue;
         const float *a = left + port.offset, *b = right + port.offset;
-        const float cutoff = model->output_facts[i].cutoff;
+        const float cutoff = model->output_layouts[i].cutoff;
         const bool undecided = has_nan(a, port.width);
         same = undecided == has_nan(b, port.width);
         for (size_t j = 0; same && !undecided && j < port.classes_per_row; j++)
@@ -60,7 +60,7 @@ ffnn_status ffnn_classify(const ffnn_model *model, size_t output, const float *s
         return ffnn_fail(FFNN_ERR_ARGUMENT, "scores or classes is NULL");
     FFNN_TRY(ffnn_check_score_rows(model, rows));
 
-    const float cutoff = model->output_facts[output].cutoff;
+    const float cutoff = model->output_layouts[output].cutoff;
     for (size_t row = 0; row < rows; row++, classes += port.classes_per_row) {
         const float *own = scores + row * model->graph.output_width + port.offset;
         const bool undecided = has_nan(own, port.width);

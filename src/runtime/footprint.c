@@ -87,8 +87,8 @@ static void add_plan(tally *t, const ffnn_plan *plan)
 
 static void add_model(tally *t, const ffnn_model *model)
 {
-    t->bytes += sizeof *model + model->graph.node_count * sizeof *model->made_up_names +
-                model->graph.output_count * sizeof *model->output_facts;
+    t->bytes += sizeof *model + model->graph.node_count * sizeof *model->generated_names +
+                model->graph.output_count * sizeof *model->output_layouts;
     add_graph(t, &model->graph);
     add_plan(t, model->plan);
 }

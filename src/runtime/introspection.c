@@ -146,7 +146,7 @@ ffnn_status ffnn_model_input(const ffnn_model *model, size_t index, ffnn_port_in
 ffnn_status ffnn_model_output(const ffnn_model *model, size_t index, ffnn_port_info *info)
 {
     FFNN_TRY(check_index(model, index, ffnn_model_output_count(model), "output"));
-    return describe_port(model, &model->graph.outputs[index], model->output_facts[index].offset,
+    return describe_port(model, &model->graph.outputs[index], model->output_layouts[index].offset,
                          info);
 }
 

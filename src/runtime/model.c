@@ -17,8 +17,8 @@ static void destroy(ffnn_model *model)
 {
     ffnn_graph_clear(&model->graph);
     ffnn_plan_release(model->plan);
-    free(model->made_up_names);
-    free(model->output_facts);
+    free(model->generated_names);
+    free(model->output_layouts);
     free(model);
 }
 
@@ -30,11 +30,11 @@ void ffnn_model_free(ffnn_model *model)
 
 static void offer_name(ffnn_model *model, ffnn_value value, const char *prefix, size_t number)
 {
-    ffnn_made_up_name name;
+    ffnn_generated_name name;
     ffnn_value holder = 0;
     (void)snprintf(name, sizeof name, "%s%u", prefix, (unsigned)number);
     if (!ffnn_graph_find(&model->graph, name, &holder))
-        memcpy(model->made_up_names[value], name, sizeof name);
+        memcpy(model->generated_names[value], name, sizeof name);
 }
 
 /* Later offers replace earlier ones, so the best free name stays. */
@@ -44,7 +44,7 @@ static void make_up_names(ffnn_model *model)
         if (model->graph.nodes[v].name)
             continue;
         offer_name(model, v, "#", v);
-        if (!model->made_up_names[v][0])
+        if (!model->generated_names[v][0])
             offer_name(model, v, "##", v);
     }
     for (size_t l = 0; l < model->plan->layer_count; l++) {
@@ -71,14 +71,14 @@ static ffnn_status complete(ffnn_model *model, const ffnn_model *parent)
     else
         FFNN_TRY(ffnn_plan_create(graph, parent ? parent->plan : NULL, &model->plan));
 
-    model->made_up_names = calloc(graph->node_count, sizeof *model->made_up_names);
-    model->output_facts = calloc(graph->output_count, sizeof *model->output_facts);
-    if (!model->made_up_names || !model->output_facts)
+    model->generated_names = calloc(graph->node_count, sizeof *model->generated_names);
+    model->output_layouts = calloc(graph->output_count, sizeof *model->output_layouts);
+    if (!model->generated_names || !model->output_layouts)
         return ffnn_no_memory("a model");
     make_up_names(model);
     for (size_t i = 0, offset = 0; i < graph->output_count; i++) {
-        model->output_facts[i] =
-            (ffnn_output_facts){(uint32_t)offset, ffnn_port_cutoff(graph, &graph->outputs[i])};
+        model->output_layouts[i] =
+            (ffnn_output_layout){(uint32_t)offset, ffnn_port_cutoff(graph, &graph->outputs[i])};
         offset += ffnn_graph_width(graph, graph->outputs[i].value);
     }
     return ffnn_graph_parameters(graph, &model->parameter_count);

@@ -5,18 +5,18 @@
 #include "base/sizes.h"
 #include "plan/plan.h"
 
-typedef char ffnn_made_up_name[16];
+typedef char ffnn_generated_name[16];
 
 typedef struct {
     uint32_t offset;
     float cutoff; /* see ffnn_port_cutoff() */
-} ffnn_output_facts;
+} ffnn_output_layout;
 
 struct ffnn_model {
     ffnn_graph graph; /* as it was read or built */
     ffnn_plan *plan;
-    ffnn_made_up_name *made_up_names; /* for each value that has no name of its own */
-    ffnn_output_facts *output_facts;
+    ffnn_generated_name *generated_names; /* for each value that has no name of its own */
+    ffnn_output_layout *output_layouts;
     uint64_t parameter_count;
     _Atomic size_t other_references; /* besides the first */
 };
@@ -49,7 +49,7 @@ bool ffnn_have_same_classes(const ffnn_model *model, const float *left, const fl
 static inline const char *ffnn_model_value_name(const ffnn_model *model, ffnn_value value)
 {
     const char *own = model->graph.nodes[value].name;
-    return own ? own : model->made_up_names[value];
+    return own ? own : model->generated_names[value];
 }
 
 #endif

@@ -17,7 +17,7 @@ typedef struct {
     size_t scratch_bytes;
     bool calls_blas, needs_blas_buffer;
     ffnn_route route;
-} needs;
+} scratch_needs;
 
 /* Counts the dispatches and their choices, and lists them if the session has room. */
 static void list_choices(ffnn_session *session, ffnn_route route, const char *forced)
@@ -44,7 +44,7 @@ static void list_choices(ffnn_session *session, ffnn_route route, const char *fo
 }
 
 static ffnn_status create_dispatches(ffnn_session *session, ffnn_route route, const char *forced,
-                                     needs *all)
+                                     scratch_needs *all)
 {
     list_choices(session, route, forced);
     const size_t count = session->choice_count;
@@ -80,7 +80,8 @@ static size_t slot_bytes(const ffnn_session *session, size_t slot)
     return (ffnn_padded(floats) + FFNN_MAX_LANES) * sizeof(float);
 }
 
-static ffnn_status create_scratch(const ffnn_session *session, needs all, ffnn_scratch *scratch)
+static ffnn_status create_scratch(const ffnn_session *session, scratch_needs all,
+                                  ffnn_scratch *scratch)
 {
     const ffnn_plan *plan = session->plan;
     const size_t line = 64;
@@ -113,7 +114,7 @@ static ffnn_status create_scratch(const ffnn_session *session, needs all, ffnn_s
 
 static ffnn_status allocate_parts(ffnn_session *session, ffnn_route route, const char *forced)
 {
-    needs all = {.route = route};
+    scratch_needs all = {.route = route};
     FFNN_TRY(create_dispatches(session, route, forced, &all));
     for (size_t i = 0; i < session->threads; i++)
         FFNN_TRY(create_scratch(session, all, &session->scratch[i]));

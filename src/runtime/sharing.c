@@ -13,8 +13,12 @@
 /* What the second-level cache delivers while a core adds one vector of terms. */
 enum { FLOATS_FETCHED_A_TERM = 8 };
 
-/* With fewer non-zeros than this, in percent, a layer is taken to cost an eighth. */
-enum { SPARSE_PERCENT = 10 };
+/* The share of a layer's cost that zeros save: after a ReLU, and on an input with fewer non-zeros
+ * than SPARSE_PERCENT. */
+enum { SAVED_PERCENT_AFTER_RELU = 40, SAVED_PERCENT_IF_SPARSE = 87, SPARSE_PERCENT = 10 };
+
+/* From so many rows a thread on, sharing rows beats sharing the columns of wide or other layers. */
+enum { ROWS_OVER_WIDE_COLUMNS = 32, ROWS_OVER_COLUMNS = 2 };
 
 static size_t words_of(const ffnn_plan *plan, const ffnn_dense *layer)
 {
@@ -46,7 +50,7 @@ static void discount_zeros(ffnn_session *session)
         if (step == plan->steps && step->in[0].space == FFNN_IN_INPUT)
             session->input_layer_cost = cost;
         else if (step->dense.expects_zeros)
-            session->row_cost -= cost * 2 / 5;
+            session->row_cost -= cost * SAVED_PERCENT_AFTER_RELU / 100;
     }
 }
 
@@ -67,7 +71,7 @@ void ffnn_prepare_sharing(ffnn_session *session)
     size_t all = 0, split = 0, in_wide_layers = 0;
     for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (ffnn_threads_split_loop(session, step))
-            session->rows_by_columns = 2 * session->threads;
+            session->rows_by_columns = ROWS_OVER_COLUMNS * session->threads;
         if (step->kind != FFNN_STEP_DENSE)
             continue;
         const size_t weights = step->groups.count * words_of(plan, &step->dense);
@@ -78,7 +82,9 @@ void ffnn_prepare_sharing(ffnn_session *session)
         in_wide_layers += share && step->dense.outputs >= wide ? weights : 0;
     }
     if (split >= SPLIT_MODEL / 2 && all >= SPLIT_MODEL)
-        session->rows_by_columns = (4 * in_wide_layers >= 3 * all ? 32 : 2) * session->threads;
+        session->rows_by_columns =
+            (4 * in_wide_layers >= 3 * all ? ROWS_OVER_WIDE_COLUMNS : ROWS_OVER_COLUMNS) *
+            session->threads;
     /* All cores share the last-level cache. */
     session->shared_weights_are = plan->weights_are == FFNN_IN_MEMORY
                                       ? FFNN_IN_MEMORY
@@ -101,7 +107,7 @@ static size_t cost_of_a_row(const ffnn_session *session, size_t rows, const ffnn
     const ffnn_operand x = {(const float *)matrix->data + view->offset, apart,
                             ffnn_min(apart, STRETCH_WIDTH)};
     return plan->kernels->dense.is_sparse(&x, STRETCHES, SPARSE_PERCENT)
-               ? session->row_cost - session->input_layer_cost * 7 / 8
+               ? session->row_cost - session->input_layer_cost * SAVED_PERCENT_IF_SPARSE / 100
                : session->row_cost;
 }
 

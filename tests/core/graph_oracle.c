@@ -74,7 +74,7 @@ static double one_hot(const ffnn_node *node, double x, size_t j)
     bool known = false;
     for (size_t i = 0; i < node->width; i++)
         known |= node->numbers[i] == x;
-    return isnan(x) || (node->unknown_is_nan && !known) ? NAN : (double)(node->numbers[j] == x);
+    return isnan(x) || (node->unmatched_is_nan && !known) ? NAN : (double)(node->numbers[j] == x);
 }
 
 static double dense_sum(const ffnn_node *node, const double *x, size_t inputs, size_t j)

@@ -31,7 +31,7 @@ static const option_spec specs[] = {
     {"format", 0, SCORE, CHOICE, AT(format), NULL, format_words,
      "default: by FILE's extension, or csv"},
     {"keep", 'k', READERS, LIST, AT(input.keep), "NAMES", NULL,
-     "columns to copy through, by name or number"},
+     "other columns, by name or number; score copies them"},
     {"top", 0, SCORE, POSITIVE, AT(top), "K", NULL,
      "write only the K best classes and their scores"},
     {"on-bad-row", 0, SCORE | BENCH, CHOICE, AT(on_bad_row), NULL, bad_row_words,

@@ -470,7 +470,7 @@ static const char *spell_one_hot(const spelling *s)
     emit_domain(e, ONNX_ML_DOMAIN);
     emit_list_attribute(e, "cats_int64s", FFNN_INT64, elements_of(s->w, s->node, width, FFNN_INT64),
                         width);
-    emit_int_attribute(e, "zeros", !s->node->unknown_is_nan);
+    emit_int_attribute(e, "zeros", !s->node->unmatched_is_nan);
     require(&s->w->ml_opset, ONE_HOT_ML_OPSET);
     return EMIT(e, "Flatten", s->name, encoded);
 }

@@ -111,7 +111,7 @@ class PandasReader(Reader):
         return _plain_row(table.to_numpy(object)[0].tolist(), order, schema)
 
     def _few_rows(self, table: Any, schema: Schema) -> Array | None:
-        matrix = self._blindly(table)
+        matrix = self._unchecked_matrix(table)
         if matrix.dtype.kind == "f":
             return matrix
         if matrix.dtype.kind in "biu":
@@ -125,7 +125,7 @@ class PandasReader(Reader):
             return None
 
     @np.errstate(invalid="ignore")
-    def _blindly(self, table: Any) -> Array:
+    def _unchecked_matrix(self, table: Any) -> Array:
         matrix: Array = table.to_numpy()
         return matrix
 

@@ -56,10 +56,10 @@ def score(
     schema = _result_schema(dataframe.schema, model, prediction, scores)
     aliases = [f"column{index}" for index in range(len(schema))]
     input_names = [schema.names[position] for position in positions]
-    shipped = _ship(dataframe.sparkSession, model)
+    broadcast = _broadcast(dataframe.sparkSession, model)
 
     def score_batches(batches: Iterator[Any]) -> Iterator[Any]:
-        task_model = shipped.value.with_threads(TaskContext.get().cpus())
+        task_model = broadcast.value.with_threads(TaskContext.get().cpus())
         for batch in batches:
             x = Stream(batch.select(positions).rename_columns(input_names))
             chunks = x.chunks(list(range(len(positions))))
@@ -84,7 +84,7 @@ def score(
     return plain.mapInArrow(score_batches, types.StructType(fields)).toDF(*schema.names)
 
 
-def _ship(session: Any, model: Model) -> Any:
+def _broadcast(session: Any, model: Model) -> Any:
     """Something whose `value` is the model, which a worker loads once and keeps between tasks."""
     try:
         context = session.sparkContext

@@ -196,7 +196,7 @@ static bool is_same_operation(const ffnn_node *a, const ffnn_node *b)
            a->operand_count == b->operand_count && a->alpha == b->alpha && a->beta == b->beta &&
            a->groups == b->groups && a->terms == b->terms && a->start == b->start &&
            a->table_rows == b->table_rows && a->layout == b->layout &&
-           a->unknown_is_nan == b->unknown_is_nan && a->weights == b->weights &&
+           a->unmatched_is_nan == b->unmatched_is_nan && a->weights == b->weights &&
            has_same_bytes(a->numbers, b->numbers, count * sizeof *a->numbers) &&
            has_same_bytes(a->integers, b->integers, count * sizeof *a->integers) &&
            has_same_bytes(a->columns, b->columns, a->width * sizeof *a->columns);

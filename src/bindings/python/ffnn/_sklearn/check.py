@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 4096
 # How far rounding in the layers can amount to moving a row, as shares of a column's spread.
 _ROUNDINGS = np.geomspace(1e-6, TOLERANCE, 64)
 # Rounding tips a vote or a steep calibration now and then. More often, it is a fault.
-_MOST_TIPPED = 0.1
+_MOST_DIFFERING_SHARE = 0.1
 
 
 class Check:
@@ -48,7 +48,7 @@ class Check:
         if not is_scored.any():
             self._on_rows(rows)
             raise self._failure("it gives no finite output for any row that was tried")
-        cells = [(p, value) for p in self._used for value in probes.oddities(features[p])]
+        cells = [(p, value) for p in self._used for value in probes.edge_values(features[p])]
         # One value that the original raises on hides the others in its row, so try each alone.
         hidden = [(p, row[p]) for row in rows[~is_scored] for p in self._used]
         cells += list(dict.fromkeys(hidden))[:_ROWS_AT_ONCE]
@@ -123,7 +123,7 @@ class Check:
         agree = agreement(scores, expected)
         differing = np.flatnonzero(~agree.all(axis=1))
         for row in differing.tolist():
-            is_rare = len(differing) <= max(1, _MOST_TIPPED * len(scores))
+            is_rare = len(differing) <= max(1, _MOST_DIFFERING_SHARE * len(scores))
             if not (is_rare and self._is_rounding(scores[row], cells, row)):
                 column = agree[row].argmin()
                 raise self._failure(

@@ -24,7 +24,7 @@ RELEASE = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
 _WIDEST_ONE_HOT = 32
 _LIBRARIES = ("sklearn", "skl2onnx")
 # What a subclass may replace without changing the results of a fitted estimator.
-_HARMLESS = re.compile(
+_OVERRIDABLE = re.compile(
     r"__(?!getattr).*__|_?(partial_)?fit(_.*)?|score|[gs]et_.*(params|request|names_out)|.*_tags"
 )
 
@@ -38,7 +38,7 @@ class Conversion:
         # The key that stands for a null in a look-up of text.
         self.missing_text = missing_text
         # A first walk only finds out which columns are used and what they hold.
-        self.is_survey = missing_text is None
+        self.is_first_pass = missing_text is None
 
     def transform(self, step: Any, columns: Columns, name: str = "") -> Columns:
         if step is None or (isinstance(step, str) and step == "passthrough"):
@@ -182,7 +182,7 @@ def _is_fitted(step: Any) -> bool:
 
 def _is_behaviour(base: type, name: str) -> bool:
     found = next((vars(owner)[name] for owner in base.__mro__ if name in vars(owner)), None)
-    return hasattr(found, "__get__") and not _HARMLESS.fullmatch(name)
+    return hasattr(found, "__get__") and not _OVERRIDABLE.fullmatch(name)
 
 
 def _numbers(columns: Columns) -> Value:

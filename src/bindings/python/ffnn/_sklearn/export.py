@@ -48,7 +48,7 @@ def export(estimator: Any, example: Any = None) -> Export:
     labels = range(width) if names is None else names
     # Without names, a column that is dropped still takes its place in each row.
     features = [Feature(str(label), is_used=names is None) for label in labels]
-    _survey(estimator, features)
+    _find_used_columns(estimator, features)
     used = [feature for feature in features if feature.is_used]
 
     if _is_float32(example, used if names is not None else []):
@@ -98,7 +98,7 @@ def _training_columns(estimator: Any) -> tuple[Any, int]:
     if hasattr(estimator, "X_thresholds_"):
         return None, 1
     # A walk names the step that is unknown or not fitted, if there is one.
-    _survey(estimator, [Feature("0")])
+    _find_used_columns(estimator, [Feature("0")])
     raise refusal("", estimator, Refusal("it is not fitted, so its columns are unknown"))
 
 
@@ -116,7 +116,7 @@ def _first_steps(step: Any) -> Iterator[Any]:
         yield from _first_steps(getattr(step, "estimator_", getattr(step, "estimator", None)))
 
 
-def _survey(estimator: Any, features: list[Feature]) -> None:
+def _find_used_columns(estimator: Any, features: list[Feature]) -> None:
     _walk(estimator, features, {"": Value("", [], len(features), DOUBLE)}, features, None)
 
 

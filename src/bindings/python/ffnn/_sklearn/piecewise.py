@@ -42,7 +42,7 @@ def locate(conversion: Conversion, columns: Columns, edges: Sequence[Array]) -> 
     The edges are moved back through the steps before, to the bit. So a value that scikit-learn
     finds exactly on an edge is on it here too, however differently a logarithm rounds.
     """
-    if conversion.is_survey:
+    if conversion.is_first_pass:
         return Intervals(conversion.matrix(columns).cast(INTEGER), 1)
     sources, moved = zip(*map(trace_back, columns, edges), strict=True)
     for source, found in zip(sources, moved, strict=True):

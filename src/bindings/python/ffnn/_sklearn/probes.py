@@ -77,7 +77,7 @@ def landmarks(feature: Feature) -> list[Any]:
     return [*feature.categories, *np.unique(around).tolist()]
 
 
-def oddities(feature: Feature) -> list[Any]:
+def edge_values(feature: Feature) -> list[Any]:
     """What scikit-learn may raise on: missing values, and unknown categories."""
     if feature.dtype == TEXT:
         unknown = "?" + max(map(str, feature.categories), key=len, default="")

@@ -31,7 +31,7 @@ def _members(step: Any) -> list[tuple[str, Any]]:
     return list(zip(names, step.estimators_, strict=True))
 
 
-def _ballots(conversion: Conversion, step: Any, columns: Columns) -> list[Classes]:
+def _member_classes(conversion: Conversion, step: Any, columns: Columns) -> list[Classes]:
     return [conversion.classify(inner, columns, name) for name, inner in _members(step)]
 
 
@@ -42,10 +42,10 @@ def _probabilities(classes: Classes) -> Value:
 
 
 def voting_classifier(conversion: Conversion, step: Any, columns: Columns) -> Classes:
-    ballots, weights = _ballots(conversion, step, columns), step._weights_not_none
+    members, weights = _member_classes(conversion, step, columns), step._weights_not_none
     if step.voting == "hard":
-        return Classes(step.classes_, average([each.votes() for each in ballots], weights))
-    return by_probabilities(step.classes_, average(list(map(_probabilities, ballots)), weights))
+        return Classes(step.classes_, average([each.votes() for each in members], weights))
+    return by_probabilities(step.classes_, average(list(map(_probabilities, members)), weights))
 
 
 def voting_regressor(conversion: Conversion, step: Any, columns: Columns) -> Value:
@@ -55,7 +55,7 @@ def voting_regressor(conversion: Conversion, step: Any, columns: Columns) -> Val
 
 def voting_transform(conversion: Conversion, step: Any, columns: Columns) -> Columns:
     if getattr(step, "voting", None) == "soft":
-        return columns_of(join(map(_probabilities, _ballots(conversion, step, columns))))
+        return columns_of(join(map(_probabilities, _member_classes(conversion, step, columns))))
     return columns_of(join(conversion.regress(e, columns, name) for name, e in _members(step)))
 
 
