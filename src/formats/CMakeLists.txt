@@ -59,7 +59,8 @@ add_library(ffnn_formats OBJECT
     onnx/inputs.c onnx/metadata.c onnx/operators.c onnx/outputs.c onnx/read.c onnx/rearrange.c
     onnx/reduce.c onnx/refusals.c onnx/labels.c onnx/tensor.c onnx/texts.c onnx/walk.c
     onnx/operators/constants.c onnx/operators/elementwise.c onnx/operators/encoders.c
-    onnx/operators/indexing.c
+    onnx/operators/indexing.c onnx/operators/branches.c onnx/operators/known_values.c
+    onnx/operators/row_numbers.c
     onnx/operators/linear.c onnx/operators/ml.c onnx/operators/ordered.c
     onnx/operators/reshaping.c onnx/operators/scattering.c onnx/operators/statistics.c
     onnx/matrices.c onnx/products.c onnx/operators/einsum.c

@@ -118,6 +118,89 @@ def test_a_running_total_over_the_rows_is_refused(carries_a_list):
         g.load(totals)
 
 
+def test_a_loop_over_stacked_batches_is_refused():
+    g = Graph()
+    flat = g.Reshape(g.Tile(g.input(4, 6), [2, 1]), [-1])
+
+    def trip(i, going):
+        start = g.Unsqueeze(g.Mul(i, 12), [0])
+        return going, g.ReduceSum(g.Slice(flat, start, g.Add(start, 12)))
+
+    g.Loop(4, True, body=g.body("bag", COUNTERS, trip))
+    with pytest.raises(ffnn.UnsupportedError, match=r"\(Loop\).*mix rows"):
+        g.load()
+
+
+def branch(g, name, condition, if_true, if_false):
+    yes = g.body(f"{name}_yes", [], lambda: [if_true()])
+    no = g.body(f"{name}_no", [], lambda: [if_false()])
+    return g.If(condition, then_branch=yes, else_branch=no)
+
+
+def assert_agrees_row_by_row(g):
+    data = g.model().SerializeToString()
+    expected = [run_in_onnx_runtime(data, row[None])[0].ravel() for row in X]
+    np.testing.assert_allclose(g.load()(X), expected, 2e-5, 2e-5)
+    assert_saves_faithfully(g.load(), X)
+
+
+def test_a_row_chooses_its_branch():
+    g = Graph()
+    x = g.input(1, 6)
+    total = g.ReduceSum(x)
+    branch(g, "a", g.Greater(total, 0.0), lambda: g.Mul(x, g.Sqrt(total)), lambda: g.MatMul(x, W))
+    assert_agrees_row_by_row(g)
+
+
+def positive_columns(g, x):
+    """A list that grows in one branch."""
+    listed = g.constant(np.zeros(0, np.int64))
+    for k in range(3):
+        listed = branch(
+            g,
+            f"column{k}",
+            g.Greater(g.Gather(x, k), 0.0),
+            lambda listed=listed, k=k: g.Concat(listed, [k], axis=0),
+            lambda listed=listed: listed,
+        )
+    return listed
+
+
+@pytest.mark.parametrize("reduction", ["ReduceSum", "ReduceMean", "ReduceMax"])
+def test_a_list_of_varying_length_is_reduced(reduction):
+    g = Graph()
+    x = g.Reshape(g.input(1, 6), [6])
+    listed = g.Concat(positive_columns(g, x), [5], axis=0)
+    pooled = getattr(g, reduction)(g.Gather(g.Mul(g.Unsqueeze(x, [1]), W), listed), [0])
+    g.Add(pooled, real(g, g.Size(listed)))
+    assert_agrees_row_by_row(g)
+
+
+VARYING = {
+    "output": lambda g, x, listed: g.Gather(x, listed),
+    "function": lambda g, x, listed: g.ReduceSum(g.Exp(g.Gather(x, listed)), [0]),
+    "last": lambda g, x, listed: g.Gather(listed, -1),
+    "other axis": lambda g, x, listed: g.ReduceSum(g.Gather(W, listed), [1]),
+}
+
+
+@pytest.mark.parametrize("name", VARYING)
+def test_other_uses_of_such_a_list_are_refused(name):
+    g = Graph()
+    x = g.Reshape(g.input(1, 6), [6])
+    VARYING[name](g, x, positive_columns(g, x))
+    with pytest.raises(ffnn.UnsupportedError, match="shape of its result depends on the input"):
+        g.load()
+
+
+def test_a_branch_on_the_whole_batch_is_refused():
+    g = Graph()
+    x = g.input("rows", 1)
+    branch(g, "a", g.Greater(x, 0.0), lambda: x, lambda: g.Neg(x))
+    with pytest.raises(ffnn.UnsupportedError, match=r"\(If\).*mix rows"):
+        g.load()
+
+
 def test_a_loop_without_end_is_refused():
     g = Graph()
     body = g.body("ever", [*COUNTERS, REAL], lambda _, going, x: (going, x))

@@ -104,7 +104,39 @@ def one_network_for_each_feature(x):
     return torch.einsum("bfh,fh->b", h, w(ITEMS * WIDTH, 3))
 
 
+def best_item(x):
+    return linear(x[torch.arange(x.shape[0]), linear(x, 1).squeeze(-1).argmax(1)], 3)
+
+
+def assigned_columns(x):
+    y = torch.zeros_like(x[..., 0])
+    for k in range(ITEMS):
+        y[:, k] = linear(x[:, k], k + 1).sum(1)
+    return y
+
+
+def ordered_pairs(x):
+    scores = linear(x, 1)
+    return torch.triu((scores - scores.transpose(1, 2)).sigmoid(), 1).sum(-1)
+
+
+def pooling_windows(x):
+    h = linear(x, 8).transpose(1, 2)
+    pools = [functional.max_pool1d(h, ITEMS), functional.avg_pool1d(h, ITEMS)]
+    return torch.cat([*pools, functional.adaptive_avg_pool1d(h, 1)], 1)
+
+
+def joined_members(x):
+    members = [linear(x[:, k], 4) for k in range(MEMBERS)]
+    return torch.cat(members).view(MEMBERS, -1, 4).softmax(-1).mean(0)
+
+
 TORCH = [
+    best_item,
+    assigned_columns,
+    pooling_windows,
+    joined_members,
+    ordered_pairs,
     attention_pool,
     equivariant_sets,
     mixer,
@@ -129,6 +161,8 @@ class Network(nn.Module):
 @pytest.mark.parametrize("way", ["dynamo", "legacy", "legacy-fixed", "legacy-opset-13"])
 @pytest.mark.parametrize("function", TORCH)
 def test_torch(function, way, tmp_path, monkeypatch):
+    if function is ordered_pairs and way == "legacy-opset-13":
+        pytest.skip("Trilu came in opset 14")
     x, made = torch.from_numpy(SETS), {}
 
     def remembered(*shape):
@@ -150,6 +184,22 @@ def test_torch(function, way, tmp_path, monkeypatch):
     network = Network(function).eval()
     torch.onnx.export(network, (x,), path, dynamo=way == "dynamo", input_names=["x"], **options)
     assert_gives(path, expected.transpose(0, 1) if function is stacked_members else expected)
+
+
+@pytest.mark.parametrize("is_fixed", [False, True], ids=["free", "fixed"])
+@pytest.mark.parametrize(("mode", "length"), [("sum", 4), ("mean", 4), ("max", 4), ("mean", 100)])
+def test_bags_with_padding(mode, length, is_fixed, tmp_path):
+    """The legacy exporter cannot write these."""
+    table = w(7, 3)
+    bag = nn.EmbeddingBag.from_pretrained(table, mode=mode, padding_idx=2).eval()
+    rows = np.random.default_rng(0).integers(0, 7, (40, length))
+    rows[0], rows[1, 1:], rows[2, :-1] = 2, 2, 2
+    x, path = torch.from_numpy(rows), tmp_path / "model.onnx"
+    shapes = None if is_fixed else ({0: torch.export.Dim("rows")},)
+    torch.onnx.export(bag, (x[:3],), path, dynamic_shapes=shapes, optimize=False, verbose=False)
+    model = ffnn.load(path)
+    np.testing.assert_allclose(model(rows), bag(x), 3e-5, 3e-5)
+    np.testing.assert_array_equal(ffnn.load(model.to_bytes())(rows), model(rows))
 
 
 def keras_sets(x):
@@ -190,10 +240,33 @@ def tensor_einsums(x):
     return tf.einsum("bk,bko->bo", tf.nn.softmax(pairs[:, 0]), h)
 
 
+def dot_interaction(x):
+    """As in TensorFlow Recommenders."""
+    pairs = tf.matmul(x, x, transpose_b=True)
+    ones = tf.ones_like(pairs)
+    lower = tf.boolean_mask(pairs, ones - tf.linalg.band_part(ones, 0, -1))
+    return tf.reshape(lower, (tf.shape(x)[0], ITEMS * (ITEMS - 1) // 2))
+
+
+def top_experts(x):
+    gates, chosen = tf.math.top_k(x[:, 0] @ weights(WIDTH, 4), 2)
+    experts = tf.einsum("btc,eco->beo", x, weights(4, WIDTH, 3))
+    return tf.reduce_sum(tf.gather(experts, chosen, batch_dims=1) * gates[..., None], 1)
+
+
 @pytest.mark.parametrize("opset", [13, 18])
 @pytest.mark.parametrize("rows", [None, len(SETS)], ids=["free", "fixed"])
 @pytest.mark.parametrize(
-    "function", [keras_sets, keras_members, keras_dots, tensor_dots, tensor_einsums]
+    "function",
+    [
+        keras_sets,
+        keras_members,
+        keras_dots,
+        tensor_dots,
+        tensor_einsums,
+        dot_interaction,
+        top_experts,
+    ],
 )
 def test_tf2onnx(function, rows, opset, tmp_path):
     network = function

@@ -106,6 +106,15 @@ ffnn_status onnx_parameter(const onnx_call *call, size_t input, const char *name
     return onnx_require_constant(list, name);
 }
 
+bool onnx_all_equal(const onnx_call *call, const char *name, int64_t value)
+{
+    const onnx_tensor list = onnx_list(call, name);
+    for (size_t i = 0; i < onnx_count(&list); i++)
+        if (onnx_integer(&list, i) != value)
+            return false;
+    return true;
+}
+
 ffnn_status onnx_single_number(const onnx_tensor *tensor, const char *what, onnx_number *number)
 {
     FFNN_TRY(onnx_require_constant(tensor, what));

@@ -156,8 +156,11 @@ static ffnn_status lower_graph(onnx_reader *reader, const pb_graph *body, const 
     FFNN_TRY(onnx_define_initializers(reader, body));
     FFNN_TRY(onnx_lower_nodes(reader, body->node, body->n_node));
     for (size_t i = 0; i < body->n_output; i++) {
-        const onnx_tensor *result = NULL;
-        FFNN_TRY(onnx_result(reader, pb_text(body->output[i]->name), &result));
+        const char *name = pb_text(body->output[i]->name);
+        const onnx_slot *slot = onnx_find(reader, name);
+        const onnx_tensor *result = slot ? slot->tensor : NULL;
+        if (!result || !result->ragged)
+            FFNN_TRY(onnx_result(reader, name, &result));
         outputs[i] = *result;
     }
     return FFNN_OK;

@@ -17,7 +17,8 @@ static bool find_standard(const char *name, onnx_operator *row)
         onnx_linear_operators,     onnx_elementwise_operators, onnx_constant_operators,
         onnx_reshaping_operators,  onnx_indexing_operators,    onnx_statistics_operators,
         onnx_scattering_operators, onnx_ordered_operators,     onnx_quantized_operators,
-        onnx_sequence_operators,   onnx_loop_operators};
+        onnx_sequence_operators,   onnx_loop_operators,        onnx_branch_operators,
+        onnx_row_number_operators};
     for (size_t i = 0; i < FFNN_COUNT(tables); i++)
         if (find_in(tables[i], name, row))
             return true;
@@ -134,4 +135,33 @@ ffnn_status onnx_lower_as(onnx_call *call, const char *op_type, const onnx_tenso
     for (size_t i = 0; i < count; i++)
         plain.in[i] = &operands[i];
     return row.lower(&plain);
+}
+
+ffnn_status onnx_lower_on(const onnx_call *call, const onnx_tensor *operands, onnx_tensor *out)
+{
+    ffnn_memory_pool *pool = &call->context->pool;
+    const size_t count = call->node->n_input;
+    onnx_call other = *call;
+    other.in = ffnn_memory_zeroed(pool, ffnn_max(count, ONNX_MAX_INPUTS), sizeof(void *));
+    other.out = out;
+    if (!other.in)
+        return ffnn_memory_failure(pool);
+    if (call->node->n_output != 1)
+        return onnx_invalid("it must have one output");
+    for (size_t i = 0; i < count; i++)
+        other.in[i] = call->in[i] ? &operands[i] : NULL;
+    *out = (onnx_tensor){0};
+    return onnx_lower_operator(&other);
+}
+
+bool onnx_is_one_of(const pb_node *node, const char *names)
+{
+    const char *name = pb_text(node->op_type);
+    while (*names) {
+        const size_t length = strcspn(names, " ");
+        if (strncmp(names, name, length) == 0 && !name[length])
+            return pb_is_standard_domain(node->domain);
+        names += length + (names[length] == ' ');
+    }
+    return false;
 }

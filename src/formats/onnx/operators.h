@@ -43,7 +43,8 @@ extern const onnx_operator onnx_constant_operators[], onnx_elementwise_operators
     onnx_encoder_operators[], onnx_indexing_operators[], onnx_linear_operators[],
     onnx_ml_operators[], onnx_ordered_operators[], onnx_reshaping_operators[],
     onnx_scattering_operators[], onnx_statistics_operators[], onnx_fused_operators[],
-    onnx_loop_operators[], onnx_quantized_operators[], onnx_sequence_operators[];
+    onnx_loop_operators[], onnx_quantized_operators[], onnx_sequence_operators[],
+    onnx_branch_operators[], onnx_row_number_operators[];
 
 /* operators.c */
 ffnn_status onnx_lower_operator(onnx_call *call);
@@ -51,9 +52,14 @@ ffnn_status onnx_lower_operator(onnx_call *call);
  * may be no more of them than it has inputs. */
 ffnn_status onnx_lower_as(onnx_call *call, const char *op_type, const onnx_tensor *operands,
                           size_t count);
+/* Lower the node on other operands, one for each input, for its first output alone. */
+ffnn_status onnx_lower_on(const onnx_call *call, const onnx_tensor *operands, onnx_tensor *out);
+/* Whether the node is one of these standard operators, which have spaces between them. */
+bool onnx_is_one_of(const pb_node *node, const char *names);
 /* functions.c. A graph attribute, which must have so many inputs and outputs. */
 ffnn_status onnx_parse_body(onnx_call *call, const char *name, size_t inputs, size_t outputs,
                             const pb_graph **body);
+/* Of the outputs, only a ragged one may be left refused. */
 ffnn_status onnx_lower_body(onnx_reader *reader, const pb_graph *body, const onnx_tensor *inputs,
                             onnx_tensor *outputs);
 /* *function is NULL unless the node calls one that the file defines. */
@@ -66,6 +72,19 @@ ffnn_status onnx_lower_einsum(onnx_call *call);
 /* operators/indexing.c. ONNX's Gather: columns of x, or entries of an embedding table. */
 ffnn_status onnx_gather(onnx_context *context, const onnx_tensor *x, size_t axis,
                         const onnx_tensor *indices, onnx_tensor *out);
+
+/* operators/known_values.c. As a constant, what every row of x holds; refused if that may vary. */
+ffnn_status onnx_evaluate(onnx_context *context, const onnx_tensor *x, onnx_tensor *out);
+/* Whether an element of rows is sure to lie from 0 to end - 1. */
+bool onnx_is_index_below(onnx_context *context, const onnx_tensor *x, size_t element, size_t end);
+
+/* operators/row_numbers.c. A vector that has `first_row`, plus `step` for each later row. */
+ffnn_status onnx_range_over_rows(onnx_context *context, onnx_tensor first_row, double step,
+                                 onnx_tensor *out);
+/* That file and operators/branches.c. Each tries a node that is otherwise refused, and says whether
+ * it is one of theirs. */
+ffnn_status onnx_lower_on_row_numbers(onnx_call *call, bool *applies);
+ffnn_status onnx_lower_on_ragged(onnx_call *call, bool *applies);
 
 /* operators/sequences.c. The first refuses a sequence that has elements for each row of the batch.
  */
@@ -101,6 +120,8 @@ ffnn_status onnx_choice(const onnx_call *call, const char *name, const char *con
                         size_t *index);
 /* A list attribute as a constant vector, or a single one as a scalar. Absent is empty. */
 onnx_tensor onnx_list(const onnx_call *call, const char *name);
+/* Whether a list attribute holds no other number. */
+bool onnx_all_equal(const onnx_call *call, const char *name, int64_t value);
 /* As onnx_list(), for an attribute that may hold a tensor or strings. */
 ffnn_status onnx_constant_attribute(onnx_call *call, const char *name, onnx_tensor *constant);
 /* A constant list that is an input in newer opsets, and an attribute in older ones. */

@@ -97,6 +97,24 @@ ffnn_status onnx_reduce(onnx_context *context, ffnn_reduction function, const on
     return onnx_rows(context, type, shape, value, out);
 }
 
+/* So that weights which pass through a softmax, as a mixture's do, stay constants. */
+static ffnn_status fold_softmax(onnx_context *context, ffnn_normalizer function,
+                                const onnx_tensor *x, const bool *axes, onnx_tensor *out)
+{
+    const ffnn_element type = x->type;
+    onnx_tensor logits, powers, total;
+    FFNN_TRY(onnx_cast(context, x, FFNN_FLOAT64, &logits));
+    FFNN_TRY(onnx_reduce(context, FFNN_REDUCE_MAX, &logits, axes, &total));
+    FFNN_TRY(onnx_binary(context, FFNN_BINARY_SUB, &logits, &total, &logits));
+    FFNN_TRY(onnx_unary(context, FFNN_UNARY_EXP, &logits, 0, 0, &powers));
+    FFNN_TRY(onnx_reduce(context, FFNN_REDUCE_SUM, &powers, axes, &total));
+    FFNN_TRY(onnx_unary(context, FFNN_UNARY_LOG, &total, 0, 0, &total));
+    FFNN_TRY(onnx_binary(context, FFNN_BINARY_SUB, &logits, &total, out));
+    if (function == FFNN_SOFTMAX)
+        FFNN_TRY(onnx_unary(context, FFNN_UNARY_EXP, out, 0, 0, out));
+    return onnx_cast(context, out, type, out);
+}
+
 ffnn_status onnx_normalize(onnx_context *context, ffnn_normalizer function, const onnx_tensor *x,
                            size_t first, size_t end, float epsilon, onnx_tensor *out)
 {
@@ -105,6 +123,9 @@ ffnn_status onnx_normalize(onnx_context *context, ffnn_normalizer function, cons
     ffnn_value value = 0;
     for (size_t axis = first; axis < end; axis++)
         axes[axis] = true;
+    if (x->kind == ONNX_CONSTANT && !context->keeps_nodes &&
+        (function == FFNN_SOFTMAX || function == FFNN_LOG_SOFTMAX))
+        return fold_softmax(context, function, x, axes, out);
     FFNN_TRY(group(context, x, axes, &groups));
     FFNN_TRY(onnx_value(context, &groups, &value));
     FFNN_TRY(ffnn_graph_grouped_normalize(&context->graph, function, value, groups.shape.dims[0],

@@ -54,6 +54,10 @@ struct onnx_tensor {
     const onnx_tensor *labels;    /* of a decision's classes, or else of the columns; may be NULL */
     const onnx_tensor *decisions; /* if it is nothing but several decisions side by side */
     size_t decision_count;
+
+    /* Refused, but a few operators can still use it. At most one is set. */
+    const onnx_tensor *row_numbers;   /* see operators/row_numbers.c */
+    const struct onnx_ragged *ragged; /* see operators/branches.c */
 };
 
 /* An element of a constant. */

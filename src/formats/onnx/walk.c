@@ -101,6 +101,37 @@ static void name_node_in_error(const pb_node *node)
                    ffnn_last_error());
 }
 
+/* A node that fails, or has a refused input, may yet work on row numbers or a ragged tensor. Clears
+ * *refused if so. */
+static ffnn_status lower_or_recover(onnx_call *call, const onnx_tensor **refused)
+{
+    const ffnn_status status = *refused ? FFNN_OK : onnx_lower_operator(call);
+    if (!*refused && (status != FFNN_ERR_UNSUPPORTED || !call->context->fixed_batch))
+        return status;
+    bool applies = false;
+    ffnn_status second = onnx_lower_on_ragged(call, &applies);
+    if (!applies)
+        second = onnx_lower_on_row_numbers(call, &applies);
+    if (!applies && second == FFNN_OK)
+        return status;
+    *refused = NULL;
+    return second == FFNN_ERR_FORMAT ? FFNN_ERR_UNSUPPORTED : second;
+}
+
+/* Give such a tensor the reason that stands if another operator reads it: that of its source. */
+static ffnn_status explain(onnx_call *call, const onnx_tensor *source, onnx_tensor *tensor)
+{
+    if (source) {
+        tensor->data = source->data;
+        return FFNN_OK;
+    }
+    ffnn_set_error("%s", tensor->ragged ? "the shape of its result depends on the input"
+                                        : "its result depends on the row's place in the batch");
+    name_node_in_error(call->node);
+    tensor->data = ffnn_memory_print(&call->context->pool, "%s", ffnn_last_error());
+    return tensor->data ? FFNN_OK : ffnn_memory_failure(&call->context->pool);
+}
+
 static ffnn_status lower_node(onnx_call *call)
 {
     const pb_node *node = call->node;
@@ -109,7 +140,8 @@ static ffnn_status lower_node(onnx_call *call)
     for (size_t i = 0; i < node->n_input && !refused && !onnx_is_loop(node); i++)
         if (call->in[i] && call->in[i]->kind == ONNX_REFUSED)
             refused = call->in[i];
-    ffnn_status status = refused ? FFNN_OK : onnx_lower_operator(call);
+    const onnx_tensor *source = refused;
+    const ffnn_status status = lower_or_recover(call, &refused);
     if (status != FFNN_OK) {
         /* The outermost callers say enough, and more would crowd the reason out of the message. */
         if (call->reader->depth < 2 || !pb_begins(ffnn_last_error(), "node "))
@@ -122,7 +154,9 @@ static ffnn_status lower_node(onnx_call *call)
     call->reader->nodes_lowered += !refused;
     for (size_t i = 0; i < node->n_output; i++) {
         if (refused) {
-            call->out[i] = *refused;
+            call->out[i] = (onnx_tensor){.kind = ONNX_REFUSED, .data = refused->data};
+        } else if (call->out[i].kind == ONNX_REFUSED && !call->out[i].data) {
+            FFNN_TRY(explain(call, source, &call->out[i]));
         } else if (call->out[i].kind == ONNX_PENDING) {
             ffnn_set_error("its output %zu, '%s', is not supported", i + 1, node->output[i]);
             name_node_in_error(node);

@@ -63,7 +63,11 @@ static ffnn_status lower_range(onnx_call *call)
     const ffnn_element type = call->in[0]->type;
     onnx_number start, limit, step, distance;
     FFNN_TRY(onnx_single_number(call->in[0], "its start", &start));
-    FFNN_TRY(onnx_single_number(call->in[1], "its limit", &limit));
+    /* Up to a multiple of the batch size, this finds the first row's part. */
+    onnx_tensor end = *call->in[1];
+    const bool is_over_rows = end.kind == ONNX_CONSTANT && end.times_batch;
+    end.times_batch = NULL;
+    FFNN_TRY(onnx_single_number(&end, "its limit", &limit));
     FFNN_TRY(onnx_single_number(call->in[2], "its step", &step));
     if (step.value == 0)
         return onnx_invalid("its step is 0");
@@ -79,18 +83,11 @@ static ffnn_status lower_range(onnx_call *call)
         FFNN_TRY(onnx_fold_binary(FFNN_BINARY_ADD, type, start, number, &number));
         FFNN_TRY(onnx_set(call->context, call->out, i, number));
     }
-    return FFNN_OK;
-}
-
-/* PyTorch guards squeeze() with an If on a shape. */
-static ffnn_status lower_if(onnx_call *call)
-{
-    onnx_number condition;
-    const pb_graph *branch = NULL;
-    FFNN_TRY(onnx_single_number(call->in[0], "its condition", &condition));
-    FFNN_TRY(onnx_parse_body(call, condition.value != 0 ? "then_branch" : "else_branch", 0,
-                             call->node->n_output, &branch));
-    return onnx_lower_body(call->reader, branch, NULL, call->out);
+    if (!is_over_rows)
+        return FFNN_OK;
+    if (start.value != 0 || !count || fmod(limit.value, step.value) != 0)
+        return onnx_needs_batch_size();
+    return onnx_range_over_rows(call->context, *call->out, limit.value, call->out);
 }
 
 const onnx_operator onnx_constant_operators[] = {
@@ -98,7 +95,6 @@ const onnx_operator onnx_constant_operators[] = {
      "value:t value_float:f value_floats:F value_int:i value_ints:I value_string:s value_strings:S",
      0, 0},
     {"ConstantOfShape", lower_constant_of_shape, 1, 1, "value:t", 0, 0},
-    {"If", lower_if, 1, 1, "then_branch:g else_branch:g", 0, 0},
     {"Range", lower_range, 3, 3, "stash_type:i", 0, 0},
     {"Shape", lower_shape, 1, 1, "start:i end:i", 0, ONNX_TAKES_STRINGS},
     {"Size", lower_size, 1, 1, "", 0, ONNX_TAKES_STRINGS},

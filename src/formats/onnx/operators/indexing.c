@@ -123,31 +123,99 @@ static ffnn_status lower_split_to_sequence(onnx_call *call)
     return FFNN_OK;
 }
 
+/* From x as [groups, length, inner], the entries at `positions`: [groups or 1, count], each in
+ * range or NaN. Each is set against the whole axis, and the one entry that it selects is summed. */
+static ffnn_status take_computed(onnx_context *context, const onnx_tensor *x, const size_t *dims,
+                                 onnx_tensor positions, size_t groups, onnx_tensor *out)
+{
+    onnx_tensor all, mask, zero;
+    const size_t count = onnx_count(&positions) / ffnn_max(groups, 1);
+    if (!count || !onnx_count(x) || x->type == FFNN_STRING)
+        return onnx_refuse("computed indices can only take numbers");
+    if (x->kind == ONNX_CONSTANT) {
+        if (dims[0] != 1)
+            return onnx_refuse("computed indices can only address a table's first axes");
+        FFNN_TRY(
+            onnx_reshape(context, x, (onnx_shape){.rank = 2, .dims = {dims[1], dims[2]}}, out));
+        return onnx_look_up(context, out, &positions, out);
+    }
+    FFNN_TRY(onnx_reshape(context, &positions,
+                          (onnx_shape){.rank = 4, .dims = {groups, count, 1, 1}}, &positions));
+    FFNN_TRY(onnx_reshape(context, x,
+                          (onnx_shape){.rank = 4, .dims = {dims[0], 1, dims[1], dims[2]}}, out));
+    FFNN_TRY(onnx_positions(context, dims[1], 1, &all));
+    FFNN_TRY(onnx_scalar(context, out->type, 0, &zero));
+    FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, &positions, &all, &mask));
+    FFNN_TRY(onnx_choose(context, &mask, out, &zero, out));
+    return onnx_reduce(context, FFNN_REDUCE_SUM, out, (bool[ONNX_MAX_RANK]){[2] = true}, out);
+}
+
+/* Indices as positions from the start of an axis. A computed one is NaN if it is outside. */
+static ffnn_status from_start(onnx_context *context, size_t length, onnx_tensor *indices)
+{
+    onnx_tensor all;
+    FFNN_TRY(onnx_positions(context, length, 0, &all));
+    return onnx_look_up(context, &all, indices, indices);
+}
+
+/* Make indices that are the same in every row a constant, with no batch axis. */
+static ffnn_status settle(onnx_context *context, onnx_tensor *indices)
+{
+    onnx_tensor constant;
+    if (indices->kind != ONNX_ROWS)
+        return onnx_require_constant(indices, "the indices");
+    const ffnn_status status = onnx_evaluate(context, indices, &constant);
+    if (status == FFNN_OK)
+        *indices = constant;
+    return status == FFNN_ERR_UNSUPPORTED ? FFNN_OK : status;
+}
+
+/* In a loop over the rows, cut x down to the part of the batch that the indices span, and count
+ * them from there. */
+static ffnn_status narrow_to_row(onnx_context *context, onnx_tensor *x, size_t axis,
+                                 onnx_tensor *indices)
+{
+    int64_t least = INT64_MAX, most = -1;
+    if (!context->row_in_loop || indices->kind != ONNX_CONSTANT)
+        return onnx_mixes_rows();
+    FFNN_TRY(onnx_require_constant(indices, "the indices"));
+    for (size_t i = 0; i < onnx_count(indices); i++) {
+        const int64_t index = onnx_integer(indices, i);
+        least = index < least ? index : least;
+        most = index > most ? index : most;
+    }
+    FFNN_TRY(onnx_slice_row(context, x, axis, least, most + 1));
+    return onnx_with_scalar(context, FFNN_BINARY_SUB, indices, (double)least, indices);
+}
+
 ffnn_status onnx_gather(onnx_context *context, const onnx_tensor *x, size_t axis,
                         const onnx_tensor *indices, onnx_tensor *out)
 {
     if (indices->kind == ONNX_ROWS && x->kind == ONNX_CONSTANT && axis == 0)
         return onnx_look_up(context, x, indices, out);
-    if (x->shape.is_batch[axis] && !(context->row_in_loop && indices->shape.rank == 0))
-        return onnx_mixes_rows();
-    FFNN_TRY(onnx_require_constant(indices, "the indices"));
-    if (x->shape.is_batch[axis]) {
-        const int64_t index = onnx_integer(indices, 0);
-        *out = *x;
-        FFNN_TRY(onnx_slice_row(context, out, axis, index, index + 1));
-        return onnx_remove_axis(context, out, axis, out);
-    }
-    const size_t count = onnx_count(indices);
-    size_t *positions = ffnn_memory_new(&context->pool, count, sizeof *positions);
-    if (!positions)
-        return ffnn_memory_failure(&context->pool);
-    for (size_t i = 0; i < count; i++)
-        FFNN_TRY(onnx_index_at(indices, i, x->shape.dims[axis], &positions[i]));
+    onnx_tensor data = *x, at = *indices;
+    if (data.shape.is_batch[axis])
+        FFNN_TRY(narrow_to_row(context, &data, axis, &at));
     onnx_shape shape = {0};
-    FFNN_TRY(onnx_push_axes(&shape, &x->shape, 0, axis));
-    FFNN_TRY(onnx_push_axes(&shape, &indices->shape, 0, indices->shape.rank));
-    FFNN_TRY(onnx_push_axes(&shape, &x->shape, axis + 1, x->shape.rank));
-    FFNN_TRY(onnx_take(context, x, axis, positions, count, out));
+    FFNN_TRY(onnx_push_axes(&shape, &data.shape, 0, axis));
+    FFNN_TRY(onnx_push_axes(&shape, &at.shape, 0, at.shape.rank));
+    FFNN_TRY(onnx_push_axes(&shape, &data.shape, axis + 1, data.shape.rank));
+    const size_t count = onnx_count(&at), length = data.shape.dims[axis];
+    if (data.kind == ONNX_ROWS || at.kind != ONNX_ROWS)
+        FFNN_TRY(settle(context, &at));
+    if (at.kind == ONNX_ROWS) {
+        const size_t dims[] = {onnx_span(&data.shape, 0, axis), length,
+                               onnx_span(&data.shape, axis + 1, data.shape.rank)};
+        FFNN_TRY(from_start(context, length, &at));
+        FFNN_TRY(take_computed(context, &data, dims, at, 1, out));
+    } else {
+        size_t *positions = ffnn_memory_new(&context->pool, count, sizeof *positions);
+        if (!positions)
+            return ffnn_memory_failure(&context->pool);
+        for (size_t i = 0; i < count; i++)
+            FFNN_TRY(onnx_index_at(&at, i, length, &positions[i]));
+        FFNN_TRY(onnx_take(context, &data, axis, positions, count, out));
+    }
     out->shape = shape;
     return FFNN_OK;
 }
@@ -175,6 +243,28 @@ static ffnn_status locate_tuples(const onnx_shape *x, const onnx_tensor *indices
     return FFNN_OK;
 }
 
+/* The same for computed tuples, and within each group of the shared axes. */
+static ffnn_status take_computed_tuples(onnx_context *context, const onnx_tensor *x,
+                                        const onnx_tensor *indices, size_t shared, size_t end,
+                                        onnx_tensor *out)
+{
+    const onnx_shape *shape = &x->shape;
+    onnx_tensor positions, index;
+    for (size_t axis = shared; axis < end; axis++) {
+        FFNN_TRY(
+            onnx_slice(context, indices, indices->shape.rank - 1, axis - shared, 1, 1, &index));
+        FFNN_TRY(from_start(context, shape->dims[axis], &index));
+        if (axis > shared)
+            FFNN_TRY(onnx_with_scalar(context, FFNN_BINARY_MUL, &positions,
+                                      (double)shape->dims[axis], &positions));
+        FFNN_TRY(onnx_apply(context, FFNN_BINARY_ADD, &index, axis > shared ? &positions : NULL,
+                            &positions));
+    }
+    const size_t dims[] = {onnx_span(shape, 0, shared), onnx_span(shape, shared, end),
+                           onnx_span(shape, end, shape->rank)};
+    return take_computed(context, x, dims, positions, dims[0], out);
+}
+
 /* The first `shared` axes of x and of the indices go together. */
 static ffnn_status gather_tuples(onnx_context *context, const onnx_tensor *x, onnx_tensor indices,
                                  size_t shared, size_t end, onnx_tensor *out)
@@ -182,17 +272,26 @@ static ffnn_status gather_tuples(onnx_context *context, const onnx_tensor *x, on
     const size_t batch = onnx_batch_axis(&x->shape), rank = x->shape.rank;
     if (batch >= shared && batch < end)
         return onnx_mixes_rows();
-    FFNN_TRY(onnx_require_constant(&indices, "the indices"));
-    if (batch < shared)
+    if (batch < shared && !indices.shape.is_batch[batch])
         FFNN_TRY(onnx_one_row(context, &indices, batch, x->shape.dims[batch]));
-    for (size_t axis = 0; axis < shared; axis++)
+    for (size_t axis = 0; axis < shared; axis++) {
+        if (indices.shape.is_batch[axis] && axis != batch)
+            return onnx_mixes_rows();
         if (indices.shape.dims[axis] != x->shape.dims[axis])
             return onnx_invalid("its inputs differ along axis %zu", axis);
+    }
     onnx_shape shape = {0};
     FFNN_TRY(onnx_push_axes(&shape, &x->shape, 0, shared));
     FFNN_TRY(onnx_push_axes(&shape, &indices.shape, shared, indices.shape.rank - 1));
     const size_t count = onnx_span(&shape, 0, shape.rank);
     FFNN_TRY(onnx_push_axes(&shape, &x->shape, end, rank));
+    if (x->kind == ONNX_ROWS || indices.kind != ONNX_ROWS)
+        FFNN_TRY(settle(context, &indices));
+    if (indices.kind == ONNX_ROWS) {
+        FFNN_TRY(take_computed_tuples(context, x, &indices, shared, end, out));
+        out->shape = shape;
+        return FFNN_OK;
+    }
     size_t *positions = ffnn_memory_zeroed(&context->pool, count, sizeof *positions);
     if (!positions)
         return ffnn_memory_failure(&context->pool);
@@ -306,7 +405,51 @@ static ffnn_status lower_one_hot(onnx_call *call)
     return onnx_choose(context, &mask, &values[1], &values[0], call->out);
 }
 
+/* For each element of a matrix of that shape, its column less its row. */
+static ffnn_status number_diagonals(onnx_context *context, const size_t *dims, onnx_tensor *out)
+{
+    onnx_tensor rows, columns;
+    FFNN_TRY(onnx_positions(context, dims[0], 1, &rows));
+    FFNN_TRY(onnx_positions(context, dims[1], 0, &columns));
+    return onnx_binary(context, FFNN_BINARY_SUB, &columns, &rows, out);
+}
+
+static ffnn_status lower_eye(onnx_call *call)
+{
+    const onnx_tensor *x = call->in[0];
+    if (x->shape.rank != 2)
+        return onnx_invalid("it takes a matrix");
+    if (onnx_has_batch(&x->shape))
+        return onnx_mixes_rows();
+    FFNN_TRY(number_diagonals(call->context, x->shape.dims, call->out));
+    FFNN_TRY(onnx_with_scalar(call->context, FFNN_BINARY_EQUAL, call->out,
+                              (double)onnx_int(call, "k", 0), call->out));
+    return onnx_cast(call->context, call->out, x->type, call->out);
+}
+
+static ffnn_status lower_triangle(onnx_call *call)
+{
+    onnx_context *context = call->context;
+    const onnx_tensor *x = call->in[0];
+    const size_t rank = x->shape.rank;
+    onnx_number diagonal = {0};
+    onnx_tensor is_cleared, zero;
+    if (rank < 2)
+        return onnx_invalid("it takes a matrix, or a stack of them");
+    if (x->shape.is_batch[rank - 2] || x->shape.is_batch[rank - 1])
+        return onnx_mixes_rows();
+    if (call->in[1])
+        FFNN_TRY(onnx_single_number(call->in[1], "its diagonal", &diagonal));
+    FFNN_TRY(number_diagonals(context, &x->shape.dims[rank - 2], &is_cleared));
+    FFNN_TRY(onnx_with_scalar(context,
+                              onnx_int(call, "upper", 1) ? FFNN_BINARY_LESS : FFNN_BINARY_GREATER,
+                              &is_cleared, diagonal.value, &is_cleared));
+    FFNN_TRY(onnx_scalar(context, x->type, 0, &zero));
+    return onnx_choose(context, &is_cleared, &zero, x, call->out);
+}
+
 const onnx_operator onnx_indexing_operators[] = {
+    {"EyeLike", lower_eye, 1, 1, "k:i", 0, 0},
     {"Gather", lower_gather, 2, 2, "axis:i", 0, ONNX_TAKES_STRINGS},
     {"GatherND", lower_gather_nd, 2, 2, "batch_dims:i", 0, 0},
     {"OneHot", lower_one_hot, 3, 3, "axis:i", 0, 0},
@@ -314,4 +457,5 @@ const onnx_operator onnx_indexing_operators[] = {
     {"Slice", lower_slice, 1, 5, "starts:I ends:I axes:I", 0, ONNX_TAKES_STRINGS},
     {"Split", lower_split, 1, 2, "axis:i split:I num_outputs:i", 0, ONNX_TAKES_STRINGS},
     {"SplitToSequence", lower_split_to_sequence, 1, 2, "axis:i keepdims:i", 0, 0},
+    {"Trilu", lower_triangle, 1, 2, "upper:i", 0, 0},
     {0}};

@@ -61,15 +61,6 @@ static ffnn_status lower_gemm(onnx_call *call)
     return onnx_cast(context, call->out, type, call->out);
 }
 
-static bool all_equal(const onnx_call *call, const char *name, int64_t value)
-{
-    const onnx_tensor list = onnx_list(call, name);
-    for (size_t i = 0; i < onnx_count(&list); i++)
-        if (onnx_integer(&list, i) != value)
-            return false;
-    return true;
-}
-
 /* MATLAB writes a fully connected layer as a convolution whose kernel covers its whole input. */
 static ffnn_status lower_conv(onnx_call *call)
 {
@@ -80,7 +71,7 @@ static ffnn_status lower_conv(onnx_call *call)
     size_t padding = 0;
     FFNN_TRY(onnx_choice(call, "auto_pad", (const char *[]){"NOTSET", "VALID", NULL}, &padding));
     bool is_dense = rank > 2 && weights.shape.rank == rank && onnx_int(call, "group", 1) == 1 &&
-                    all_equal(call, "pads", 0) && all_equal(call, "dilations", 1);
+                    onnx_all_equal(call, "pads", 0) && onnx_all_equal(call, "dilations", 1);
     for (size_t axis = 1; axis < rank; axis++)
         is_dense =
             is_dense && x.shape.dims[axis] == weights.shape.dims[axis] && !x.shape.is_batch[axis];

@@ -85,6 +85,10 @@ static ffnn_status make_trip(loop *l, history *h, bool is_over_rows)
     if (is_over_rows)
         l->call->reader->nodes_seen = nodes_seen;
     FFNN_TRY(status);
+    /* A ragged tensor may only be carried, and not from one row to the next. */
+    for (size_t i = 0; i < l->body->n_output; i++)
+        if (results[i].ragged && (is_over_rows || i == 0 || i > l->carried))
+            return onnx_refuse("%s", (const char *)results[i].data);
 
     h->trips[h->trip_count++] = (trip){results + 1, row};
     /* Without a condition of the node's own, the body's is ignored. */
@@ -163,7 +167,7 @@ ffnn_status onnx_slice_row(onnx_context *context, onnx_tensor *x, size_t axis, i
                            int64_t end)
 {
     const size_t length = x->shape.dims[axis];
-    if (start < 0 || end <= start || !length)
+    if (start < 0 || end <= start || !length || context->batch_repeats > 1)
         return onnx_mixes_rows();
     const size_t row = (size_t)start / length, first = (size_t)start % length;
     const size_t last = ffnn_min((size_t)end, context->fixed_batch * length) - 1;

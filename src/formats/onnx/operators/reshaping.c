@@ -207,6 +207,22 @@ static ffnn_status lower_sequence_construct(onnx_call *call)
     return FFNN_OK;
 }
 
+/* Whole batches of one shape, end to end, as when an ensemble's members are joined and then
+ * reshaped to [K, N, C]. */
+static ffnn_status join_batches(onnx_context *context, onnx_tensor *parts, size_t count,
+                                size_t axis, onnx_tensor *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!parts[i].shape.is_batch[axis] || parts[i].shape.dims[axis] != parts->shape.dims[axis])
+            return onnx_mixes_rows();
+        parts[i].shape.is_batch[axis] = false;
+    }
+    FFNN_TRY(onnx_concatenate(context, parts, count, axis, out));
+    out->shape.is_batch[axis] = true;
+    context->batch_repeats *= count;
+    return FFNN_OK;
+}
+
 static ffnn_status lower_concat(onnx_call *call)
 {
     const size_t count = call->node->n_input;
@@ -216,6 +232,8 @@ static ffnn_status lower_concat(onnx_call *call)
     FFNN_TRY(onnx_axis(onnx_int(call, "axis", 0), call->in[0]->shape.rank, &axis));
     FFNN_TRY(lower_sequence_construct(call));
     onnx_tensor *parts = (onnx_tensor *)call->out->data;
+    if (count > 1 && parts->shape.is_batch[axis])
+        return join_batches(call->context, parts, count, axis, call->out);
     FFNN_TRY(onnx_concatenate(call->context, parts, count, axis, call->out));
     for (size_t i = 0; i < count; i++)
         if (!parts[i].is_decision)

@@ -66,17 +66,16 @@ static ffnn_status lower_gather_elements(onnx_call *call)
     return onnx_remove_axis(context, call->out, summed, call->out);
 }
 
-static ffnn_status check_no_reduction(const onnx_call *call)
-{
-    return onnx_choice(call, "reduction", (const char *[]){"none", NULL}, &(size_t){0});
-}
-
 static ffnn_status lower_scatter_elements(onnx_call *call)
 {
     onnx_context *context = call->context;
     element_indices at;
     onnx_tensor updates;
-    FFNN_TRY(check_no_reduction(call));
+    static const char *const names[] = {"none", "add", "mul", "max", "min", NULL};
+    static const ffnn_binary functions[] = {FFNN_BINARY_ADD, FFNN_BINARY_MUL, FFNN_BINARY_MAX,
+                                            FFNN_BINARY_MIN};
+    size_t reduction = 0;
+    FFNN_TRY(onnx_choice(call, "reduction", names, &reduction));
     FFNN_TRY(read_indices(call, &at));
     FFNN_TRY(take_one_row(call, 2, &updates));
     const size_t count = at.indices.shape.dims[at.axis];
@@ -90,6 +89,8 @@ static ffnn_status lower_scatter_elements(onnx_call *call)
         FFNN_TRY(onnx_slice(context, &at.indices, at.axis, i, 1, 1, &mask));
         FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, &mask, &at.positions, &mask));
         FFNN_TRY(onnx_slice(context, &updates, at.axis, i, 1, 1, &part));
+        if (reduction)
+            FFNN_TRY(onnx_binary(context, functions[reduction - 1], call->out, &part, &part));
         FFNN_TRY(onnx_choose(context, &mask, &part, call->out, call->out));
     }
     return FFNN_OK;
@@ -114,7 +115,7 @@ static ffnn_status lower_scatter_nd(onnx_call *call)
     onnx_context *context = call->context;
     const onnx_shape *shape = &call->in[0]->shape;
     const onnx_tensor *indices = call->in[1];
-    FFNN_TRY(check_no_reduction(call));
+    FFNN_TRY(onnx_choice(call, "reduction", (const char *[]){"none", NULL}, &(size_t){0}));
     FFNN_TRY(onnx_require_constant(indices, "the indices"));
     if (indices->shape.rank == 0)
         return onnx_invalid("its indices cannot be a scalar");

@@ -143,6 +143,8 @@ static ffnn_status lower_map(onnx_call *call)
         }
         FFNN_TRY(onnx_lower_body(call->reader, body, arguments, arguments + inputs));
         for (size_t k = 0; k < outputs; k++) {
+            if (arguments[inputs + k].ragged)
+                return onnx_refuse("%s", (const char *)arguments[inputs + k].data);
             if (arguments[inputs + k].kind == ONNX_SEQUENCE)
                 return onnx_invalid("its body must give tensors");
             ((onnx_tensor *)call->out[k].data)[i] = arguments[inputs + k];

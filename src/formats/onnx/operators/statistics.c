@@ -78,6 +78,22 @@ static ffnn_status lower_global_pool(onnx_call *call)
     return onnx_reduce(call->context, call->variant, call->in[0], axes, call->out);
 }
 
+/* A set is pooled with a window that covers it. */
+static ffnn_status lower_pool(onnx_call *call)
+{
+    const onnx_shape *shape = &call->in[0]->shape;
+    const onnx_tensor window = onnx_list(call, "kernel_shape");
+    FFNN_TRY(
+        onnx_choice(call, "auto_pad", (const char *[]){"NOTSET", "VALID", NULL}, &(size_t){0}));
+    bool covers = onnx_count(&window) + 2 == shape->rank && onnx_all_equal(call, "pads", 0) &&
+                  onnx_all_equal(call, "dilations", 1);
+    for (size_t axis = 2; covers && axis < shape->rank; axis++)
+        covers = onnx_integer(&window, axis - 2) == (int64_t)shape->dims[axis];
+    return covers ? lower_global_pool(call)
+                  : onnx_refuse("sliding windows are not supported; ffnn runs fully connected "
+                                "networks");
+}
+
 static ffnn_status lower_arg(onnx_call *call)
 {
     bool axes[ONNX_MAX_RANK] = {0};
@@ -205,11 +221,13 @@ static ffnn_status lower_group_normalization(onnx_call *call)
 
 #define REDUCE "axes:I keepdims:i noop_with_empty_axes:i"
 #define ARG "axis:i keepdims:i select_last_index:i"
+#define POOL "auto_pad:s ceil_mode:i dilations:I kernel_shape:I pads:I strides:I"
 #define NORM "axis:i epsilon:f stash_type:i"
 
 const onnx_operator onnx_statistics_operators[] = {
     {"ArgMax", lower_arg, 1, 1, ARG, FFNN_REDUCE_ARG_MAX, 0},
     {"ArgMin", lower_arg, 1, 1, ARG, FFNN_REDUCE_ARG_MIN, 0},
+    {"AveragePool", lower_pool, 1, 1, POOL " count_include_pad:i", FFNN_REDUCE_MEAN, 0},
     {"BatchNormalization", lower_batch_normalization, 5, 5,
      "epsilon:f momentum:f is_test:i spatial:i training_mode:i", 0, 0},
     {"GlobalAveragePool", lower_global_pool, 1, 1, "", FFNN_REDUCE_MEAN, 0},
@@ -220,6 +238,7 @@ const onnx_operator onnx_statistics_operators[] = {
     {"LayerNormalization", lower_layer_normalization, 2, 3, NORM, FFNN_LAYER_NORM, 0},
     {"LogSoftmax", lower_softmax, 1, 1, "axis:i", FFNN_LOG_SOFTMAX, 0},
     {"LpNormalization", lower_lp_normalization, 1, 1, "axis:i p:i", 0, 0},
+    {"MaxPool", lower_pool, 1, 1, POOL " storage_order:i", FFNN_REDUCE_MAX, 0},
     {"RMSNormalization", lower_layer_normalization, 2, 2, NORM, FFNN_RMS_NORM, 0},
     {"ReduceL1", lower_reduce_l1, 1, 2, REDUCE, FFNN_REDUCE_SUM, 0},
     {"ReduceL2", lower_function_of_sum, 1, 2, REDUCE, FFNN_REDUCE_SUM_SQUARES, 0},
