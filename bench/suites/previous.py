@@ -1,12 +1,16 @@
 """This build against an earlier one, both in one process, and two threads against one."""
 
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
+from unittest import mock
 
 from . import report
 from .cache import CACHE, ROOT, cached, run
@@ -38,6 +42,20 @@ def library_at(commit: str) -> Path:
     return cached(f"libffnn-{name}.so", build)
 
 
+@contextmanager
+def fresh_copies(previous: Path, folders: ExitStack) -> Iterator[Path]:
+    """Both libraries on new pages of the file cache: on some, the same code runs a fifth slower.
+
+    Yields the copy of `previous`. The copies last as long as `folders`, so no pages are reused.
+    """
+    folder = Path(folders.enter_context(tempfile.TemporaryDirectory(dir=CACHE)))
+    search_path = os.environ["LD_LIBRARY_PATH"]
+    candidates = (Path(place, "libffnn.so.0") for place in search_path.split(":"))
+    shutil.copy(next(filter(Path.exists, candidates)), folder)
+    with mock.patch.dict(os.environ, LD_LIBRARY_PATH=f"{folder}:{search_path}"):
+        yield Path(shutil.copy(previous, folder))
+
+
 @dataclass(frozen=True)
 class Result:
     group: str
@@ -58,17 +76,22 @@ def pairs_of(options: Options) -> dict[str, tuple[str, str]]:
 def measure(case: Case, library: Path, options: Options) -> Iterator[Result]:
     pairs = pairs_of(options)
 
-    def race_of(entrants: Sequence[str], *rows: int) -> dict[int, Cell]:
+    def race_of(entrants: Sequence[str], previous: Path, *rows: int) -> dict[int, Cell]:
         files = case.model(), case.inputs()
-        return race(*files, rows, entrants, SECONDS * options.scale, "-l", library)
+        return race(*files, rows, entrants, SECONDS * options.scale, "-l", previous)
 
     def settle(cell: Cell, rows: int, pair: tuple[str, str]) -> float:
         if (ratio := cell.speedup(*pair)) >= PARITY:
             return ratio
-        return median(race_of(pair, rows)[rows].speedup(*pair) for _ in range(RERUNS))
+        ratios = []
+        with ExitStack() as folders:
+            for _ in range(RERUNS):
+                with fresh_copies(library, folders) as copy:
+                    ratios.append(race_of(pair, copy, rows)[rows].speedup(*pair))
+        return median(ratios)
 
     everyone = list(dict.fromkeys(name for pair in pairs.values() for name in reversed(pair)))
-    for rows, cell in race_of(everyone, *options.row_counts(*case.rows)).items():
+    for rows, cell in race_of(everyone, library, *options.row_counts(*case.rows)).items():
         ratios = {column: settle(cell, rows, pair) for column, pair in pairs.items()}
         yield Result(case.group, f"{case.name} at {report.rows(rows)}", ratios)
 
