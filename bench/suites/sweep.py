@@ -46,7 +46,7 @@ from .sweep_models import MODELS, Model
 from .turns import Contestant, batches, check_agreement, take_turns
 
 THREADS = (1, 2)
-SPARK_ROWS = 200_000
+SPARK_ROWS = (2000, 200_000)
 
 Scorer = Callable[[Any], Any]
 
@@ -247,9 +247,9 @@ FOR_FILES = ("text-10", "text-100000", "ids", "int8")
 
 
 def is_swept(model: Model, interface: str) -> bool:
-    if interface in ("command-csv.gz", "command-csv.zst", "command-parquet", "spark"):
+    if interface in ("command-csv.gz", "command-csv.zst", "command-parquet"):
         return model.name in FOR_FILES
-    if interface in ("python-polars", "python-pyarrow"):
+    if interface in ("python-polars", "python-pyarrow", "spark"):
         return model.name in FEATURES
     if interface == "rust":  # Its timing program reads float32.
         return not model.texts and model.kind == "<f4"
@@ -260,7 +260,7 @@ def is_swept(model: Model, interface: str) -> bool:
 
 def through_spark(models: list[Model], options: Options) -> Iterator[tuple[str, Result]]:
     """In one session, which takes long to start."""
-    for rows in options.row_counts(SPARK_ROWS) if models else ():
+    for rows in options.row_counts(*SPARK_ROWS) if models else ():
         jobs = [
             SparkJob(named_file(m), fastest_peer_file(m), tables_for(m, rows, 1)[0], m.tolerance)
             for m in models

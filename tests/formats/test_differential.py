@@ -171,6 +171,11 @@ class RandomGraph:
             taken, perm=np.roll(np.arange(len(shape) - len(lengths) + 1), 1).tolist()
         )
 
+    def add_triangle(self, g, x):
+        if g.opset < 14 or len(self.shapes[x]) < (2 if self.is_wild else 3):
+            return g.Tanh(x)
+        return g.Trilu(x, self.choose([-1, 0, 1]), upper=self.choose([0, 1]))
+
     def add_sequence(self, g, x):
         if g.opset < 11:
             return g.Tanh(x)

@@ -9,6 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
@@ -92,6 +93,16 @@ def test_export_options_change_neither_columns_nor_labels(estimator, y, options)
     model = exported(estimator, x, **options)
     np.testing.assert_allclose(model(x), estimator.predict_proba(x), 2e-5, 2e-5)
     np.testing.assert_array_equal(model.predict(x), estimator.predict(x))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("marker", [-999.9, 0.7, 999_999_999.0, 0.0])
+def test_an_imputer_finds_a_marker_that_float32_cannot_hold(marker, dtype):
+    x = np.array([[marker, 2], [4, marker], [1e-60, 6]], dtype)
+    imputer = SimpleImputer(missing_values=marker).fit(x)
+    model = exported(imputer, x)
+    np.testing.assert_allclose(model(x), imputer.transform(x), 1e-6, 1e-30)
+    assert_saves_faithfully(model, x)
 
 
 def test_each_target_of_a_multi_output_classifier_is_an_output():

@@ -33,7 +33,7 @@ def policy(*outputs):
 
 POLICY = policy("version", "sampled", "mean", "drawn", "best")
 LISTED = "draws random numbers. The outputs that can be computed are 'version', 'mean', 'best'; "
-ADVICE = "choose with the option 'select'"
+ADVICE = "choose with the load option 'select' (--select in the command)"
 
 
 @pytest.mark.parametrize("select", [None, "sampled", ["mean", "drawn"]])

@@ -125,6 +125,12 @@ def test_an_integer_input_that_is_only_cast_takes_any_number():
     assert_scores(g, [35.5, NAN], [35.5, 7])
 
 
+def test_a_float64_on_a_binarizers_threshold_is_not_above_it():
+    g = Graph()
+    g.Binarizer(g.input("rows", 1, dtype=np.float64), threshold=0.7)
+    assert g.load()(np.array([[0.69], [0.7], [0.71]])).ravel().tolist() == [0, 0, 1]
+
+
 def test_no_integer_is_minus_zero():
     g = Graph()
     x = g.input("rows", 1, dtype=np.int8)

@@ -89,6 +89,31 @@ ONNX_SEEDS = {
         m = SequenceMap<body = each (float[N, 1] a) => (float[N, 1] b) { b = Relu(a) }>(shorter)
         y = ConcatFromSequence<axis = 1>(m)
     }""",
+    "masks": """(float[N, 2, 2] x) => (float[N, 3] y) <int64[2] shape = {-1, 3}> {
+        size = Shape(x)
+        ones = ConstantOfShape<value = float[1] {1}>(size)
+        lower = Trilu<upper = 0>(ones)
+        found = NonZero(lower)
+        at = Transpose(found)
+        kept = GatherND(x, at)
+        y = Reshape(kept, shape)
+    }""",
+    "counted": """(float[N, 3] x) => (float[N] y)
+    <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}> {
+        shape = Shape(x)
+        count = Gather(shape, zero)
+        numbers = Range(zero, count, one)
+        column = Unsqueeze(numbers, last)
+        best = ArgMax<axis = 1>(x)
+        at = Concat<axis = 1>(column, best)
+        y = GatherND(x, at)
+    }""",
+    "branches": """(float[1, 2] x) => (float[1, 2] y) <float zero = {0}> {
+        total = ReduceSum(x)
+        is_positive = Greater(total, zero)
+        y = If(is_positive) <then_branch = yes () => (float[1, 2] a) { a = Relu(x) },
+                             else_branch = no () => (float[1, 2] b) { b = Neg(x) }>
+    }""",
     "rows": """(float[N, 2] x) => (float[N] y) <int64 zero = {0}> {
         shape = Shape(x)
         count = Gather(shape, zero)

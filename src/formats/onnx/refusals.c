@@ -58,9 +58,9 @@ ffnn_status onnx_check_refusals(onnx_reader *reader, const onnx_output_list *lis
         ffnn_list_append(names, sizeof names, "'", graph->outputs[i].name);
     if (!count)
         return onnx_refuse("%s", reason);
-    return onnx_refuse("%.1100s. %s %s; choose with the option 'select'", reason,
-                       output_count
-                           ? "The outputs that can be computed are"
-                           : "No output can be computed, but values before them can, such as",
-                       names);
+    return onnx_refuse(
+        "%.1100s. %s %s; choose with the load option 'select' (--select in the command)", reason,
+        output_count ? "The outputs that can be computed are"
+                     : "No output can be computed, but values before them can, such as",
+        names);
 }

@@ -1,4 +1,6 @@
 /* The ai.onnx.ml operators that compute, as scikit-learn's and ML.NET's exporters use them. */
+#include <float.h>
+
 #include "formats/onnx/operators.h"
 
 /* The first of two list attributes that has entries. */
@@ -37,6 +39,15 @@ static ffnn_status lower_scaler(onnx_call *call)
     return to_float32(call, call->out);
 }
 
+/* The operand, to be compared with an attribute. That is a float32 even beside float64 data, so
+ * -999.9 matches only if the data is rounded too. A small whole number was not rounded. */
+static ffnn_status rounded_like(onnx_call *call, double attribute, onnx_tensor *x)
+{
+    *x = *call->in[0];
+    const bool is_exact = attribute == trunc(attribute) && fabs(attribute) < 1 << FLT_MANT_DIG;
+    return x->type == FFNN_FLOAT64 && !is_exact ? to_float32(call, x) : FFNN_OK;
+}
+
 static ffnn_status lower_imputer(onnx_call *call)
 {
     onnx_context *context = call->context;
@@ -49,14 +60,18 @@ static ffnn_status lower_imputer(onnx_call *call)
         FFNN_TRY(onnx_scalar(context, fill.type, 0, &missing));
     if (isnan(onnx_get(&missing, 0).value))
         return onnx_apply(context, FFNN_BINARY_FILL_NAN, x, &fill, call->out);
-    FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, x, &missing, &mask));
+    FFNN_TRY(
+        rounded_like(call, ffnn_is_real(missing.type) ? onnx_get(&missing, 0).value : 0, &mask));
+    FFNN_TRY(onnx_binary(context, FFNN_BINARY_EQUAL, &mask, &missing, &mask));
     return onnx_choose(context, &mask, &fill, x, call->out);
 }
 
 static ffnn_status lower_binarizer(onnx_call *call)
 {
-    FFNN_TRY(onnx_with_scalar(call->context, FFNN_BINARY_GREATER, call->in[0],
-                              onnx_float(call, "threshold", 0), call->out));
+    const float threshold = onnx_float(call, "threshold", 0);
+    onnx_tensor x;
+    FFNN_TRY(rounded_like(call, threshold, &x));
+    FFNN_TRY(onnx_with_scalar(call->context, FFNN_BINARY_GREATER, &x, threshold, call->out));
     return onnx_cast(call->context, call->out, call->in[0]->type, call->out);
 }
 
