@@ -21,7 +21,8 @@ from pyspark.sql import SparkSession, types
 import ffnn
 import ffnn.spark
 
-ROUNDS = 4
+# A job's time moves by a fifth from one round to the next, so short ones get more rounds.
+FEWEST_ROUNDS, SECONDS = 8, 7
 TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(string)": object}
 
 
@@ -81,7 +82,7 @@ def race(
             frame, lambda batch: np.random.default_rng().random((len(batch), width), np.float32)
         )
     times: dict[str, list[float]] = {name: [] for name in jobs}
-    for number in range(1 + ROUNDS):
+    while (number := len(times["ffnn"])) <= FEWEST_ROUNDS or sum(times["ffnn"][1:]) < SECONDS:
         # The JVM goes on getting faster, so nobody may always be last.
         for name, job in list(jobs.items())[:: -1 if number % 2 else 1]:
             start = time.perf_counter()

@@ -46,7 +46,7 @@ from .sweep_models import MODELS, Model
 from .turns import Contestant, batches, check_agreement, take_turns
 
 THREADS = (1, 2)
-SPARK_ROWS = (2000, 200_000)
+SPARK_ROWS = (200_000, 2000)
 
 Scorer = Callable[[Any], Any]
 
