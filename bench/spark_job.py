@@ -1,6 +1,6 @@
 """spark_job.py JOBS
 
-Times Spark jobs, Parquet to Parquet on two executors, that give each row a class and its scores:
+Times Spark jobs, Parquet to Parquet on two executors, that give each row its scores and any class:
 through ffnn.spark, and through ONNX Runtime inside the same mapInArrow. JOBS is a JSON list of
 the arguments of race(). The last line printed is JSON: the seconds that each job took.
 """
@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,30 +22,31 @@ from pyspark.sql import SparkSession, types
 import ffnn
 import ffnn.spark
 
-# A job's time moves by a fifth from one round to the next, so short ones get more rounds.
-FEWEST_ROUNDS, SECONDS = 8, 7
+# A job's time moves by a fifth from one run to the next, so short ones get more rounds.
+FEWEST_ROUNDS, SECONDS = 4, 4
+RUNS_A_TURN = 2
 TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(string)": object}
 
 
-def with_scores(frame: Any, score: Callable[[Any], Any]) -> Any:
+def with_scores(frame: Any, score: Callable[[Any], Any], has_classes: bool) -> Any:
     """`score` turns a batch into a matrix."""
     schema = types.StructType(list(frame.schema.fields))
-    schema.add("prediction", types.LongType()).add("scores", types.ArrayType(types.FloatType()))
+    if has_classes:
+        schema.add("prediction", types.LongType())
+    schema.add("scores", types.ArrayType(types.FloatType()))
 
     def append(batches: Iterator[Any]) -> Iterator[Any]:
         for batch in batches:
             scores = score(batch)
             offsets = np.arange(0, scores.size + 1, scores.shape[1], dtype=np.int32)
-            results = [
-                pa.array(scores.argmax(1)),
-                pa.ListArray.from_arrays(offsets, scores.ravel()),
-            ]
+            results = [pa.array(scores.argmax(1))] if has_classes else []
+            results.append(pa.ListArray.from_arrays(offsets, scores.ravel()))
             yield pa.RecordBatch.from_arrays([*batch.columns, *results], names=schema.names)
 
     return frame.mapInArrow(append, schema)
 
 
-def with_onnxruntime(frame: Any, model: bytes, names: list[str]) -> Any:
+def with_onnxruntime(frame: Any, model: bytes, names: list[str], has_classes: bool) -> Any:
     shared = frame.sparkSession.sparkContext.broadcast({"model": model})
 
     def score(batch: Any) -> Any:
@@ -64,7 +66,7 @@ def with_onnxruntime(frame: Any, model: bytes, names: list[str]) -> Any:
         feed = {p.name: np.asarray(x, TYPES[p.type]) for p, x in zip(ports, parts, strict=True)}
         return session.run(None, feed)[0]
 
-    return with_scores(frame, score)
+    return with_scores(frame, score, has_classes)
 
 
 def race(
@@ -73,27 +75,38 @@ def race(
     """`work` has a folder "input". `others` may name "nothing", a job that makes up its scores."""
     frame, loaded = spark.read.parquet(f"{work}/input"), ffnn.load(model)
     names, width = frame.columns[1:], loaded.output_width
+    has_classes = getattr(loaded, "classes_", None) is not None
+    prediction = "prediction" if has_classes else None
     jobs = {
-        "ffnn": ffnn.spark.score(frame, loaded, columns=names),
-        "onnxruntime": with_onnxruntime(frame, Path(peer_model).read_bytes(), names),
+        "ffnn": ffnn.spark.score(frame, loaded, columns=names, prediction=prediction),
+        "onnxruntime": with_onnxruntime(frame, Path(peer_model).read_bytes(), names, has_classes),
     }
     if "nothing" in others:
         jobs["nothing"] = with_scores(
-            frame, lambda batch: np.random.default_rng().random((len(batch), width), np.float32)
+            frame,
+            lambda batch: np.random.default_rng().random((len(batch), width), np.float32),
+            has_classes,
         )
+
+    def run(name: str) -> float:
+        job, start = jobs[name], time.perf_counter()
+        results = job.select("id", *job.columns[len(frame.columns) :])
+        results.write.parquet(f"{work}/{name}", "overwrite")
+        return time.perf_counter() - start
+
     times: dict[str, list[float]] = {name: [] for name in jobs}
-    while (number := len(times["ffnn"])) <= FEWEST_ROUNDS or sum(times["ffnn"][1:]) < SECONDS:
+    for number in count():
         # The JVM goes on getting faster, so nobody may always be last.
-        for name, job in list(jobs.items())[:: -1 if number % 2 else 1]:
-            start = time.perf_counter()
-            job.select("id", "prediction", "scores").write.parquet(f"{work}/{name}", "overwrite")
-            times[name].append(time.perf_counter() - start)
+        for name in list(jobs)[:: -1 if number % 2 else 1]:
+            run(name)  # Workers drop a model when another job runs, and this loads it again.
+            times[name] += [run(name) for _ in range(RUNS_A_TURN if number else 0)]
+        if number >= FEWEST_ROUNDS and number % 2 == 0 and sum(times["ffnn"]) > SECONDS:
+            break
 
     tables = (pq.read_table(f"{work}/{name}").sort_by("id") for name in ("ffnn", "onnxruntime"))
     ours, theirs = (table["scores"].combine_chunks() for table in tables)
     np.testing.assert_allclose(ours.flatten(), theirs.flatten(), atol=tolerance)
-    # The first round starts the workers and warms the JVM up.
-    return {name: {"times": seconds[1:]} for name, seconds in times.items()}
+    return {name: {"times": seconds} for name, seconds in times.items()}
 
 
 def main(jobs: list[dict[str, Any]]) -> None:

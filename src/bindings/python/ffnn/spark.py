@@ -54,7 +54,7 @@ def score(
         raise ArgumentError(f"on_bad_row is {on_bad_row!r}; choose from fail, null")
     positions = _find_input(dataframe.schema, model, columns)
     schema = _result_schema(dataframe.schema, model, prediction, scores)
-    aliases = [f"column{index}" for index in range(len(schema))]
+    aliases = _plain_names(schema.names)
     input_names = [schema.names[position] for position in positions]
     broadcast = _broadcast(dataframe.sparkSession, model)
 
@@ -75,13 +75,24 @@ def score(
             results += [] if scores is None else [_pack(outputs, is_bad)]
             yield pa.RecordBatch.from_arrays([*batch.columns, *results], names=aliases)
 
-    # mapInArrow() takes a dot in a name for a nested field, and cannot tell two namesakes apart.
-    plain = dataframe.toDF(*aliases[: len(dataframe.columns)])
+    plain = _renamed(dataframe, aliases[: len(dataframe.columns)])
     fields = [
         types.StructField(alias, field.dataType, field.nullable, field.metadata)
         for alias, field in zip(aliases, schema.fields, strict=True)
     ]
-    return plain.mapInArrow(score_batches, types.StructType(fields)).toDF(*schema.names)
+    return _renamed(plain.mapInArrow(score_batches, types.StructType(fields)), schema.names)
+
+
+def _plain_names(names: list[str]) -> list[str]:
+    """mapInArrow() takes a dot in a name for a nested field, and cannot tell namesakes apart."""
+    if all(map(str.isidentifier, names)) and len(set(map(str.lower, names))) == len(names):
+        return names
+    return [f"column{index}" for index in range(len(names))]
+
+
+def _renamed(dataframe: Any, names: list[str]) -> Any:
+    """Planning the projection takes a twentieth of a small job, so it is made only if needed."""
+    return dataframe if dataframe.columns == names else dataframe.toDF(*names)
 
 
 def _broadcast(session: Any, model: Model) -> Any:
