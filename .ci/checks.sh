@@ -149,9 +149,13 @@ step_go() {
     tests/package/use_package.sh go build/release
 }
 
-build_instrumented() {
+need_sanitizers() {
     need "${test_packages[@]}" clang llvm
     need "libclang-rt-$(clang -dumpversion | cut -d. -f1)-dev"
+}
+
+build_instrumented() {
+    need_sanitizers
     build "$1"
 }
 
@@ -231,12 +235,17 @@ step_16-lanes() {
     run_ctest 16-lanes --tests-regex '^test_'
 }
 
-step_aarch64() {
+need_cross_compiler() {
     need "${test_packages[@]}" gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+}
+
+step_aarch64() {
+    need_cross_compiler
     unpack_arm64_packages build/aarch64-libraries libopenblas-pthread-dev libprotobuf-c-dev \
         libjansson-dev libfast-float-dev libcmocka-dev libcmocka0 zlib1g-dev libzstd-dev
     build aarch64
-    QEMU_CPU=cortex-a76 run_ctest aarch64
+    # Failing each allocation in turn is slow under emulation, and no different on Arm.
+    QEMU_CPU=cortex-a76 run_ctest aarch64 --exclude-regex safety_out_of_memory
     say "Again on a CPU without integer dot products"
     QEMU_CPU=cortex-a72 run_ctest aarch64 --tests-regex '^(instruction_set|test_precision)'
 }
@@ -368,7 +377,12 @@ run_steps() {
 
 run_check() {
     local step
-    (($#)) || set -- "${default_steps[@]}"
+    if (($# == 0)); then
+        # These may upgrade libc or GCC, which midway would void what the compiler's cache holds.
+        need_sanitizers
+        need_cross_compiler
+        set -- "${default_steps[@]}"
+    fi
     for step; do
         declare -F "step_$step" >/dev/null ||
             fail "no step is named $step; choose from: ${default_steps[*]} ${optional_steps[*]}"

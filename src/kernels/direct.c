@@ -189,6 +189,8 @@ static __attribute__((noinline)) void run_panels(const ffnn_tile *tile, const ff
 {
     /* The second-level cache serves a lone row up to 40% faster from one strip than from two. */
     const size_t rows = tile->rows, weights = layer->inputs * layer->outputs;
+    if (!rows)
+        __builtin_unreachable(); /* for the analyser */
     const bool is_by_strips = rows == 1 && layer->weights_are != FFNN_IN_MEMORY &&
                               weights > SMALL_WEIGHTS && weights < CACHED_WEIGHTS;
     for (size_t column = layer->first_column, vecs = 0; column < layer->outputs;

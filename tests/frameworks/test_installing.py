@@ -151,7 +151,10 @@ def test_a_crate_builds_the_library_from_a_git_url_and_needs_no_shared_copy(repo
         '    print!("{}", std::fs::read_dir("/proc/self/task").unwrap().count());Ok(())',
     )
     (crate / "src" / "main.rs").write_text(example)
-    run("cargo", "build", cwd=crate)
+    # As for the folder above, the other instruction sets are left out.
+    toolchain = tmp_path / "baseline.cmake"
+    toolchain.write_text('set(FFNN_BASELINE_ONLY ON CACHE BOOL "")')
+    run("cargo", "build", cwd=crate, env=OUTSIDE | {"CMAKE_TOOLCHAIN_FILE": str(toolchain)})
 
     program = crate / "target" / "debug" / "user"
     assert run(program, cwd=ROOT) == "1"

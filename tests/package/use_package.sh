@@ -105,11 +105,13 @@ use_tree() {
     "$source_dir/docs/examples/digits/demo.sh" "$prefix/bin/ffnn"
 }
 
-# Both ways put ffnn's objects in the same place, so it is compiled once.
+# Both ways put ffnn's objects in the same place, so it is compiled once. The other instruction
+# sets are most of a build, and the fast-math host embeds those.
 embed() {
     local way built=consumer-build/_deps/ffnn-build
     for way in FetchContent add_subdirectory; do
-        with_cmake shared -G Ninja -DFFNN_FROM=$way -DFFNN_SOURCE="$source_dir" -UBUILD_SHARED_LIBS
+        with_cmake shared -G Ninja -DFFNN_FROM=$way -DFFNN_SOURCE="$source_dir" -UBUILD_SHARED_LIBS \
+            -DFFNN_BASELINE_ONLY=ON
         [[ ! -e $built/tests ]] || fail "$way brought in ffnn's tests"
         [[ ! -e consumer-build/CPackConfig.cmake ]] || fail "$way took over CPack"
         [[ ! -e $built/libffnn.a ]] || fail "$way built an archive that nobody asked for"

@@ -110,7 +110,9 @@ fn a_selection_at_load_opens_a_file_with_a_sampled_output() -> Result<()> {
     let case = "../cases/wider/sampled-and-deterministic";
     let path = corpus(case).join("model.onnx");
     let refusal = Model::load(&path).unwrap_err().to_string();
-    assert!(refusal.ends_with("are 'deterministic'; choose with the load option 'select' (--select in the command)"));
+    assert!(refusal.ends_with(
+        "are 'deterministic'; choose with the load option 'select' (--select in the command)"
+    ));
     let options = LoadOptions {
         select: &["deterministic"],
         ..Default::default()
