@@ -76,7 +76,8 @@ def threads_of(entrant: str) -> int:
 
 
 def precision_of(entrant: str) -> str:
-    return entrant.split(":")[0].partition("-")[2] or "float32"
+    library, _, precision = entrant.split(":")[0].partition("-")
+    return precision if precision and library in ("ffnn", *NAMES) else "float32"
 
 
 def title_of(entrant: str) -> str:
