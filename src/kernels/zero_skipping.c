@@ -273,6 +273,16 @@ size_t DENSE(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows)
            (ffnn_min(rows, FFNN_SKIPPING_ROWS) + 1) * words * sizeof(uint64_t);
 }
 
+/* On input such as one-hot columns, rows have hardly any weights in common, and putting their sums
+ * aside after each word costs more than the terms. Only wide input repays looking. */
+static bool goes_row_by_row(const ffnn_tile *tile, const ffnn_dense *layer)
+{
+    enum { LEAST_INPUTS = 256, PERCENT = 5 };
+    return TALLEST == 1 ||
+           (tile->rows > 1 && layer->inputs >= LEAST_INPUTS && !layer->expects_zeros &&
+            DENSE(is_sparse)(tile->in, tile->rows, PERCENT));
+}
+
 void DENSE(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
                           const ffnn_dense_context *context)
 {
@@ -285,12 +295,16 @@ void DENSE(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
                      .out_stride = tile->out_stride,
                      .words = ffnn_divide_up(inputs, WORD_BITS),
                      .partial = context->scratch};
+    const bool is_by_row = goes_row_by_row(tile, layer);
     for (size_t left = tile->rows; left; left -= m.rows) {
         const size_t groups = ffnn_divide_up(left, FFNN_SKIPPING_ROWS);
-        m.rows = TALLEST == 1 ? 1 : groups == 1 ? left : ffnn_round_up(left / groups, 2);
+        m.rows = is_by_row ? 1 : groups == 1 ? left : ffnn_round_up(left / groups, 2);
         m.bits = (uint64_t *)(m.partial + m.rows * PANEL_WIDTH);
-        for (size_t word = 0; m.rows == 1 && word < m.words; word++)
+        for (size_t word = 0; m.rows == 1 && word < m.words; word++) {
+            if (left > 1)
+                prefetch_word(m.x + m.x_stride + word * WORD_BITS, true);
             m.bits[word] = mark_word(m.x + word * WORD_BITS, inputs - word * WORD_BITS);
+        }
         /* The caches serve a lone row faster from one strip than from two. */
         const size_t step =
             m.rows == 1 && layer->weights_are != FFNN_IN_MEMORY && layer->outputs > 2 * PANEL_WIDTH

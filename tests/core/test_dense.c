@@ -132,6 +132,15 @@ static void test_large_layers(void **state)
                    2);
 }
 
+/* As with one-hot columns, the rows go one at a time. */
+static void test_wide_input_of_nearly_all_zeros(void **state)
+{
+    (void)state;
+    static const size_t rows[] = {1, 2, 5, 33, 130};
+    assert_network(network_random(17, "300-100-3", "relu", "softmax"), rows, COUNT(rows), 99, 1);
+    assert_network(network_random(18, "1030-290", "", "tanh"), rows, COUNT(rows), 98, 2);
+}
+
 /* Threads take whole strips, and a softmax waits for them all. */
 static void test_threads_share_the_columns_of_large_layers(void **state)
 {
@@ -391,6 +400,7 @@ int main(void)
         cmocka_unit_test(test_chains_of_narrow_layers),
         cmocka_unit_test(test_tile_edges),
         cmocka_unit_test(test_large_layers),
+        cmocka_unit_test(test_wide_input_of_nearly_all_zeros),
         cmocka_unit_test(test_threads_share_the_columns_of_large_layers),
         cmocka_unit_test(test_every_kernel_can_be_forced),
         cmocka_unit_test(test_twenty_layers),
