@@ -187,12 +187,13 @@ INLINE bool is_one_block(size_t rows, size_t vecs)
 static __attribute__((noinline)) void run_panels(const ffnn_tile *tile, const ffnn_dense *layer,
                                                  const ffnn_dense_context *context)
 {
-    /* The second-level cache serves a lone row up to 40% faster from one strip than from two. */
+    /* The second-level cache serves one strip at a time up to 40% faster than two. Two rows gain
+     * only in a larger layer, since one strip gives them barely enough sums. */
     const size_t rows = tile->rows, weights = layer->inputs * layer->outputs;
     if (!rows)
         __builtin_unreachable(); /* for the analyser */
-    const bool is_by_strips = rows == 1 && layer->weights_are != FFNN_IN_MEMORY &&
-                              weights > SMALL_WEIGHTS && weights < CACHED_WEIGHTS;
+    const bool is_by_strips = rows <= 2 && layer->weights_are != FFNN_IN_MEMORY &&
+                              weights > rows * SMALL_WEIGHTS && weights < CACHED_WEIGHTS;
     for (size_t column = layer->first_column, vecs = 0; column < layer->outputs;
          column += vecs * VEC_LANES) {
         const panel p = panel_at(layer, column, rows);
