@@ -28,9 +28,10 @@ INLINE uint64_t mark_word(const float *x, size_t left)
 
 bool DENSE(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent)
 {
-    /* Words along the tile's diagonal, so that neither one row nor one region decides. */
+    /* Words along the tile's diagonal, so that neither one row nor one region decides: 16 of
+     * them, or up to 8 where that would be over a quarter of all. */
     const size_t words = ffnn_divide_up(x->width, WORD_BITS);
-    const int shift = rows * words >= 16 ? 4 : 63 - __builtin_clzll(rows * words);
+    const int shift = rows * words >= 64 ? 4 : 63 - __builtin_clzll(ffnn_min(rows * words, 8));
     size_t nonzeros = 0, counted = 0;
     for (size_t i = 0; i < (size_t)1 << shift; i++) {
         const size_t column = (i * words >> shift) * WORD_BITS;

@@ -10,7 +10,7 @@
 #include "runtime/model.h"
 #include "runtime/sized.h"
 
-enum { MAX_THREADS = 1024 };
+enum { MAX_THREADS = 1024, SMALLEST_PAGE = 4096 };
 
 /* What each thread must have for all the session's choices. */
 typedef struct {
@@ -80,6 +80,14 @@ static size_t slot_bytes(const ffnn_session *session, size_t slot)
     return (ffnn_padded(floats) + FFNN_MAX_LANES) * sizeof(float);
 }
 
+/* Narrow rows are packed, so their vectors are unaligned, and one that spans two pages adds 40% to
+ * a few rows through a tiny network. A slot therefore never starts this close to a page's end. */
+static size_t page_end_margin(const ffnn_session *session)
+{
+    enum { MARGIN_BYTES = 256 };
+    return session->tile_rows > 1 ? MARGIN_BYTES : 0;
+}
+
 static ffnn_status create_scratch(const ffnn_session *session, scratch_needs all,
                                   ffnn_scratch *scratch)
 {
@@ -90,7 +98,7 @@ static ffnn_status create_scratch(const ffnn_session *session, scratch_needs all
         ffnn_round_up((FFNN_IN_SCRATCH + plan->slot_count) * sizeof(ffnn_origin), line);
     size_t routes_at = slots_at;
     for (size_t i = 0; i < plan->slot_count; i++)
-        routes_at += slot_bytes(session, i);
+        routes_at += page_end_margin(session) + slot_bytes(session, i);
     const size_t bytes = routes_at + ffnn_round_up(plan->layer_count + 1, line);
     /* Many runs touch little of the rest, so it stays off the slots' huge pages. */
     const size_t converted_at = ffnn_round_up(all.scratch_bytes, line);
@@ -101,8 +109,11 @@ static ffnn_status create_scratch(const ffnn_session *session, scratch_needs all
     if (!block || !rest)
         return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu bytes of scratch",
                          bytes + rest_bytes);
-    for (size_t i = 0, at = slots_at; i < plan->slot_count; at += slot_bytes(session, i++))
+    for (size_t i = 0, at = slots_at; i < plan->slot_count; at += slot_bytes(session, i++)) {
+        const size_t to_page_end = -(uintptr_t)(block + at) % SMALLEST_PAGE;
+        at += to_page_end <= page_end_margin(session) ? to_page_end : 0;
         scratch->origins[FFNN_IN_SCRATCH + i].start = (float *)(block + at);
+    }
     scratch->routes = (uint8_t *)block + routes_at;
     scratch->dense =
         (ffnn_dense_context){rest, &scratch->blas, all.route == FFNN_ROUTE_REPRODUCIBLE,
