@@ -12,7 +12,8 @@
 #define CALLS(X)                                                                                   \
     X(last_error) X(model_load) X(model_free) X(model_input_width) X(model_output_width)           \
     X(model_layer_count) X(session_create) X(session_free) X(session_layer_routes) X(run)          \
-    X(run_double) X(run_int64) X(model_with_precision) X(model_jacobian)
+    X(run_double) X(run_int64) X(model_with_precision) X(model_jacobian) X(table_bind)             \
+    X(table_run) X(table_free)
 /* clang-format on */
 
 typedef struct build {
@@ -26,6 +27,8 @@ typedef struct ffnn_runner {
     const course *course;
     ffnn_model *model;
     ffnn_session *session;
+    ffnn_table *table; /* with its batches, for a model with text */
+    const struct ArrowArray **tables;
     float *output;
     bool is_gradient;
 } ffnn_runner;
@@ -51,6 +54,29 @@ static void run(runner *base, size_t batch)
                                          self->output, course->output_width));
 }
 
+static void run_table(runner *base, size_t batch)
+{
+    ffnn_runner *self = (ffnn_runner *)base;
+    check(self, self->ffnn.table_run(self->table, self->tables[batch], self->output, NULL));
+}
+
+static void bind_table(ffnn_runner *self)
+{
+    const course *course = self->course;
+    if (!self->ffnn.table_bind)
+        die("this ffnn is too old for text");
+    size_t *positions = allocate(course->input_width, sizeof *positions);
+    for (size_t i = 0; i < course->input_width; i++)
+        positions[i] = i;
+    check(self, self->ffnn.table_bind(self->session, arrow_schema(course), positions,
+                                      course->input_width, &self->table));
+    free(positions);
+    self->tables = allocate(course->batch_count, sizeof(void *));
+    for (size_t batch = 0; batch < course->batch_count; batch++)
+        self->tables[batch] = arrow_batch(course, batch);
+    self->base.run = run_table;
+}
+
 static const float *result(runner *base)
 {
     const ffnn_runner *self = (ffnn_runner *)base;
@@ -69,6 +95,9 @@ static void describe(runner *base)
 static void close_runner(runner *base)
 {
     ffnn_runner *self = (ffnn_runner *)base;
+    if (self->table)
+        self->ffnn.table_free(self->table);
+    free((void *)self->tables);
     self->ffnn.session_free(self->session);
     self->ffnn.model_free(self->model);
     free(self->output);
@@ -135,6 +164,8 @@ static runner *open_from(void *handle, const course *course, const entrant *entr
     check(self, self->ffnn.session_create(self->model, &options, &self->session));
     self->output =
         allocate(course->rows * self->ffnn.model_output_width(self->model), sizeof(float));
+    if (has_text(course))
+        bind_table(self);
     return &self->base;
 }
 

@@ -14,6 +14,7 @@ static const char usage[] =
     "usage: race [OPTION...] MODEL.onnx INPUT.npy ENTRANT...\n"
     "       race -v (versions, and the FMA peak)\n"
     "  INPUT      float32, float64 or int64 rows, as numpy.save writes them; reused if too few\n"
+    "             In a text column, a number is the position of one of the model's categories\n"
     "  ENTRANT    ffnn[:THREADS[:blas|reproducible]], onnxruntime[:THREADS[:sleep]],\n"
     "             openvino[:THREADS] or xnnpack[:THREADS]; all must agree with the first.\n"
     "             A peer with :THREADS:pieces takes up to 256 rows at a time, and with\n"

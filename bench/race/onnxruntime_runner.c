@@ -81,6 +81,23 @@ static const float *result(runner *base)
     return self->gathered;
 }
 
+/* One text column of every batch, as ONNX Runtime's own strings. */
+static void fill_texts(ort_runner *self, size_t input, const int64_t *shape, size_t rank)
+{
+    const course *course = self->course;
+    const ffnn_port_info port = input_port(course, input);
+    if (self->calls != 1 || port.width != 1)
+        die("a text input needs one column and a dimension named \"batch\"");
+    for (size_t batch = 0; batch < course->batch_count; batch++) {
+        OrtValue **value = &self->inputs[batch * self->input_count + input];
+        check(api->CreateTensorAsOrtValue(allocator, shape, rank,
+                                          ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING, value));
+        for (size_t row = 0; row < course->rows; row++)
+            check(api->FillStringTensorElement(*value, text_at(course, batch, row, port.offset),
+                                               row));
+    }
+}
+
 /* Wrap every batch's data for one input, so that a call copies nothing. */
 static void wrap_input(ort_runner *self, size_t input, const OrtMemoryInfo *memory)
 {
@@ -105,6 +122,10 @@ static void wrap_input(ort_runner *self, size_t input, const OrtMemoryInfo *memo
         self->calls = course->rows / self->rows_per_call;
         self->inputs =
             allocate(course->batch_count * self->calls * self->input_count, sizeof(OrtValue *));
+    }
+    if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) {
+        fill_texts(self, input, shape, rank);
+        return;
     }
     const size_t bytes = count * element_size(element_of(type));
     for (size_t batch = 0; batch < course->batch_count; batch++) {

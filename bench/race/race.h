@@ -114,6 +114,12 @@ ffnn_port_info input_port(const course *course, size_t index);
  * the program. */
 void *input_tensor(const course *course, size_t batch, size_t input, element type);
 
+/* For a model with text columns. What these return lasts as long as the program. */
+bool has_text(const course *course);
+const char *text_at(const course *course, size_t batch, size_t row, size_t column);
+const struct ArrowSchema *arrow_schema(const course *course);
+const struct ArrowArray *arrow_batch(const course *course, size_t batch);
+
 /* Copy `rows` packed rows of `width` numbers into a matrix of the course's output width. */
 void copy_output(const course *course, float *to, const void *from, element type, size_t rows,
                  size_t width);

@@ -251,11 +251,11 @@ def is_swept(model: Model, interface: str) -> bool:
         return model.name in FOR_FILES
     if interface in ("python-polars", "python-pyarrow", "spark"):
         return model.name in FEATURES
-    if interface == "rust":  # Its timing program reads float32.
-        return not model.texts and model.kind == "<f4"
+    if interface == "rust":  # tract has neither OneHotEncoder nor LabelEncoder.
+        return not model.texts
     if interface == "python-float64":
         return model.name in MODELS
-    return not model.texts or interface in ("command-csv", "python-pandas")
+    return not model.texts or interface in ("c", "command-csv", "python-pandas")
 
 
 def through_spark(models: list[Model], options: Options) -> Iterator[tuple[str, Result]]:

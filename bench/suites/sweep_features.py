@@ -51,9 +51,13 @@ def with_text(columns: int, count: int) -> onnx.ModelProto:
     return head(graph, parts, columns * (count if is_few else 12) + NUMBERS)
 
 
-def text_table(columns: int, count: int) -> pl.DataFrame:
+def distinct_texts(count: int) -> int:
     """A few cells are in no category."""
-    random, known = np.random.default_rng(4), pl.Series(categories(count + 1 + count // 100))
+    return count + 1 + count // 100
+
+
+def text_table(columns: int, count: int) -> pl.DataFrame:
+    random, known = np.random.default_rng(4), pl.Series(categories(distinct_texts(count)))
     cells = [known.gather(random.integers(len(known), size=TABLE_ROWS)) for _ in range(columns)]
     cells += map(pl.Series, random.standard_normal((NUMBERS, TABLE_ROWS), np.float32))
     return pl.DataFrame({f"x{index}": column for index, column in enumerate(cells)})
@@ -61,7 +65,15 @@ def text_table(columns: int, count: int) -> pl.DataFrame:
 
 def text_model(name: str, columns: int, count: int) -> Model:
     build, table = partial(with_text, columns, count), partial(text_table, columns, count)
-    return Model(name, columns + NUMBERS, build, suits_openvino=lambda rows: False, texts=table)
+
+    def with_positions(x: Array) -> None:
+        """For the C timing program, which looks each category's text up."""
+        x[:, :columns] = np.random.default_rng(4).integers(
+            distinct_texts(count), size=(len(x), columns)
+        )
+
+    width = columns + NUMBERS
+    return Model(name, width, build, with_positions, suits_openvino=lambda rows: False, texts=table)
 
 
 def hashed() -> onnx.ModelProto:

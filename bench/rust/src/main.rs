@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use ffnn::{Model, SessionOptions, Threads};
+use ffnn::{Model, Session, SessionOptions, Threads};
 use serde_json::{json, Map};
 use tract_linalg::multithread::{set_default_executor, Executor};
 use tract_onnx::prelude::*;
@@ -19,30 +19,53 @@ const FEWEST_ROUNDS: usize = 3;
 /// Scores the batch with the given index.
 type Contestant<'a> = Box<dyn FnMut(usize) + 'a>;
 
-/// Batches from a float32 .npy file of version 1, whose rows are reused if they are too few.
-fn read_batches(path: &str, rows: usize, width: usize) -> TractResult<Vec<Vec<f32>>> {
-    let bytes = std::fs::read(path)?;
-    let start = 10 + usize::from(u16::from_le_bytes([bytes[8], bytes[9]]));
-    let header = String::from_utf8_lossy(&bytes[10..start]);
-    ensure!(
-        header.contains("<f4") && header.contains("False"),
-        "{path} is not float32 in C order"
-    );
-    let numbers = bytes[start..].chunks_exact(4);
+type RawRun<T> = unsafe extern "C" fn(
+    *mut ffnn::sys::ffnn_session,
+    *const T,
+    usize,
+    usize,
+    *mut f32,
+    usize,
+) -> ffnn::sys::ffnn_status;
+
+/// A type of input, with the calls that take it.
+trait Number: Datum + Copy {
+    const RUN: fn(&mut Session, &[Self], &mut [f32]) -> ffnn::Result<()>;
+    const RAW_RUN: RawRun<Self>;
+    fn read(bytes: &[u8]) -> Self;
+}
+
+impl Number for f32 {
+    const RUN: fn(&mut Session, &[Self], &mut [f32]) -> ffnn::Result<()> = Session::run;
+    const RAW_RUN: RawRun<Self> = ffnn::sys::ffnn_run_strided;
+    fn read(bytes: &[u8]) -> Self {
+        Self::from_le_bytes(bytes.try_into().unwrap())
+    }
+}
+
+impl Number for i64 {
+    const RUN: fn(&mut Session, &[Self], &mut [f32]) -> ffnn::Result<()> = Session::run_i64;
+    const RAW_RUN: RawRun<Self> = ffnn::sys::ffnn_run_int64;
+    fn read(bytes: &[u8]) -> Self {
+        Self::from_le_bytes(bytes.try_into().unwrap())
+    }
+}
+
+/// The rows are reused if they are too few.
+fn read_batches<T: Number>(bytes: &[u8], rows: usize, width: usize) -> Vec<Vec<T>> {
+    let numbers = bytes.chunks_exact(size_of::<T>());
     let count = (numbers.len() / width / rows).clamp(2, 256);
-    let mut numbers = numbers
-        .map(|word| f32::from_le_bytes(word.try_into().unwrap()))
-        .cycle();
-    Ok((0..count)
+    let mut numbers = numbers.map(T::read).cycle();
+    (0..count)
         .map(|_| numbers.by_ref().take(rows * width).collect())
-        .collect())
+        .collect()
 }
 
 /// tract at its best: optimised for this row count, with its state and input tensors made once.
-fn tract(
+fn tract<T: Number>(
     path: &str,
     model: &Model,
-    batches: &[Vec<f32>],
+    batches: &[Vec<T>],
     tolerance: f32,
 ) -> TractResult<Contestant<'static>> {
     let rows = batches[0].len() / model.input_width();
@@ -58,7 +81,7 @@ fn tract(
         };
         for (tensors, batch) in inputs.iter_mut().zip(batches) {
             let rows = batch.chunks(model.input_width());
-            let numbers: Vec<f32> = rows
+            let numbers: Vec<T> = rows
                 .flat_map(|row| &row[port.columns.clone()])
                 .copied()
                 .collect();
@@ -74,7 +97,8 @@ fn tract(
     }
     let mut state = graph.into_optimized()?.into_runnable()?.spawn()?;
 
-    let ours = model.session()?.score(&batches[0])?;
+    let mut ours = vec![0.0; rows * model.output_width()];
+    T::RUN(&mut model.session()?, &batches[0], &mut ours)?;
     let ours = Tensor::from_shape(&[rows, model.output_width()], &ours)?;
     let mut theirs = state.run(inputs[0].clone())?;
     theirs.retain(|output| output.datum_type() == f32::datum_type());
@@ -128,12 +152,26 @@ fn race(contestants: &mut [(&str, Contestant)], batches: usize, seconds: f64) ->
 
 fn main() -> TractResult<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [path, input, rows, threads, seconds, peer_path, tolerance] = &arguments[..] else {
+    let Ok(arguments) = <[String; 7]>::try_from(arguments) else {
         bail!("usage: ffnn-bench MODEL.onnx INPUT.npy ROWS THREADS SECONDS PEER.onnx TOLERANCE");
     };
+    // A .npy file of version 1.
+    let bytes = std::fs::read(&arguments[1])?;
+    let start = 10 + usize::from(u16::from_le_bytes([bytes[8], bytes[9]]));
+    let header = String::from_utf8_lossy(&bytes[10..start]);
+    ensure!(header.contains("False"), "the input is not in C order");
+    if header.contains("<i8") {
+        return compare::<i64>(&arguments, &bytes[start..]);
+    }
+    ensure!(header.contains("<f4"), "the input is not float32 or int64");
+    compare::<f32>(&arguments, &bytes[start..])
+}
+
+fn compare<T: Number>(arguments: &[String; 7], input: &[u8]) -> TractResult<()> {
+    let [path, _, rows, threads, seconds, peer_path, tolerance] = arguments;
     let (rows, threads): (usize, u16) = (rows.parse()?, threads.parse()?);
     let model = Model::load(path)?;
-    let batches = &read_batches(input, rows, model.input_width())?;
+    let batches = &read_batches::<T>(input, rows, model.input_width());
 
     let options = SessionOptions {
         threads: Threads::Count(threads),
@@ -144,16 +182,13 @@ fn main() -> TractResult<()> {
     let mut safe_output = vec![0.0; rows * model.output_width()];
     let mut raw_output = safe_output.clone();
     let through_crate = move |batch: usize| {
-        session
-            .borrow_mut()
-            .run(&batches[batch], &mut safe_output)
-            .unwrap()
+        T::RUN(&mut session.borrow_mut(), &batches[batch], &mut safe_output).unwrap()
     };
     let through_c = move |batch: usize| {
         let (input, output) = (batches[batch].as_ptr(), raw_output.as_mut_ptr());
         // SAFETY: the batch and the output each hold `rows` rows.
         let status =
-            unsafe { ffnn::sys::ffnn_run(session.borrow_mut().as_mut_ptr(), input, rows, output) };
+            unsafe { T::RAW_RUN(session.borrow_mut().as_mut_ptr(), input, 0, rows, output, 0) };
         assert_eq!(status, ffnn::sys::FFNN_OK);
     };
     let mut contestants: Vec<(&str, Contestant)> = vec![
