@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/types.h"
+#include "base/vocabulary.h"
 #include "ffnn.h"
 
 typedef enum {
@@ -108,11 +109,6 @@ const char *ffnn_field_read(const ffnn_field *field, size_t first, size_t count,
 
 /* Convert a dictionary's entries now, if that is less work than doing so for each of `reads`. */
 const char *ffnn_field_prepare(ffnn_field *field, size_t reads);
-
-typedef struct {
-    const char *start; /* NULL if there is no text */
-    size_t length;
-} ffnn_text;
 
 /* The string at an entry that has been read without a fault. */
 ffnn_text ffnn_field_text(const ffnn_field *field, size_t index);

@@ -3,6 +3,7 @@
 
 #include "base/sizes.h"
 #include "encodings/float16.h"
+#include "runtime/model.h"
 #include "table/field.h"
 
 #define INTEGER_TYPES(X)                                                                           \
@@ -111,14 +112,22 @@ static inline const char *string_at(const ffnn_field *field, size_t index, ffnn_
 static const char *read_strings(const ffnn_field *shared, size_t first, size_t count, double *out)
 {
     const ffnn_field field = *shared; /* so that it stays in registers across the look-ups */
-    for (size_t i = 0; i < count; i++) {
-        ffnn_text text;
-        if (ffnn_field_is_null(&field, first + i))
-            continue;
-        const char *fault = string_at(&field, first + i, &text);
-        if (fault)
-            return fault;
-        out[i] = ffnn_model_category_code(field.model, field.column, text.start, text.length);
+    const ffnn_vocabulary *vocabulary = field.model->plan->columns[field.column].vocabulary;
+    for (size_t i = 0; i < count;) {
+        ffnn_text texts[FFNN_TEXTS_AT_ONCE];
+        size_t rows[FFNN_TEXTS_AT_ONCE], found = 0;
+        int32_t codes[FFNN_TEXTS_AT_ONCE];
+        for (; i < count && found < FFNN_TEXTS_AT_ONCE; i++) {
+            if (ffnn_field_is_null(&field, first + i))
+                continue;
+            const char *fault = string_at(&field, first + i, &texts[found]);
+            if (fault)
+                return fault;
+            rows[found++] = i;
+        }
+        ffnn_vocabulary_codes(vocabulary, texts, found, codes);
+        for (size_t k = 0; k < found; k++)
+            out[rows[k]] = codes[k];
     }
     return NULL;
 }

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from networks import CITIES, assert_close, city_model, city_scores
+from networks import CITIES, assert_close, city_model, city_scores, onnx_model
 from routes import ONE_ROW, ROUTES
 
 import ffnn
@@ -155,6 +155,16 @@ def test_a_pickle_keeps_the_kinds_and_categories():
     assert age == ("age", "real", ())
     assert (city.name, city.kind, sorted(city.categories)) == ("city", "text", sorted(CITIES))
     assert_close(model([1, "007"]), city_scores([1], ["007"]))
+
+
+def test_a_large_vocabulary_finds_each_text_among_gaps_and_strangers():
+    keys = [f"{'a long common stem ' * (i % 2)}{i}" for i in range(6000)]
+    encoder = {"keys_strings": keys, "values_floats": np.arange(6000.0), "default_float": -1.0}
+    nodes = [("out", "LabelEncoder", "text", {"domain": "ai.onnx.ml", **encoder})]
+    model = onnx_model({"text": (object, 1)}, nodes, 1).with_columns(["text"])
+    cells = [None if i % 7 == 0 else key + "?" * (i % 11 == 0) for i, key in enumerate(keys)]
+    expected = [-1 if i % 7 == 0 or i % 11 == 0 else i for i in range(6000)]
+    assert model(pa.table({"text": cells})).ravel().tolist() == expected
 
 
 def test_pandas_works_without_its_private_way_to_the_columns(monkeypatch):
