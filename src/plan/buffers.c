@@ -259,18 +259,22 @@ static ffnn_status emit(ffnn_plan *plan, const ffnn_step *step)
     return FFNN_OK;
 }
 
-/* Copy `value` to the next columns of `to`, unless it was written there. */
-static ffnn_status emit_copy(const layout *l, ffnn_value value, ffnn_view *to)
+/* Columns to copy, gathered for as long as they lie side by side, as a table's often do. */
+typedef struct {
+    ffnn_view from, to;
+} copier;
+
+/* Copy what has been gathered to the next columns of `to`, unless it was written there. */
+static ffnn_status emit_copy(ffnn_plan *plan, copier *c)
 {
-    ffnn_plan *plan = l->planner->plan;
     ffnn_step step = {.operand_count = 1,
                       .groups = {.count = 1},
-                      .in = {view_of(l, value)},
-                      .out = *to,
+                      .in = {c->from},
+                      .out = c->to,
                       .kernel = plan->kernels->on[FFNN_AS_FLOAT]->unary[FFNN_UNARY_IDENTITY],
                       .name = "copy"};
-    step.out.width = step.in[0].width = (uint32_t)floats_of(l, value);
-    to->offset += step.out.width;
+    step.out.width = c->from.width;
+    c->to.offset += step.out.width;
     if (step.out.width == 1) { /* a lone column is quicker without masked vectors */
         static const uint32_t only_column = 0;
         step.kernel = plan->kernels->on[FFNN_AS_FLOAT]->pick;
@@ -278,7 +282,21 @@ static ffnn_status emit_copy(const layout *l, ffnn_value value, ffnn_view *to)
     }
     const bool is_there =
         step.in[0].space == step.out.space && step.in[0].offset == step.out.offset;
-    return is_there ? FFNN_OK : emit(plan, &step);
+    return is_there || !step.out.width ? FFNN_OK : emit(plan, &step);
+}
+
+static ffnn_status gather_for_copy(const layout *l, ffnn_value value, copier *c)
+{
+    ffnn_view next = view_of(l, value);
+    next.width = (uint32_t)floats_of(l, value);
+    if (c->from.width && next.space == c->from.space && next.constant == c->from.constant &&
+        next.offset == c->from.offset + c->from.width) {
+        c->from.width += next.width;
+        return FFNN_OK;
+    }
+    FFNN_TRY(emit_copy(l->planner->plan, c));
+    c->from = next;
+    return FFNN_OK;
 }
 
 /* Whether a dense step may write whole vectors. With narrow rows that spills into the next row,
@@ -398,17 +416,19 @@ static ffnn_status emit_steps(const layout *l)
             set_views(l, v, state->step);
             FFNN_TRY(emit(plan, state->step));
         }
-        ffnn_view out = view_of(l, v);
+        copier parts = {.to = view_of(l, v)};
         for (size_t i = 0; !state->step && i < graph->nodes[v].operand_count; i++)
-            FFNN_TRY(emit_copy(l, graph->nodes[v].operands[i], &out));
+            FFNN_TRY(gather_for_copy(l, graph->nodes[v].operands[i], &parts));
+        FFNN_TRY(emit_copy(plan, &parts));
         if (state->step && loop)
             ffnn_extend_loop(plan, loop_start, cost_of(l, v));
         if (v < l->planner->exact_values)
             plan->exact_steps = plan->step_count;
     }
-    ffnn_view output = {.space = FFNN_IN_OUTPUT};
+    copier outputs = {.to = {.space = FFNN_IN_OUTPUT}};
     for (size_t i = 0; i < graph->output_count; i++)
-        FFNN_TRY(emit_copy(l, graph->outputs[i].value, &output));
+        FFNN_TRY(gather_for_copy(l, graph->outputs[i].value, &outputs));
+    FFNN_TRY(emit_copy(plan, &outputs));
     ffnn_step *steps = l->planner->plan->steps; /* which move no more */
     for (size_t i = 0; i < l->planner->plan->step_count; i++)
         if (steps[i].kind == FFNN_STEP_DENSE && steps[i].dense.next)
