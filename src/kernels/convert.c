@@ -107,25 +107,25 @@ ffnn_kernel *const KERNEL(convert)[FFNN_HOLDING_COUNT][FFNN_HOLDING_COUNT] = {
 
 /* ---- Keys ---- */
 
-INLINE float hashed_position(const ffnn_key_table *table, uint64_t key)
+INLINE float hashed_result(const ffnn_key_table *table, uint64_t key)
 {
-    return table->slots[ffnn_key_slot(table, key)].position;
+    return table->slots[ffnn_key_slot(table, key)].result;
 }
 
-INLINE float position_of_integer(const ffnn_key_table *table, int64_t x)
+INLINE float result_of_integer(const ffnn_key_table *table, int64_t x)
 {
-    if (!table->positions)
-        return hashed_position(table, (uint64_t)x);
+    if (!table->results)
+        return hashed_result(table, (uint64_t)x);
     const uint64_t distance = (uint64_t)x - (uint64_t)table->first;
-    return table->positions[distance < table->span ? distance : table->span];
+    return table->results[distance < table->span ? distance : table->span];
 }
 
-INLINE float position_of_real(const ffnn_key_table *table, double x)
+INLINE float result_of_real(const ffnn_key_table *table, double x)
 {
-    if (!table->positions)
-        return hashed_position(table, ffnn_real_key(x));
+    if (!table->results)
+        return hashed_result(table, ffnn_real_key(x));
     const int64_t whole = fabs(x) < 0x1p62 ? (int64_t)x : 0;
-    return (double)whole == x ? position_of_integer(table, whole) : table->positions[table->span];
+    return (double)whole == x ? result_of_integer(table, whole) : table->results[table->span];
 }
 
 INLINE void find(const ffnn_tile *tile, const ffnn_key_table *keys, ffnn_holding holding)
@@ -139,10 +139,10 @@ INLINE void find(const ffnn_tile *tile, const ffnn_key_table *keys, ffnn_holding
         for (size_t j = 0; j < t.width; j++) {
             if (holding == FFNN_AS_INTEGER) {
                 const ffnn_integer x = ((const ffnn_integer *)in)[j];
-                out[j] = x.is_nan ? NAN : position_of_integer(&table, x.bits);
+                out[j] = x.is_nan ? NAN : result_of_integer(&table, x.bits);
             } else {
                 const double x = real_at(in, holding, j);
-                out[j] = isnan(x) ? table.if_nan : position_of_real(&table, x);
+                out[j] = isnan(x) ? table.if_nan : result_of_real(&table, x);
             }
         }
     }

@@ -12,17 +12,17 @@
 #include "base/hash.h"
 #include "kernels/dense.h"
 
-/* Keys, hashed. An empty slot holds the position that stands for "not found". */
+/* Keys, hashed, each with its position or an encoder's value. An empty slot has "not found"'s. */
 typedef struct {
     uint64_t key;
-    float position;
+    float result;
     bool is_used;
 } ffnn_key_entry;
 
-/* Whole keys that lie close together, as the codes of texts do, need no hashing. Then `positions`
+/* Whole keys that lie close together, as the codes of texts do, need no hashing. Then `results`
  * has an entry for each of the `span` numbers from `first` on, and a last one for any other. */
 typedef struct {
-    const float *positions;
+    const float *results;
     int64_t first;
     size_t span;
     const ffnn_key_entry *slots;

@@ -78,7 +78,9 @@ void ffnn_note_integer_columns(ffnn_plan *plan, const ffnn_preprocessing *steps,
 
 const float *ffnn_plan_floats(ffnn_plan *plan, const double *numbers, size_t count);
 const void *ffnn_constant_row(ffnn_plan *plan, const ffnn_node *node, ffnn_holding holding);
-/* For a look-up. */
+/* For a find, and for the `embed` of one number a position that follows it, unless that is NULL. */
+const void *ffnn_keys_table(ffnn_plan *plan, const ffnn_node *find, const ffnn_node *embed);
+/* For an embed or a one-hot. */
 const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value);
 
 /* ---- precision.c ---- */

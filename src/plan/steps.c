@@ -340,6 +340,22 @@ static ffnn_status make_dense(chain *c, const ffnn_node *node)
 
 /* ---- Everything else ---- */
 
+/* An encoder finds a key's position, and then reads the value there. One table does both, with one
+ * wait for memory. NULL unless such an embed was taken in. */
+static const ffnn_node *take_encoders_values(chain *c)
+{
+    const ffnn_planner *planner = c->planner;
+    const ffnn_node *node = next_node(c);
+    const ffnn_value value = planner->values[c->end].consumer;
+    if (!node || node->op != FFNN_OP_EMBED || node->weights->columns != 1 ||
+        planner->values[value].holding != FFNN_AS_FLOAT ||
+        (c->end < planner->exact_values) != (value < planner->exact_values))
+        return NULL;
+    advance(c);
+    add_to_name(c->step, ffnn_node_operation(node));
+    return node;
+}
+
 static ffnn_status make_plain(chain *c, const ffnn_node *node)
 {
     ffnn_plan *plan = c->planner->plan;
@@ -348,7 +364,9 @@ static ffnn_status make_plain(chain *c, const ffnn_node *node)
     parameters->table_rows = node->table_rows;
     parameters->terms = node->terms;
     parameters->unmatched_is_nan = node->unmatched_is_nan;
-    if (node->weights || node->numbers)
+    if (node->op == FFNN_OP_FIND)
+        parameters->table = ffnn_keys_table(plan, node, take_encoders_values(c));
+    else if (node->weights || node->numbers)
         parameters->table = ffnn_node_table(c->planner, c->end);
     if (node->columns)
         parameters->columns = ffnn_plan_keep(plan, ffnn_blob_retain(node->columns));

@@ -43,20 +43,30 @@ static bool are_dense_keys(const ffnn_node *find, ffnn_key_table *table)
     return true;
 }
 
-static bool index_keys(ffnn_plan *plan, const ffnn_node *find, ffnn_key_table *table)
+/* The position itself or, if there is one, what the embedding after the find makes of it. */
+static float result_at(size_t position, const ffnn_node *embed)
 {
-    float *positions = ffnn_plan_array(plan, table->span + 1, sizeof *positions);
-    if (!positions)
+    if (!embed)
+        return (float)position;
+    return position < embed->table_rows ? embed->weights->floats[position] : NAN;
+}
+
+static bool index_keys(ffnn_plan *plan, const ffnn_node *find, const ffnn_node *embed,
+                       ffnn_key_table *table)
+{
+    float *results = ffnn_plan_array(plan, table->span + 1, sizeof *results);
+    if (!results)
         return false;
     for (size_t i = 0; i <= table->span; i++)
-        positions[i] = (float)find->table_rows;
+        results[i] = result_at(find->table_rows, embed);
     for (size_t i = 0; i < find->table_rows; i++)
-        positions[(int64_t)find->numbers[i] - table->first] = (float)i;
-    table->positions = positions;
+        results[(int64_t)find->numbers[i] - table->first] = result_at(i, embed);
+    table->results = results;
     return true;
 }
 
-static bool hash_keys(ffnn_plan *plan, const ffnn_node *find, ffnn_key_table *table)
+static bool hash_keys(ffnn_plan *plan, const ffnn_node *find, const ffnn_node *embed,
+                      ffnn_key_table *table)
 {
     const size_t count = ffnn_hash_slots(find->table_rows);
     ffnn_key_entry *slots = ffnn_plan_keep(plan, ffnn_blob_zeroed(count, sizeof *slots));
@@ -66,36 +76,33 @@ static bool hash_keys(ffnn_plan *plan, const ffnn_node *find, ffnn_key_table *ta
     table->mask = count - 1;
     table->seed = ffnn_hash_seed(slots);
     for (size_t slot = 0; slot < count; slot++)
-        slots[slot].position = (float)find->table_rows;
+        slots[slot].result = result_at(find->table_rows, embed);
     for (size_t i = 0; i < find->table_rows; i++) {
         const uint64_t key =
             find->integers ? (uint64_t)find->integers[i] : ffnn_real_key(find->numbers[i]);
-        slots[ffnn_key_slot(table, key)] = (ffnn_key_entry){key, (float)i, true};
+        slots[ffnn_key_slot(table, key)] = (ffnn_key_entry){key, result_at(i, embed), true};
     }
     return true;
 }
 
-static const ffnn_key_table *key_table(ffnn_plan *plan, const ffnn_node *find)
+const void *ffnn_keys_table(ffnn_plan *plan, const ffnn_node *find, const ffnn_node *embed)
 {
     ffnn_key_table *table = ffnn_plan_keep(plan, ffnn_blob_zeroed(1, sizeof *table));
     if (!table)
         return NULL;
-    table->if_nan = (float)find->start;
-    return (are_dense_keys(find, table) ? index_keys : hash_keys)(plan, find, table) ? table : NULL;
+    table->if_nan = result_at(find->start, embed);
+    const bool is_filled =
+        (are_dense_keys(find, table) ? index_keys : hash_keys)(plan, find, embed, table);
+    return is_filled ? table : NULL;
 }
 
 const void *ffnn_node_table(ffnn_planner *planner, ffnn_value value)
 {
     ffnn_plan *plan = planner->plan;
     const ffnn_node *node = &planner->graph.nodes[value];
-    switch (node->op) {
-    case FFNN_OP_FIND:
-        return key_table(plan, node);
-    case FFNN_OP_ONE_HOT:
+    if (node->op == FFNN_OP_ONE_HOT)
         return ffnn_plan_floats(plan, node->numbers, node->width);
-    default:
-        return ffnn_plan_keep(plan, ffnn_blob_retain(planner->values[value].holding == FFNN_AS_FLOAT
-                                                         ? node->weights->floats
-                                                         : node->weights->wide));
-    }
+    return ffnn_plan_keep(plan, ffnn_blob_retain(planner->values[value].holding == FFNN_AS_FLOAT
+                                                     ? node->weights->floats
+                                                     : node->weights->wide));
 }

@@ -38,6 +38,12 @@ def as_ml_net(g, x):
 CHAINS = {
     "one-hot": lambda g, x: g.OneHotEncoder(x, cats_strings=KEYS),
     "codes": coded,
+    "codes of codes": lambda g, x: g.LabelEncoder(
+        coded(g, x), keys_int64s=[10, 12, 1 << 40], values_floats=[1.5, -2, 3], default_float=9.0
+    ),
+    "codes too large for a float": lambda g, x: g.Mod(
+        g.LabelEncoder(x, keys_strings=KEYS, values_int64s=[(1 << 40) + n for n in NUMBERS]), 7
+    ),
     "reals": lambda g, x: g.LabelEncoder(
         x, keys_strings=KEYS[:2], values_floats=[0.5, 2], default_float=-3.0
     ),
@@ -122,6 +128,14 @@ def test_a_nan_key_takes_a_missing_number():
     g = Graph()
     g.LabelEncoder(g.input("rows", 1), keys_floats=[1, np.nan, 0], values_floats=[5.0, 6.0, 7.0])
     assert g.load().predict([[1], [np.nan], [-0.0]]).tolist() == [5, 6, 7]
+
+
+def test_a_position_past_the_table_that_follows_is_nan():
+    g = Graph(21, ml_opset=4)
+    pairs = {"keys_floats": [0.5, 7, 9], "values_int64s": [0, 1, 2], "default_int64": 3}
+    g.Gather(np.array([4, 5], np.float32), g.LabelEncoder(g.input("rows", 1), **pairs))
+    scores = g.load()([[7], [0.5], [9], [1], [np.nan]])
+    np.testing.assert_array_equal(scores.ravel(), [5, 4, np.nan, np.nan, np.nan])
 
 
 def test_a_large_vocabulary_is_searched():
