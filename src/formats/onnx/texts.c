@@ -68,9 +68,10 @@ static size_t code_at(const ffnn_node *node, size_t index)
                                               : node->numbers[index]);
 }
 
+/* Of two places in the context's list of texts. */
 static int by_text(const void *left, const void *right)
 {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
+    return strcmp(**(const char **const *)left, **(const char **const *)right);
 }
 
 /* Other nodes may share the array, so the node gets a new one. */
@@ -104,24 +105,26 @@ ffnn_status onnx_renumber_codes(onnx_context *context, ffnn_graph *graph)
     uint32_t *new_codes =
         ffnn_memory_zeroed(&context->pool, context->text_count, sizeof *new_codes);
     const char **texts = ffnn_memory_new(&context->pool, context->text_count, sizeof *texts);
+    const char ***used = ffnn_memory_new(&context->pool, context->text_count, sizeof *used);
     size_t count = 0;
-    if (!new_codes || !texts)
+    if (!new_codes || !texts || !used)
         return ffnn_memory_failure(&context->pool);
     for (ffnn_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         const size_t stored = holds_codes(graph, node) ? ffnn_node_parameters(node) : 0;
         FFNN_TRY(ffnn_memory_charge(&context->pool, stored, sizeof(double)));
         for (size_t i = 0; i < stored; i++) {
             if (!new_codes[code_at(node, i)])
-                texts[count++] = context->texts[code_at(node, i)];
+                used[count++] = &context->texts[code_at(node, i)];
             new_codes[code_at(node, i)] = true;
         }
     }
     if (!count)
         return FFNN_OK;
-    qsort(texts, count, sizeof *texts, by_text);
-    for (size_t i = 0, old = 0; i < count; i++)
-        if (ffnn_name_map_get(&context->codes_by_text, texts[i], &old))
-            new_codes[old] = (uint32_t)i;
+    qsort(used, count, sizeof *used, by_text);
+    for (size_t i = 0; i < count; i++) {
+        texts[i] = *used[i];
+        new_codes[used[i] - context->texts] = (uint32_t)i;
+    }
     for (ffnn_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
         if (holds_codes(graph, node))
             FFNN_TRY(recode(node, ffnn_node_parameters(node), new_codes));
