@@ -167,6 +167,20 @@ def test_a_large_vocabulary_finds_each_text_among_gaps_and_strangers():
     assert model(pa.table({"text": cells})).ravel().tolist() == expected
 
 
+@pytest.mark.parametrize("padding", [0, 5000])
+def test_texts_of_any_length_are_told_apart_by_any_byte(padding):
+    texts = ["a" * at + "b" + "a" * (size - at - 1) for size in range(1, 70) for at in range(size)]
+    texts += ["a" * size for size in range(1, 70)]
+    for known in 0, 1:
+        keys = texts[known::2] + [str(i) for i in range(padding)]
+        values = {"values_floats": np.arange(float(len(keys))), "default_float": -1.0}
+        encoder = {"domain": "ai.onnx.ml", "keys_strings": keys, **values}
+        nodes = [("out", "LabelEncoder", "text", encoder)]
+        model = onnx_model({"text": (object, 1)}, nodes, 1).with_columns(["text"])
+        expected = [i // 2 if i % 2 == known else -1 for i in range(len(texts))]
+        assert model(pa.table({"text": texts})).ravel().tolist() == expected
+
+
 def test_pandas_works_without_its_private_way_to_the_columns(monkeypatch):
     cities = ["7", None, "Oslo", "Rome"] * 1000
     frame = pd.DataFrame({"city": cities, "age": np.arange(4000)})
