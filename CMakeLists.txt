@@ -60,7 +60,7 @@ add_library(ffnn_objects OBJECT
     src/kernels/dispatch.c src/kernels/sgemm.c
     src/runtime/builder.c src/runtime/classify.c src/runtime/columns.c src/runtime/compare.c
     src/runtime/bind_columns.c src/runtime/cpus.c
-    src/runtime/footprint.c
+    src/runtime/float_mode.c src/runtime/footprint.c
     src/runtime/introspection.c src/runtime/model.c src/runtime/pool.c src/runtime/run.c
     src/runtime/session.c src/runtime/sharing.c src/runtime/sized.c src/runtime/tile.c
     src/table/bad_rows.c src/table/batches.c src/table/bind.c src/table/blame.c src/table/decimal.c

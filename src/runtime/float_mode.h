@@ -30,29 +30,32 @@ static inline void ffnn_restore_float_environment(const fenv_t *callers)
 
 typedef unsigned ffnn_float_mode;
 
-/* A flag that is already set costs nothing to raise. */
-enum { FLAGS = 0x3F, NO_TRAPS = 0x1F80, FLUSH_INPUTS = 0x40, FLUSH_RESULTS = 0x8000 };
-
-/* At some addresses, a switch of mode flushes Zen 5's pipeline, which nearly doubles the time for a
- * tiny network. Functions of their own keep it at a good one, however the callers are compiled. */
-#define OWN_CACHE_LINE __attribute__((noinline, aligned(64), unused))
-
-OWN_CACHE_LINE static void ffnn_enter_float_mode(ffnn_float_mode *callers)
-{
-    static const unsigned ours = FLAGS | NO_TRAPS | FLUSH_INPUTS | FLUSH_RESULTS;
-    __asm__ volatile("stmxcsr %0\n\tldmxcsr %1" : "=m"(*callers) : "m"(ours) : "memory");
-}
+/* Each is one instruction; float_mode.c says why there are three. */
+void ffnn_load_flushing_mode(const unsigned *mode), ffnn_load_keeping_mode(const unsigned *mode),
+    ffnn_load_callers_mode(const unsigned *mode);
 
 /* Within a run. */
 static inline void ffnn_flush_denormals(bool flushes)
 {
-    const unsigned mode = FLAGS | NO_TRAPS | (flushes ? FLUSH_INPUTS | FLUSH_RESULTS : 0);
-    __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory");
+    /* A flag that is already set costs nothing to raise. */
+    enum { FLAGS = 0x3F, NO_TRAPS = 0x1F80, FLUSH_INPUTS = 0x40, FLUSH_RESULTS = 0x8000 };
+    static const unsigned keeping = FLAGS | NO_TRAPS;
+    static const unsigned flushing = FLAGS | NO_TRAPS | FLUSH_INPUTS | FLUSH_RESULTS;
+    if (flushes)
+        ffnn_load_flushing_mode(&flushing);
+    else
+        ffnn_load_keeping_mode(&keeping);
 }
 
-OWN_CACHE_LINE static void ffnn_leave_float_mode(const ffnn_float_mode *callers)
+static inline void ffnn_enter_float_mode(ffnn_float_mode *callers)
 {
-    __asm__ volatile("ldmxcsr %0" : : "m"(*callers) : "memory");
+    __asm__ volatile("stmxcsr %0" : "=m"(*callers));
+    ffnn_flush_denormals(true);
+}
+
+static inline void ffnn_leave_float_mode(const ffnn_float_mode *callers)
+{
+    ffnn_load_callers_mode(callers);
 }
 
 #elif defined(__aarch64__)
