@@ -35,7 +35,7 @@ static void run_item(void *context, size_t thread, size_t item)
 {
     const job *j = context;
     __builtin_prefetch(j->context);
-    if (j->session->scratch[thread].run != j->run) {
+    if (thread && j->session->scratch[thread].run != j->run) {
         j->session->scratch[thread].run = j->run;
         clear_routes(j->session, thread);
     }
@@ -61,8 +61,16 @@ static __attribute__((noinline)) void cut_into_tiles(ffnn_session *session, size
     const size_t height =
         even_tile_rows(session->tile_rows, rows, shares_rows ? session->threads : 1);
     const size_t tiles = ffnn_divide_up(rows, height);
-    _Alignas(64) job j = {session,       task, context, sharing,
-                          session->runs, rows, height,  ffnn_divide_up(tiles, MAX_ITEMS)};
+    session->last_run_was_shared = shares_rows;
+    session->shared_runs += shares_rows;
+    _Alignas(64) job j = {session,
+                          task,
+                          context,
+                          sharing,
+                          session->shared_runs,
+                          rows,
+                          height,
+                          ffnn_divide_up(tiles, MAX_ITEMS)};
     if (shares_rows)
         ffnn_pool_run(session->pool, run_item, &j, ffnn_divide_up(tiles, j.tiles_an_item),
                       sharing.is_brief);
@@ -76,12 +84,10 @@ static inline __attribute__((always_inline)) void schedule_tiles(ffnn_session *s
                                                                  void *context, size_t task_cost,
                                                                  const ffnn_input *matrix)
 {
-    const size_t threads = session->threads;
-    const bool is_alone = threads == 1 || (rows <= session->rows_alone && !task_cost);
+    const bool is_alone = (rows <= session->rows_alone && !task_cost) || session->threads == 1;
     const ffnn_sharing sharing = is_alone ? (ffnn_sharing){FFNN_ALONE, true}
                                           : ffnn_choose_sharing(session, rows, task_cost, matrix);
-    if (threads > 1)
-        session->scratch[0].run = ++session->runs;
+    session->last_run_was_shared = false;
     clear_routes(session, 0);
     if (sharing.way != FFNN_BY_ROWS && rows <= session->tile_rows)
         task(context, session, 0, 0, rows, sharing);

@@ -129,6 +129,7 @@ static ffnn_status allocate_parts(ffnn_session *session, ffnn_route route, const
     FFNN_TRY(create_dispatches(session, route, forced, &all));
     for (size_t i = 0; i < session->threads; i++)
         FFNN_TRY(create_scratch(session, all, &session->scratch[i]));
+    session->rows_alone = SIZE_MAX;
     if (session->threads == 1)
         return FFNN_OK;
     ffnn_prepare_sharing(session);
@@ -211,7 +212,7 @@ uint32_t ffnn_session_layer_routes(const ffnn_session *session, size_t layer)
 {
     uint32_t routes = 0;
     for (size_t i = 0; session && layer < session->plan->layer_count && i < session->threads; i++)
-        if (session->scratch[i].run == session->runs)
+        if (!i || (session->last_run_was_shared && session->scratch[i].run == session->shared_runs))
             routes |= session->scratch[i].routes[layer] |
                       (session->plan->layers_in_kernels && session->plan->layers_in_kernels[layer]
                            ? FFNN_DENSE_DIRECT

@@ -23,7 +23,7 @@ typedef struct {
     ffnn_dense_context dense;
     uint8_t *routes; /* for each layer, then one for a dense step that is not a layer */
     ffnn_blas_workspace blas;
-    uint64_t run; /* the one that `routes` tells of */
+    uint64_t run; /* the shared run that a worker's `routes` tell of */
 } ffnn_scratch;
 
 /* How a session computes one dense step. */
@@ -54,7 +54,7 @@ struct ffnn_session {
     size_t row_cost, input_layer_cost; /* the second is part of the first */
     ffnn_distance shared_weights_are;  /* when each thread has some columns */
     size_t rows_one_by_one; /* the least of the dispatches', if the plan has only such layers */
-    size_t rows_alone;      /* so many rows of a matrix are never shared */
+    size_t rows_alone;      /* so many rows of a matrix are never shared; all, on one thread */
     size_t rows_by_columns; /* with fewer rows than this, threads share columns */
     /* Made when a row is first explained: the text, and a session that shows values on the way. */
     char *reason; /* a blob */
@@ -62,7 +62,8 @@ struct ffnn_session {
     /* What each run writes is a cache line away from what workers read. */
     char gap[64];
     atomic_bool is_busy;
-    uint64_t runs;
+    bool last_run_was_shared; /* by rows */
+    uint64_t shared_runs;
     ffnn_scratch scratch[];
 };
 
