@@ -32,8 +32,13 @@ bool DENSE(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent)
      * them, or up to 8 where that would be over a quarter of all. */
     const size_t words = ffnn_divide_up(x->width, WORD_BITS);
     const int shift = rows * words >= 64 ? 4 : 63 - __builtin_clzll(ffnn_min(rows * words, 8));
+    const size_t count = (size_t)1 << shift;
     size_t nonzeros = 0, counted = 0;
-    for (size_t i = 0; i < (size_t)1 << shift; i++) {
+    for (size_t i = 0; i < count; i++) {
+        /* Nearly empty words soon settle it, whatever the rest hold. */
+        const size_t unseen = (count - i) * WORD_BITS;
+        if (4 * i == count && (nonzeros + unseen) * 100 < percent * (counted + unseen))
+            return true;
         const size_t column = (i * words >> shift) * WORD_BITS;
         const float *word = x->data + (i * rows >> shift) * x->stride + column;
         nonzeros += (size_t)__builtin_popcountll(mark_word(word, x->width - column));
@@ -274,38 +279,52 @@ size_t DENSE(zero_skipping_scratch)(const ffnn_dense *layer, size_t rows)
            (ffnn_min(rows, FFNN_SKIPPING_ROWS) + 1) * words * sizeof(uint64_t);
 }
 
+/* Marks the next row as a group of its own, and returns its count of non-zeros. */
+INLINE size_t mark_lone_row(marked_rows *m, bool has_next)
+{
+    const float *x = m->x;
+    uint64_t *bits = m->bits = (uint64_t *)(m->partial + PANEL_WIDTH);
+    size_t nonzeros = 0;
+    for (size_t left = m->layer->inputs, word = 0, words = m->words; word < words; word++) {
+        if (has_next)
+            prefetch_word(x + m->x_stride, true);
+        bits[word] = mark_word(x, left);
+        nonzeros += (size_t)__builtin_popcountll(bits[word]);
+        x += WORD_BITS;
+        left -= WORD_BITS;
+    }
+    return nonzeros;
+}
+
 /* On input such as one-hot columns, rows have hardly any weights in common, and putting their sums
  * aside after each word costs more than the terms. Only wide input repays looking. */
-static bool goes_row_by_row(const ffnn_tile *tile, const ffnn_dense *layer)
+INLINE void begin_group(marked_rows *m, size_t left)
 {
     enum { LEAST_INPUTS = 256, PERCENT = 5 };
-    return TALLEST == 1 ||
-           (tile->rows > 1 && layer->inputs >= LEAST_INPUTS && !layer->expects_zeros &&
-            DENSE(is_sparse)(tile->in, tile->rows, PERCENT));
+    const ffnn_dense *layer = m->layer;
+    const bool is_alone = TALLEST == 1 || left == 1;
+    m->rows = 1;
+    if ((is_alone || (layer->inputs >= LEAST_INPUTS && !layer->expects_zeros)) &&
+        (mark_lone_row(m, left > 1) * 100 < PERCENT * layer->inputs || is_alone))
+        return;
+    const size_t groups = ffnn_divide_up(left, FFNN_SKIPPING_ROWS);
+    m->rows = groups == 1 ? left : ffnn_round_up(left / groups, 2);
+    m->bits = (uint64_t *)(m->partial + m->rows * PANEL_WIDTH);
 }
 
 void DENSE(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
                           const ffnn_dense_context *context)
 {
-    const size_t inputs = layer->inputs;
     marked_rows m = {.layer = layer,
                      .in_order = context->in_order,
                      .x = tile->in[0].data,
                      .out = tile->out,
                      .x_stride = tile->in[0].stride,
                      .out_stride = tile->out_stride,
-                     .words = ffnn_divide_up(inputs, WORD_BITS),
+                     .words = ffnn_divide_up(layer->inputs, WORD_BITS),
                      .partial = context->scratch};
-    const bool is_by_row = goes_row_by_row(tile, layer);
     for (size_t left = tile->rows; left; left -= m.rows) {
-        const size_t groups = ffnn_divide_up(left, FFNN_SKIPPING_ROWS);
-        m.rows = is_by_row ? 1 : groups == 1 ? left : ffnn_round_up(left / groups, 2);
-        m.bits = (uint64_t *)(m.partial + m.rows * PANEL_WIDTH);
-        for (size_t word = 0; m.rows == 1 && word < m.words; word++) {
-            if (left > 1)
-                prefetch_word(m.x + m.x_stride + word * WORD_BITS, true);
-            m.bits[word] = mark_word(m.x + word * WORD_BITS, inputs - word * WORD_BITS);
-        }
+        begin_group(&m, left);
         /* The caches serve a lone row faster from one strip than from two. */
         const size_t step =
             m.rows == 1 && layer->weights_are != FFNN_IN_MEMORY && layer->outputs > 2 * PANEL_WIDTH
