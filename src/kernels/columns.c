@@ -85,22 +85,34 @@ static void prefetch_entries(const ffnn_tile *t, const float *table, size_t coun
     }
 }
 
-void KERNEL(embed)(const ffnn_tile *tile, const ffnn_parameters *parameters)
+INLINE void embed_one(float index, const float *table, size_t count, size_t size, float *out)
+{
+    const ptrdiff_t entry = table_row(index, count);
+    EACH_VECTOR(size, copy_or_nan, entry < 0 ? NULL : table + (size_t)entry * size, out);
+}
+
+static __attribute__((noinline)) void embed_all(const ffnn_tile *tile, const float *table,
+                                                size_t count)
 {
     const ffnn_tile t = *tile;
     const size_t size = t.width / t.in[0].width;
-    const size_t count = parameters->table_rows;
-    const float *table = parameters->table;
     enum { NEAR_FLOATS = 128 * 1024 };
     if (count * size > NEAR_FLOATS && t.rows > 1)
         prefetch_entries(&t, table, count, size);
-    for (size_t row = 0; row < t.rows; row++) {
-        for (size_t j = 0; j < t.in[0].width; j++) {
-            const ptrdiff_t entry = table_row(t.in[0].data[row * t.in[0].stride + j], count);
-            EACH_VECTOR(size, copy_or_nan, entry < 0 ? NULL : table + (size_t)entry * size,
-                        t.out + row * t.out_stride + j * size);
-        }
-    }
+    for (size_t row = 0; row < t.rows; row++)
+        for (size_t j = 0; j < t.in[0].width; j++)
+            embed_one(t.in[0].data[row * t.in[0].stride + j], table, count, size,
+                      t.out + row * t.out_stride + j * size);
+}
+
+void KERNEL(embed)(const ffnn_tile *tile, const ffnn_parameters *parameters)
+{
+    /* For one index, setting up the loops would be half of the work. */
+    if (tile->rows * tile->in[0].width == 1)
+        embed_one(*tile->in[0].data, parameters->table, parameters->table_rows, tile->width,
+                  tile->out);
+    else
+        embed_all(tile, parameters->table, parameters->table_rows);
 }
 
 INLINE void compare_categories(size_t column, size_t left, const float *categories, vec x,

@@ -189,7 +189,7 @@ INLINE bool read_indices(const ffnn_tile *t, const ffnn_input *input, ffnn_eleme
             const double x = real_at(input, given, row * input->stride + source, false);
             const int32_t whole = x >= 0 && x <= FFNN_FLOAT_INTEGERS ? (int32_t)x : -2;
             all_are &= whole >= 0 && whole == x;
-            t->out[row * t->out_stride + j] = (float)whole;
+            t->out[row * t->out_stride + j] = fabsf((float)x); /* sooner than `whole`; no -0 */
         }
     }
     return all_are;
