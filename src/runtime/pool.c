@@ -13,6 +13,9 @@
 
 /* About what it costs to sleep and be woken. A thread waits this long before it sleeps. */
 #define SPIN_NANOSECONDS 100000
+/* Some microseconds. A job that begins during the system call waits for it, so the gap between two
+ * layers of a run should pass without one. */
+#define SPINS_A_YIELD 256
 #define CONTEXT_BYTES 192 /* what a task is likely to read, from a line's end on */
 
 /* Each thread starts with its own range of items, so that from one job to the next it meets the
@@ -77,7 +80,7 @@ static bool spin(const ffnn_pool *pool, waiting what, size_t jobs_seen)
 #elif defined(__aarch64__)
         __asm__ volatile("yield");
 #endif
-        if (spins % 64)
+        if (spins % SPINS_A_YIELD)
             continue;
         if (!deadline)
             deadline = now() + SPIN_NANOSECONDS;
