@@ -325,9 +325,9 @@ void DENSE(zero_skipping)(const ffnn_tile *tile, const ffnn_dense *layer,
                      .partial = context->scratch};
     for (size_t left = tile->rows; left; left -= m.rows) {
         begin_group(&m, left);
-        /* The caches serve a lone row faster from one strip than from two. */
+        /* The last-level cache serves a lone row faster from one strip than from two. */
         const size_t step =
-            m.rows == 1 && layer->weights_are != FFNN_IN_MEMORY && layer->outputs > 2 * PANEL_WIDTH
+            m.rows == 1 && layer->weights_are == FFNN_FAR && layer->outputs > 2 * PANEL_WIDTH
                 ? ffnn_min(PANEL_WIDTH, FFNN_STRIP_WIDTH)
                 : PANEL_WIDTH;
         for (size_t column = 0, vecs = 0; column < layer->outputs; column += vecs * VEC_LANES) {
