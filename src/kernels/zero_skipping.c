@@ -116,7 +116,16 @@ INLINE void add_marked(vec *sums, int rows, int vecs, uint64_t bits, cursor *c, 
     }
 }
 
-INLINE void one_row(const marked_rows *m, const panel *p, int vecs)
+/* Takes the lowest or the highest bit out, and returns its place. */
+INLINE size_t take_bit(uint64_t *bits, bool is_highest)
+{
+    const size_t place =
+        (size_t)(is_highest ? 63 ^ __builtin_clzll(*bits) : __builtin_ctzll(*bits));
+    *bits = is_highest ? *bits ^ (uint64_t)1 << place : *bits & (*bits - 1);
+    return place;
+}
+
+INLINE void one_row(const marked_rows *m, const panel *p, int vecs, bool goes_down)
 {
     cursor c = cursor_at(m, p, vecs, 0);
     vec sums[PANEL_VECS] = {{0}};
@@ -124,8 +133,8 @@ INLINE void one_row(const marked_rows *m, const panel *p, int vecs)
         /* Unrolled so that no one load instruction walks the weights: the CPU would see a stride
          * in that, and spend half the cache's bandwidth on fetching the skipped rows. */
 #pragma GCC unroll 16
-        for (uint64_t bits = m->bits[word]; bits; bits &= bits - 1)
-            add_term(sums, 1, vecs, (size_t)__builtin_ctzll(bits), &c, 0);
+        for (uint64_t bits = m->bits[word]; bits;)
+            add_term(sums, 1, vecs, take_bit(&bits, goes_down), &c, 0);
         c.x += WORD_BITS;
         c.weights += WORD_BITS * c.stride;
         c.more += WORD_BITS * second_stride(vecs);
@@ -253,8 +262,12 @@ INLINE void run_panel(const marked_rows *m, const panel *p, int vecs)
 {
     if (vecs > PANEL_VECS)
         return;
-    if (m->rows == 1 || TALLEST == 1)
-        one_row(m, p, vecs);
+    /* Going up a strip, the CPU fetches skipped rows from the last-level cache too. */
+    if (!IS_SHORT && vecs == STRIP_VECS && m->rows == 1 && m->layer->weights_are == FFNN_FAR &&
+        !m->in_order)
+        one_row(m, p, vecs, true);
+    else if (m->rows == 1 || TALLEST == 1)
+        one_row(m, p, vecs, false);
     else if ((size_t)vecs != compiled_width(vecs, 2))
         return;
     else if (vecs == PANEL_VECS && m->layer->weights_are == FFNN_IN_MEMORY && m->rows < FEW_ROWS)
