@@ -17,8 +17,10 @@ enum { FLOATS_FETCHED_A_TERM = 8 };
  * than SPARSE_PERCENT. */
 enum { SAVED_PERCENT_AFTER_RELU = 40, SAVED_PERCENT_IF_SPARSE = 87, SPARSE_PERCENT = 10 };
 
-/* From so many rows a thread on, sharing rows beats sharing the columns of wide or other layers. */
-enum { ROWS_OVER_WIDE_COLUMNS = 32, ROWS_OVER_COLUMNS = 2 };
+/* From so many rows a thread on, sharing rows beats sharing the columns of wide layers in memory,
+ * of wide layers in cache, or of others. Each thread then reads all weights, but no other's sums.
+ */
+enum { ROWS_OVER_COLUMNS_IN_MEMORY = 32, ROWS_OVER_WIDE_COLUMNS = 12, ROWS_OVER_COLUMNS = 2 };
 
 static size_t words_of(const ffnn_plan *plan, const ffnn_dense *layer)
 {
@@ -81,10 +83,11 @@ void ffnn_prepare_sharing(ffnn_session *session)
         split += share ? weights : 0;
         in_wide_layers += share && step->dense.outputs >= wide ? weights : 0;
     }
+    const size_t rows_a_thread = 4 * in_wide_layers < 3 * all          ? ROWS_OVER_COLUMNS
+                                 : plan->weights_are == FFNN_IN_MEMORY ? ROWS_OVER_COLUMNS_IN_MEMORY
+                                                                       : ROWS_OVER_WIDE_COLUMNS;
     if (split >= SPLIT_MODEL / 2 && all >= SPLIT_MODEL)
-        session->rows_by_columns =
-            (4 * in_wide_layers >= 3 * all ? ROWS_OVER_WIDE_COLUMNS : ROWS_OVER_COLUMNS) *
-            session->threads;
+        session->rows_by_columns = rows_a_thread * session->threads;
     /* All cores share the last-level cache. */
     session->shared_weights_are = plan->weights_are == FFNN_IN_MEMORY
                                       ? FFNN_IN_MEMORY
