@@ -117,11 +117,13 @@ static size_t cost_of_a_row(const ffnn_session *session, size_t rows, const ffnn
 ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost,
                                  const ffnn_input *matrix)
 {
-    const size_t a_row = cost_of_a_row(session, rows, matrix) + task_cost;
+    const bool shares_columns = rows < session->rows_by_columns;
+    const size_t a_row =
+        (shares_columns ? session->row_cost : cost_of_a_row(session, rows, matrix)) + task_cost;
     size_t cost = 0;
     if (!ffnn_multiply_fits(rows, a_row, &cost))
         cost = SIZE_MAX;
-    if (rows < session->rows_by_columns)
+    if (shares_columns)
         return (ffnn_sharing){FFNN_BY_COLUMNS, cost < WORTH_WAKING_FOR_COLUMNS};
     /* The caller is left with the largest share, such as two rows of three. With wide vectors, one
      * row takes nearly as long as two, since fetching the weights sets its pace. */

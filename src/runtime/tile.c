@@ -11,12 +11,11 @@ typedef struct {
     ffnn_tile tile; /* a copy, so that a worker need not fetch one line to find the next */
 } shared_layer;
 
-/* Other threads wrote much of x. Asking for all of it at once spares a wait for each line. */
-static void fetch_from_other_threads(const ffnn_tile *tile)
+/* Asking at once for all that other threads wrote spares a wait for each line. */
+static void fetch_from_other_threads(ffnn_operand x, size_t rows)
 {
     enum { LINE = 64 / sizeof(float), MOST_FLOATS = 8192 };
-    const ffnn_operand x = tile->in[0];
-    for (size_t row = 0; row < tile->rows && tile->rows * x.width <= MOST_FLOATS; row++)
+    for (size_t row = 0; row < rows && rows * x.width <= MOST_FLOATS; row++)
         for (size_t k = 0; k < x.width; k += LINE)
             __builtin_prefetch(x.data + row * x.stride + k);
 }
@@ -35,7 +34,7 @@ static void run_columns(void *context, size_t thread, size_t item)
     part.weights_are = shared->session->shared_weights_are;
     part.packed[FFNN_IN_STRIPS] = (const float *)part.packed[FFNN_IN_STRIPS] + first * part.inputs;
     part.epilogue = ffnn_epilogue_from(&part.epilogue, first);
-    fetch_from_other_threads(&tile);
+    fetch_from_other_threads(tile.in[0], tile.rows);
     shared->kernel(&tile, &part, &shared->session->scratch[thread].dense);
 }
 
@@ -43,9 +42,12 @@ static __attribute__((noinline)) void
 share_columns(ffnn_session *session, ffnn_dense_kernel *kernel, const ffnn_dense *layer,
               const ffnn_dense_dispatch *dispatch, const ffnn_tile *tile, bool is_brief)
 {
-    shared_layer shared = {session, kernel, layer, dispatch->columns_a_thread, *tile};
-    ffnn_pool_run(session->pool, run_columns, &shared,
-                  ffnn_divide_up(layer->outputs, dispatch->columns_a_thread), is_brief);
+    const size_t share = dispatch->columns_a_thread;
+    shared_layer shared = {session, kernel, layer, share, *tile};
+    ffnn_pool_run(session->pool, run_columns, &shared, ffnn_divide_up(layer->outputs, share),
+                  is_brief);
+    fetch_from_other_threads(
+        (ffnn_operand){tile->out + share, tile->out_stride, layer->outputs - share}, tile->rows);
     if (layer->epilogue.is_rowwise)
         ffnn_activate(tile, &layer->epilogue);
 }
