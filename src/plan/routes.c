@@ -32,6 +32,10 @@ enum { ROWS_WORTH_GATHERING = 64 };
 /* Up to this many vectors of weights, counting a row's zeros costs more than it can save. */
 enum { LONE_ROW_VECTORS = 256 };
 
+/* Up to this many, sampling a lone row takes up to 5% of the time, and a ReLU seldom leaves so few
+ * zeros that skipping them loses. */
+enum { UNSAMPLED_VECTORS = 2048 };
+
 /* The share of non-zeros at which skipping breaks even, for each vector of outputs and at most. */
 enum { PERCENT_A_VECTOR = 19, UNSHARED_PERCENT_A_VECTOR = 9, MOST_PERCENT = 84 };
 /* Of non-zeros, below which a few rows skip zeros even though the weights are distant. */
@@ -175,7 +179,9 @@ static bool zero_skipping_pays(const layer_context *s, ffnn_dense_choice *c)
      * work, and the direct kernel does that in one stream wherever its registers hold the rows. */
     const bool streams = s->plan->weight_floats > 2048 * KIB &&
                          s->own->accumulators * s->lanes >= FFNN_MOST_FEW_ROWS * FFNN_STRIP_WIDTH;
-    c->sparse_below[FFNN_ONE_ROW] = (uint8_t)one;
+    const bool is_unsampled = s->layer->expects_zeros && one == MOST_PERCENT &&
+                              s->layer->inputs * s->vectors <= UNSAMPLED_VECTORS;
+    c->sparse_below[FFNN_ONE_ROW] = is_unsampled ? 0 : (uint8_t)one;
     c->sparse_below[FFNN_FEW_ROWS] = (uint8_t)ffnn_min(many, streams ? FEW_ROWS_PERCENT : 100);
     c->sparse_below[FFNN_OTHER_ROWS] = (uint8_t)many;
     if (ffnn_weights_a_word(s->plan, s->layer) == 1)
@@ -315,7 +321,7 @@ size_t ffnn_list_dense_choices(const ffnn_plan *plan, const ffnn_dense *layer, f
             (row->pays && !row->pays(&s, c)) || c->least_rows > tile_rows)
             continue;
         const bool takes_all =
-            !c->least_rows && c->most_rows == UINT32_MAX && !c->sparse_below[FFNN_ONE_ROW];
+            !c->least_rows && c->most_rows == UINT32_MAX && !c->sparse_below[FFNN_OTHER_ROWS];
         c++;
         if (takes_all)
             break;
