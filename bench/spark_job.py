@@ -23,7 +23,7 @@ import ffnn
 import ffnn.spark
 
 # A job's time moves by a fifth from one run to the next, so short ones get more rounds.
-FEWEST_ROUNDS, SECONDS = 4, 4
+FEWEST_ROUNDS, SECONDS = 4, 10
 RUNS_A_TURN = 2
 TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(string)": object}
 

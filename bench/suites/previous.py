@@ -22,7 +22,7 @@ from .report import Options
 SECONDS = 0.15
 # Among hundreds of races some lose by chance: by where a process's pages land, or by what the other
 # entrants leave in the cache. The two then race alone, in this many fresh processes.
-RERUNS = 5
+RERUNS = 11
 
 
 def library_at(commit: str) -> Path:
