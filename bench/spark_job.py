@@ -1,8 +1,9 @@
-"""spark_job.py JOBS
+"""spark_job.py EXECUTORS JOBS
 
-Times Spark jobs, Parquet to Parquet on two executors, that give each row its scores and any class:
-through ffnn.spark, and through ONNX Runtime inside the same mapInArrow. JOBS is a JSON list of
-the arguments of race(). The last line printed is JSON: the seconds that each job took.
+Times Spark jobs, Parquet to Parquet on executors of one core, that give each row its scores and any
+class: through ffnn.spark, and through ONNX Runtime inside the same mapInArrow.
+JOBS is a JSON list of the arguments of race(). The last line printed is JSON: the seconds that each
+job took.
 """
 
 import json
@@ -23,7 +24,7 @@ import ffnn
 import ffnn.spark
 
 # A job's time moves by a fifth from one run to the next, so short ones get more rounds.
-FEWEST_ROUNDS, SECONDS = 4, 10
+FEWEST_ROUNDS, SECONDS = 4, 8
 RUNS_A_TURN = 2
 TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(string)": object}
 
@@ -109,10 +110,10 @@ def race(
     return {name: {"times": seconds} for name, seconds in times.items()}
 
 
-def main(jobs: list[dict[str, Any]]) -> None:
+def main(executors: int, jobs: list[dict[str, Any]]) -> None:
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     spark = (
-        SparkSession.builder.master("local-cluster[2,1,1024]")
+        SparkSession.builder.master(f"local-cluster[{executors},1,1024]")
         .config("spark.driver.host", "127.0.0.1")
         .config("spark.ui.enabled", False)
         .config("spark.ui.showConsoleProgress", False)
@@ -124,4 +125,4 @@ def main(jobs: list[dict[str, Any]]) -> None:
 
 
 if __name__ == "__main__":
-    main(json.loads(sys.argv[1]))
+    main(int(sys.argv[1]), json.loads(sys.argv[2]))

@@ -43,7 +43,8 @@ def race_in_rust(
     tolerance: float = 1e-4,
 ) -> Cell:
     for_peer = peer_model or model, tolerance
-    output = run([rust_program(), model, inputs, rows, threads, seconds, *for_peer])
+    program = ["env", f"ORT_DYLIB_PATH={CACHE / 'lib' / 'libonnxruntime.so.1'}", rust_program()]
+    output = run([*program, model, inputs, rows, threads, seconds, *for_peer])
     return Cell.from_json(json.loads(output))
 
 
@@ -53,10 +54,10 @@ def rust(options: Options) -> None:
         network = GRID[name]
         for rows in options.row_counts(1, 4096):
             cell = race_in_rust(network.model(), network.inputs(), rows, 1, 0.5 * options.scale)
-            times = [duration(cell.time(key)) for key in ("ffnn", "ffnn-c", "tract")]
+            times = [duration(cell.time(key)) for key in ("ffnn", "ffnn-c", "tract", "onnxruntime")]
             body.append([name, rows, *times, report.ratio(cell.ratio())])
     report.heading("From Rust, one thread")
-    report.table(["Network", "Rows", "ffnn crate", "C API", "tract", "tract ÷ crate"], body)
+    report.table(["Network", "Rows", "ffnn crate", "C API", "tract", "ort crate", "Fastest peer ÷ crate"], body)
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class SparkJob:
     tolerance: float = 1e-4
 
 
-def race_on_spark(jobs: Sequence[SparkJob], *others: str) -> list[Cell]:
+def race_on_spark(jobs: Sequence[SparkJob], executors: int, *others: str) -> list[Cell]:
     """`others` are more of spark_job.py's contestants."""
     with tempfile.TemporaryDirectory(dir=CACHE) as work:
         arguments = []
@@ -80,7 +81,7 @@ def race_on_spark(jobs: Sequence[SparkJob], *others: str) -> list[Cell]:
             files = {"model": job.model, "peer_model": job.peer_model, "work": folder}
             arguments.append(files | {"tolerance": job.tolerance, "others": others})
         program = [sys.executable, ROOT / "bench" / "spark_job.py"]
-        output = run([*program, json.dumps(arguments, default=str)])
+        output = run([*program, executors, json.dumps(arguments, default=str)])
     return list(map(Cell.from_json, json.loads(output.splitlines()[-1])))
 
 
@@ -89,7 +90,7 @@ def spark(options: Options) -> None:
     for rows in options.row_counts(1_000_000):
         table = frame_of(np.resize(np.load(network.inputs()), (rows, network.widths[0])))
         job = SparkJob(network.model(), network.model(), table)
-        (cell,) = race_on_spark([job], "nothing")
+        (cell,) = race_on_spark([job], 2, "nothing")
         titles = {"ffnn": "ffnn", "onnxruntime": "ONNX Runtime", "nothing": "No model"}
         report.heading(f"On Spark: tabular, {rows:,} rows of Parquet, two executors of one core")
         report.table(

@@ -218,15 +218,14 @@ def running_script(threads: int) -> Script:
 
 
 def through_rust(model: Model, options: Options) -> Iterator[Result]:
-    files = model.file(), model.inputs()
+    files, seconds = (model.file(), model.inputs()), 0.2 * options.scale
     for rows in options.row_counts(1, min(model.many, 8000)):
         for threads in options.thread_counts(*THREADS):
-            seconds = 0.1 * options.scale
-            cell = race_in_rust(*files, rows, threads, seconds, model.peer_file(), model.tolerance)
-            if "tract" not in cell.times:
-                report.note(f"tract cannot run {model.name}, so Rust has no peer for it.")
-                return
-            yield result_of(cell, rows, threads)
+            results = []
+            for peer_file in dict.fromkeys((model.peer_file(), fastest_peer_file(model))):
+                cell = race_in_rust(*files, rows, threads, seconds, peer_file, model.tolerance)
+                results.append(result_of(cell, rows, threads, ours(threads)))
+            yield min(results, key=lambda result: result.ratio)
 
 
 INTERFACES: dict[str, Callable[[Model, Options], Iterator[Result]]] = {
@@ -251,22 +250,21 @@ def is_swept(model: Model, interface: str) -> bool:
         return model.name in FOR_FILES
     if interface in ("python-polars", "python-pyarrow", "spark"):
         return model.name in FEATURES
-    if interface == "rust":  # tract has neither OneHotEncoder nor LabelEncoder.
-        return not model.texts
     if interface == "python-float64":
         return model.name in MODELS
-    return not model.texts or interface in ("c", "command-csv", "python-pandas")
+    return not model.texts or interface in ("c", "command-csv", "python-pandas", "rust")
 
 
 def through_spark(models: list[Model], options: Options) -> Iterator[tuple[str, Result]]:
-    """In one session, which takes long to start."""
+    """All models in one session, which takes long to start. A thread is an executor."""
     for rows in options.row_counts(*SPARK_ROWS) if models else ():
         jobs = [
             SparkJob(named_file(m), fastest_peer_file(m), tables_for(m, rows, 1)[0], m.tolerance)
             for m in models
         ]
-        for model, cell in zip(models, race_on_spark(jobs), strict=True):
-            yield model.name, result_of(cell, rows, 2)
+        for executors in options.thread_counts(*THREADS):
+            for model, cell in zip(models, race_on_spark(jobs, executors), strict=True):
+                yield model.name, result_of(cell, rows, executors)
 
 
 def sweep(options: Options) -> None:

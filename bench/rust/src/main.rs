@@ -1,186 +1,96 @@
 //! ffnn-bench MODEL.onnx INPUT.npy ROWS THREADS SECONDS PEER.onnx TOLERANCE
 //!
-//! Times the ffnn crate, the C API and tract, in turns, on batches that change from call to call.
-//! Prints one line of JSON: for each contestant, the seconds that a call took in each round.
+//! Times the ffnn crate, the C API and the peers, in turns, on batches that change from call to
+//! call. `ORT_DYLIB_PATH` names ONNX Runtime's library. Prints one line of JSON: for each
+//! contestant, the seconds that a call took in each round.
+
+mod inputs;
+mod peers;
+mod race;
 
 use std::cell::RefCell;
 use std::hint::black_box;
-use std::time::{Duration, Instant};
 
-use ffnn::{Model, Session, SessionOptions, Threads};
+use ffnn::{ColumnKind, Model, Session, SessionOptions, Threads};
 use serde_json::{json, Map};
-use tract_linalg::multithread::{set_default_executor, Executor};
-use tract_onnx::prelude::*;
+use tract_onnx::prelude::TractResult;
 use tract_onnx::tract_hir::internal::{bail, ensure};
 
-const TURN: Duration = Duration::from_millis(1);
-const FEWEST_ROUNDS: usize = 3;
-
-/// Scores the batch with the given index.
-type Contestant<'a> = Box<dyn FnMut(usize) + 'a>;
-
-type RawRun<T> = unsafe extern "C" fn(
-    *mut ffnn::sys::ffnn_session,
-    *const T,
-    usize,
-    usize,
-    *mut f32,
-    usize,
-) -> ffnn::sys::ffnn_status;
-
-/// A type of input, with the calls that take it.
-trait Number: Datum + Copy {
-    const RUN: fn(&mut Session, &[Self], &mut [f32]) -> ffnn::Result<()>;
-    const RAW_RUN: RawRun<Self>;
-    fn read(bytes: &[u8]) -> Self;
-}
-
-impl Number for f32 {
-    const RUN: fn(&mut Session, &[Self], &mut [f32]) -> ffnn::Result<()> = Session::run;
-    const RAW_RUN: RawRun<Self> = ffnn::sys::ffnn_run_strided;
-    fn read(bytes: &[u8]) -> Self {
-        Self::from_le_bytes(bytes.try_into().unwrap())
-    }
-}
-
-impl Number for i64 {
-    const RUN: fn(&mut Session, &[Self], &mut [f32]) -> ffnn::Result<()> = Session::run_i64;
-    const RAW_RUN: RawRun<Self> = ffnn::sys::ffnn_run_int64;
-    fn read(bytes: &[u8]) -> Self {
-        Self::from_le_bytes(bytes.try_into().unwrap())
-    }
-}
-
-/// The rows are reused if they are too few.
-fn read_batches<T: Number>(bytes: &[u8], rows: usize, width: usize) -> Vec<Vec<T>> {
-    let numbers = bytes.chunks_exact(size_of::<T>());
-    let count = (numbers.len() / width / rows).clamp(2, 256);
-    let mut numbers = numbers.map(T::read).cycle();
-    (0..count)
-        .map(|_| numbers.by_ref().take(rows * width).collect())
-        .collect()
-}
-
-/// tract at its best: optimised for this row count, with its state and input tensors made once.
-fn tract<T: Number>(
-    path: &str,
-    model: &Model,
-    batches: &[Vec<T>],
-    tolerance: f32,
-) -> TractResult<Contestant<'static>> {
-    let rows = batches[0].len() / model.input_width();
-    let graph = tract_onnx::onnx().model_for_path(path)?.into_typed()?;
-    let sizes = [(graph.symbols.sym("batch"), TDim::from(rows))];
-    let graph = graph.set_symbols(&sizes.into())?;
-
-    let mut inputs = vec![TVec::<TValue>::new(); batches.len()];
-    for (index, port) in model.inputs().iter().enumerate() {
-        let fact = graph.input_fact(index)?;
-        let Some(shape) = fact.shape.as_concrete() else {
-            bail!("input {index} has a dimension other than \"batch\"");
-        };
-        for (tensors, batch) in inputs.iter_mut().zip(batches) {
-            let rows = batch.chunks(model.input_width());
-            let numbers: Vec<T> = rows
-                .flat_map(|row| &row[port.columns.clone()])
-                .copied()
-                .collect();
-            let tensor = Tensor::from_shape(shape, &numbers)?;
-            tensors.push(
-                tensor
-                    .cast_to_dt(fact.datum_type)?
-                    .into_owned()
-                    .into_arc_tensor()
-                    .into_tvalue(),
-            );
-        }
-    }
-    let mut state = graph.into_optimized()?.into_runnable()?.spawn()?;
-
-    let mut ours = vec![0.0; rows * model.output_width()];
-    T::RUN(&mut model.session()?, &batches[0], &mut ours)?;
-    let ours = Tensor::from_shape(&[rows, model.output_width()], &ours)?;
-    let mut theirs = state.run(inputs[0].clone())?;
-    theirs.retain(|output| output.datum_type() == f32::datum_type());
-    let theirs = Tensor::stack_tensors(1, &theirs)?;
-    let (ours, theirs) = (
-        ours.into_plain_array::<f32>()?,
-        theirs.into_plain_array::<f32>()?,
-    );
-    let agrees = |(a, b): (&f32, &f32)| (a - b).abs() <= tolerance * (1.0 + b.abs());
-    assert!(
-        ours.len() == theirs.len() && ours.iter().zip(&theirs).all(agrees),
-        "tract disagrees"
-    );
-
-    Ok(Box::new(move |batch| {
-        black_box(state.run(inputs[batch].clone()).unwrap());
-    }))
-}
-
-/// Seconds a call, for each contestant and round.
-fn race(contestants: &mut [(&str, Contestant)], batches: usize, seconds: f64) -> Vec<Vec<f64>> {
-    let mut next = (0..batches).cycle();
-    let mut time = |contestant: &mut Contestant, calls: usize| {
-        let start = Instant::now();
-        next.by_ref().take(calls).for_each(contestant);
-        start.elapsed()
-    };
-    // Finding how many calls fill a turn also warms each contestant up.
-    let mut calls = vec![1; contestants.len()];
-    for ((_, contestant), calls) in contestants.iter_mut().zip(&mut calls) {
-        time(contestant, 1);
-        while time(contestant, *calls) < TURN {
-            *calls *= 2;
-        }
-    }
-    let mut times = vec![Vec::new(); contestants.len()];
-    let start = Instant::now();
-    while times[0].len() < FEWEST_ROUNDS || start.elapsed().as_secs_f64() < seconds {
-        // Ours swap places, so that neither always finds the cache as tract left it.
-        let mut order: Vec<usize> = (0..contestants.len()).collect();
-        if times[0].len() % 2 == 1 {
-            order.swap(0, 1);
-        }
-        for index in order {
-            let elapsed = time(&mut contestants[index].1, calls[index]);
-            times[index].push(elapsed.as_secs_f64() / calls[index] as f64);
-        }
-    }
-    times
-}
+use inputs::{read_batches, table_of, Cells, Number};
+use peers::Course;
+use race::Contestant;
 
 fn main() -> TractResult<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let Ok(arguments) = <[String; 7]>::try_from(arguments) else {
+    let [path, input_path, rows, threads, seconds, peer_path, tolerance] = &arguments[..] else {
         bail!("usage: ffnn-bench MODEL.onnx INPUT.npy ROWS THREADS SECONDS PEER.onnx TOLERANCE");
     };
+    let course = Course {
+        model: &Model::load(path)?,
+        peer_path,
+        rows: rows.parse()?,
+        threads: threads.parse()?,
+        tolerance: tolerance.parse()?,
+        expected: Vec::new(),
+    };
     // A .npy file of version 1.
-    let bytes = std::fs::read(&arguments[1])?;
+    let bytes = std::fs::read(input_path)?;
     let start = 10 + usize::from(u16::from_le_bytes([bytes[8], bytes[9]]));
     let header = String::from_utf8_lossy(&bytes[10..start]);
     ensure!(header.contains("False"), "the input is not in C order");
-    if header.contains("<i8") {
-        return compare::<i64>(&arguments, &bytes[start..]);
-    }
-    ensure!(header.contains("<f4"), "the input is not float32 or int64");
-    compare::<f32>(&arguments, &bytes[start..])
+    let compare = if header.contains("<i8") {
+        compare_on_matrices::<i64>
+    } else if !header.contains("<f4") {
+        bail!("the input is not float32 or int64");
+    } else if course.model.column_kinds().contains(&ColumnKind::Text) {
+        compare_on_tables
+    } else {
+        compare_on_matrices::<f32>
+    };
+    compare(course, &bytes[start..], seconds.parse()?)
 }
 
-fn compare<T: Number>(arguments: &[String; 7], input: &[u8]) -> TractResult<()> {
-    let [path, _, rows, threads, seconds, peer_path, tolerance] = arguments;
-    let (rows, threads): (usize, u16) = (rows.parse()?, threads.parse()?);
-    let model = Model::load(path)?;
-    let batches = &read_batches::<T>(input, rows, model.input_width());
-
-    let options = SessionOptions {
+fn session_for(model: &Model, threads: u16) -> ffnn::Result<Session> {
+    model.session_with(SessionOptions {
         threads: Threads::Count(threads),
         ..Default::default()
-    };
+    })
+}
+
+fn name_of(library: &str, course: &Course) -> String {
+    match course.threads {
+        1 => library.to_string(),
+        threads => format!("{library}:{threads}"),
+    }
+}
+
+fn report(
+    course: &Course,
+    mut contestants: Vec<(String, Contestant)>,
+    batches: usize,
+    seconds: f64,
+) {
+    let times = race::race(&mut contestants, batches, seconds, course.threads > 1);
+    let names = contestants.into_iter().map(|(name, _)| name);
+    let result: Map<_, _> = names
+        .zip(times.iter().map(|times| json!({ "times": times })))
+        .collect();
+    println!("{}", json!(result));
+}
+
+fn compare_on_matrices<T: Number>(
+    mut course: Course,
+    input: &[u8],
+    seconds: f64,
+) -> TractResult<()> {
+    let (model, rows) = (course.model, course.rows);
+    let batches = &read_batches::<T>(input, rows, model.input_width());
     // One session for both, so that they have the same memory and workers.
-    let session = &RefCell::new(model.session_with(options)?);
-    let mut safe_output = vec![0.0; rows * model.output_width()];
-    let mut raw_output = safe_output.clone();
+    let session = &RefCell::new(session_for(model, course.threads)?);
+    course.expected = vec![0.0; rows * model.output_width()];
+    T::RUN(&mut session.borrow_mut(), &batches[0], &mut course.expected)?;
+
+    let (mut safe_output, mut raw_output) = (course.expected.clone(), course.expected.clone());
     let through_crate = move |batch: usize| {
         T::RUN(&mut session.borrow_mut(), &batches[batch], &mut safe_output).unwrap()
     };
@@ -191,24 +101,42 @@ fn compare<T: Number>(arguments: &[String; 7], input: &[u8]) -> TractResult<()> 
             unsafe { T::RAW_RUN(session.borrow_mut().as_mut_ptr(), input, 0, rows, output, 0) };
         assert_eq!(status, ffnn::sys::FFNN_OK);
     };
-    let mut contestants: Vec<(&str, Contestant)> = vec![
-        ("ffnn", Box::new(through_crate)),
-        ("ffnn-c", Box::new(through_c)),
+    let mut contestants: Vec<(String, Contestant)> = vec![
+        (name_of("ffnn", &course), Box::new(through_crate)),
+        (name_of("ffnn-c", &course), Box::new(through_c)),
     ];
-
-    if threads > 1 {
-        set_default_executor(Executor::multithread(threads.into()));
-    }
-    match tract(peer_path, &model, batches, tolerance.parse()?) {
-        Ok(contestant) => contestants.push(("tract", contestant)),
+    contestants.extend(peers::onnxruntime(&course, batches)?);
+    match peers::tract(&course, batches) {
+        Ok(contestant) => contestants.push((name_of("tract", &course), contestant)),
         Err(error) => eprintln!("tract is left out: {error:#}"),
     }
+    report(&course, contestants, batches.len(), seconds);
+    Ok(())
+}
 
-    let times = race(&mut contestants, batches.len(), seconds.parse()?);
-    let names = contestants.iter().map(|(name, _)| name.to_string());
-    let result: Map<_, _> = names
-        .zip(times.iter().map(|times| json!({ "times": times })))
+/// For a model with text, each of whose inputs is one column. tract has no encoders.
+fn compare_on_tables(mut course: Course, input: &[u8], seconds: f64) -> TractResult<()> {
+    let (model, width) = (course.model, course.model.input_width());
+    let names: Vec<String> = model.inputs().into_iter().map(|port| port.name).collect();
+    let categories: Vec<_> = (0..width).map(|column| model.categories(column)).collect();
+    let categories = &*categories.leak(); // ort takes only static texts
+    let batches = read_batches::<f32>(input, course.rows, width);
+    let tables: Vec<_> = batches
+        .iter()
+        .map(|batch| table_of(model, categories, batch))
         .collect();
-    println!("{}", json!(result));
+
+    let mut session = session_for(&model.with_columns(&names)?, course.threads)?;
+    let mut score = |batch: usize| {
+        let columns = tables[batch].iter().map(Cells::column);
+        let named: Vec<_> = names.iter().map(String::as_str).zip(columns).collect();
+        session.score_columns(&named).unwrap()
+    };
+    course.expected = score(0);
+    let through_crate = move |batch| drop(black_box(score(batch)));
+    let mut contestants: Vec<(String, Contestant)> =
+        vec![(name_of("ffnn", &course), Box::new(through_crate))];
+    contestants.extend(peers::onnxruntime_on_tables(&course, &tables));
+    report(&course, contestants, tables.len(), seconds);
     Ok(())
 }
