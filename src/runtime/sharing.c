@@ -30,8 +30,12 @@ static size_t words_of(const ffnn_plan *plan, const ffnn_dense *layer)
 /* The columns for each thread, or 0 if the layer is too small or would split too unevenly. */
 static size_t columns_a_thread(const ffnn_plan *plan, const ffnn_dense *layer, size_t threads)
 {
-    /* Weights that one core's cache holds are quick enough there. */
-    const size_t least = layer->weights_are == FFNN_NEAR ? 2 * SPLIT_LAYER : SPLIT_LAYER;
+    /* Weights that one core's cache holds are quick enough there, and passing a sum from core to
+     * core takes as long as fetching so many of them. */
+    enum { WORDS_A_SUM = 32 };
+    const size_t least = layer->weights_are == FFNN_NEAR
+                             ? 2 * SPLIT_LAYER + WORDS_A_SUM * layer->outputs
+                             : SPLIT_LAYER;
     const size_t share = ffnn_round_up(ffnn_divide_up(layer->outputs, threads), FFNN_STRIP_WIDTH);
     return layer->packed[FFNN_IN_STRIPS] && words_of(plan, layer) >= least &&
                    3 * share <= 2 * layer->outputs
