@@ -141,6 +141,30 @@ static void test_wide_input_of_nearly_all_zeros(void **state)
     assert_network(network_random(18, "1030-290", "", "tanh"), rows, COUNT(rows), 98, 2);
 }
 
+static void test_nearly_empty_rows_among_full_ones(void **state)
+{
+    (void)state;
+    enum { ROWS = 300, INPUTS = 400 };
+    network net = network_random(19, "400-140", "", "relu");
+    float *x = random_rows(&net, ROWS, 99), *full = random_rows(&net, ROWS, 20);
+    for (size_t row = 3; row < ROWS; row += 147)
+        memcpy(x + row * INPUTS, full + row * INPUTS, INPUTS * sizeof *x);
+    double *expected = network_reference(&net, x, ROWS);
+    for (int set = 0; next_instruction_set(&set);) {
+        ffnn_model *model = network_build(&net);
+        ffnn_session *session = open_session(model, 1, FFNN_ROUTE_AUTOMATIC);
+        for (size_t rows = 4; rows <= ROWS; rows += 37)
+            assert_rows(session, &net, x, expected, rows);
+        assert_int_equal(ffnn_session_layer_routes(session, 0), FFNN_DENSE_ZERO_SKIPPING);
+        ffnn_session_free(session);
+        ffnn_model_free(model);
+    }
+    free(x);
+    free(full);
+    free(expected);
+    network_free(&net);
+}
+
 /* Threads take whole strips, and a softmax waits for them all. */
 static void test_threads_share_the_columns_of_large_layers(void **state)
 {
@@ -240,6 +264,27 @@ static uint32_t route_taken(const char *shape, ffnn_route option, size_t rows,
     free(x);
     free(y);
     return routes;
+}
+
+static void test_routes_tell_of_the_last_run_alone(void **state)
+{
+    (void)state;
+    enum { ROWS = 20000 }; /* so that the worker has a share */
+    network net = network_random(20, "100-128", "", "relu");
+    float *sparse = random_rows(&net, ROWS, 90), *full = random_rows(&net, 1, 0);
+    float *y = allocate(ROWS * net.widths[1], sizeof *y);
+    ffnn_model *model = network_build(&net);
+    ffnn_session *session = open_session(model, 2, FFNN_ROUTE_AUTOMATIC);
+    assert_ok(ffnn_run(session, sparse, ROWS, y));
+    assert_int_equal(ffnn_session_layer_routes(session, 0), FFNN_DENSE_ZERO_SKIPPING);
+    assert_ok(ffnn_run(session, full, 1, y));
+    assert_int_equal(ffnn_session_layer_routes(session, 0), FFNN_DENSE_DIRECT);
+    ffnn_session_free(session);
+    ffnn_model_free(model);
+    network_free(&net);
+    free(sparse);
+    free(full);
+    free(y);
 }
 
 static void test_routes_follow_the_rule(void **state)
@@ -401,6 +446,8 @@ int main(void)
         cmocka_unit_test(test_tile_edges),
         cmocka_unit_test(test_large_layers),
         cmocka_unit_test(test_wide_input_of_nearly_all_zeros),
+        cmocka_unit_test(test_nearly_empty_rows_among_full_ones),
+        cmocka_unit_test(test_routes_tell_of_the_last_run_alone),
         cmocka_unit_test(test_threads_share_the_columns_of_large_layers),
         cmocka_unit_test(test_every_kernel_can_be_forced),
         cmocka_unit_test(test_twenty_layers),
