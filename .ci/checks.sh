@@ -3,8 +3,8 @@
 
 # Steps start in this order: the long ones first, and gcc before those that reuse its objects.
 default_steps=(test gcc frameworks asan clang packages aarch64 clang-tidy tsan bindgen shared-blas
-    newest-blas safety clippy 16-lanes oldest-sklearn newest-sklearn go mypy fuzz-replay abi
-    clang-format shellcheck ruff rustfmt locks)
+    newest-gcc newest-blas safety clippy 16-lanes oldest-sklearn newest-sklearn go mypy fuzz-replay
+    abi clang-format shellcheck ruff rustfmt locks)
 optional_steps=(newest-packages fuzz coverage abi-refresh bindgen-refresh)
 SKIPPED=77
 
@@ -227,6 +227,14 @@ step_newest-blas() {
     need "${test_packages[@]}" locales
     build newest-blas
     run_ctest newest-blas --label-exclude 'package|installed'
+}
+
+# The release is pinned, since the next one may bring new warnings.
+step_newest-gcc() {
+    from_conda_forge build/conda-gcc bin/g++ 'gxx=16'
+    need "${test_packages[@]}" locales
+    build newest-gcc
+    run_ctest newest-gcc --label-exclude 'package|installed'
 }
 
 step_16-lanes() {

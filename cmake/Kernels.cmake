@@ -75,3 +75,12 @@ endif()
 # is involved, and a run masks all traps.
 set_source_files_properties(src/kernels/convert.c src/kernels/doubles.c src/kernels/integers.c
     PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
+
+# Newer GCCs would copy enough blocks here to take a process past its limit on locked memory.
+# zero_skipping.c is left out, as it would lose a tenth of its speed.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    set(sources chain_rule.c convert.c direct.c doubles.c elementwise.c input.c integers.c rowwise.c
+        short_rows.c)
+    list(TRANSFORM sources PREPEND src/kernels/)
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -fno-thread-jumps)
+endif()
