@@ -57,7 +57,10 @@ def rust(options: Options) -> None:
             times = [duration(cell.time(key)) for key in ("ffnn", "ffnn-c", "tract", "onnxruntime")]
             body.append([name, rows, *times, report.ratio(cell.ratio())])
     report.heading("From Rust, one thread")
-    report.table(["Network", "Rows", "ffnn crate", "C API", "tract", "ort crate", "Fastest peer ÷ crate"], body)
+    report.table(
+        ["Network", "Rows", "ffnn crate", "C API", "tract", "ort crate", "Fastest peer ÷ crate"],
+        body,
+    )
 
 
 @dataclass(frozen=True)

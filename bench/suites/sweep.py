@@ -1,4 +1,4 @@
-"""Models that nothing was tuned on, through every interface, sorted by ratio."""
+"""Models apart from the grid's, through every interface, sorted by ratio."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -224,6 +224,8 @@ def through_rust(model: Model, options: Options) -> Iterator[Result]:
             results = []
             for peer_file in dict.fromkeys((model.peer_file(), fastest_peer_file(model))):
                 cell = race_in_rust(*files, rows, threads, seconds, peer_file, model.tolerance)
+                if "tract" not in cell.times:
+                    report.note(f"tract cannot run {peer_file.name}, which leaves the ort crate.")
                 results.append(result_of(cell, rows, threads, ours(threads)))
             yield min(results, key=lambda result: result.ratio)
 

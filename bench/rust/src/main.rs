@@ -9,6 +9,7 @@ mod peers;
 mod race;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::hint::black_box;
 
 use ffnn::{ColumnKind, Model, Session, SessionOptions, Threads};
@@ -57,8 +58,8 @@ fn session_for(model: &Model, threads: u16) -> ffnn::Result<Session> {
     })
 }
 
-fn name_of(library: &str, course: &Course) -> String {
-    match course.threads {
+fn name_of(library: &str, threads: u16) -> String {
+    match threads {
         1 => library.to_string(),
         threads => format!("{library}:{threads}"),
     }
@@ -102,13 +103,15 @@ fn compare_on_matrices<T: Number>(
         assert_eq!(status, ffnn::sys::FFNN_OK);
     };
     let mut contestants: Vec<(String, Contestant)> = vec![
-        (name_of("ffnn", &course), Box::new(through_crate)),
-        (name_of("ffnn-c", &course), Box::new(through_c)),
+        (name_of("ffnn", course.threads), Box::new(through_crate)),
+        (name_of("ffnn-c", course.threads), Box::new(through_c)),
     ];
     contestants.extend(peers::onnxruntime(&course, batches)?);
-    match peers::tract(&course, batches) {
-        Ok(contestant) => contestants.push((name_of("tract", &course), contestant)),
-        Err(error) => eprintln!("tract is left out: {error:#}"),
+    for threads in BTreeSet::from([1, course.threads]) {
+        match peers::tract(&course, batches, threads) {
+            Ok(contestant) => contestants.push((name_of("tract", threads), contestant)),
+            Err(error) => eprintln!("tract is left out: {error:#}"),
+        }
     }
     report(&course, contestants, batches.len(), seconds);
     Ok(())
@@ -135,7 +138,7 @@ fn compare_on_tables(mut course: Course, input: &[u8], seconds: f64) -> TractRes
     course.expected = score(0);
     let through_crate = move |batch| drop(black_box(score(batch)));
     let mut contestants: Vec<(String, Contestant)> =
-        vec![(name_of("ffnn", &course), Box::new(through_crate))];
+        vec![(name_of("ffnn", course.threads), Box::new(through_crate))];
     contestants.extend(peers::onnxruntime_on_tables(&course, &tables));
     report(&course, contestants, tables.len(), seconds);
     Ok(())

@@ -3,9 +3,9 @@
 use std::hint::black_box;
 
 use ffnn::Model;
-use ort::session::{Session, SessionInputValue};
-use ort::value::{Tensor as OrtTensor, TensorElementType, TensorRef};
-use tract_linalg::multithread::{set_default_executor, Executor};
+use ort::session::{OutputSelector, RunOptions, Session, SessionInputValue};
+use ort::value::{DynValueTypeMarker, Tensor as OrtTensor, TensorElementType, TensorRef};
+use tract_linalg::multithread::{multithread_tract_scope, Executor};
 use tract_onnx::prelude::*;
 use tract_onnx::tract_hir::internal::bail;
 
@@ -42,10 +42,11 @@ impl Course<'_> {
 }
 
 /// With its state and input tensors made once.
-pub fn tract<T: Number>(course: &Course, batches: &[Vec<T>]) -> TractResult<Contestant<'static>> {
-    if course.threads > 1 {
-        set_default_executor(Executor::multithread(course.threads.into()));
-    }
+pub fn tract<T: Number>(
+    course: &Course,
+    batches: &[Vec<T>],
+    threads: u16,
+) -> TractResult<Contestant<'static>> {
     let graph = tract_onnx::onnx()
         .model_for_path(course.peer_path)?
         .into_typed()?;
@@ -76,8 +77,13 @@ pub fn tract<T: Number>(course: &Course, batches: &[Vec<T>]) -> TractResult<Cont
         &floats.iter().map(Vec::as_slice).collect::<Vec<_>>(),
     );
 
+    let executor = match threads {
+        1 => Executor::SingleThread,
+        _ => Executor::multithread(threads.into()),
+    };
     Ok(Box::new(move |batch| {
-        black_box(state.run(inputs[batch].clone()).unwrap());
+        let score = || state.run(inputs[batch].clone()).unwrap();
+        black_box(multithread_tract_scope(executor.clone(), score));
     }))
 }
 
@@ -103,7 +109,12 @@ fn sessions(course: &Course) -> ort::Result<Vec<(String, Session)>> {
     settings.into_iter().map(open).collect()
 }
 
-fn check_onnxruntime(course: &Course, session: &mut Session, feed: &Feed) -> ort::Result<()> {
+/// Returns the outputs, for later runs to write over.
+fn check_onnxruntime(
+    course: &Course,
+    session: &mut Session,
+    feed: &Feed,
+) -> ort::Result<OutputSelector> {
     let outputs = session.run(feed.as_slice())?;
     let values: Vec<_> = outputs.values().collect();
     let floats = values
@@ -113,7 +124,10 @@ fn check_onnxruntime(course: &Course, session: &mut Session, feed: &Feed) -> ort
         "ONNX Runtime",
         &floats.map(|(_, numbers)| numbers).collect::<Vec<_>>(),
     );
-    Ok(())
+    drop(values);
+    let reuse =
+        |all: OutputSelector, (name, value)| all.preallocate::<DynValueTypeMarker>(name, value);
+    Ok(outputs.into_iter().fold(OutputSelector::default(), reuse))
 }
 
 fn feed_of<T: Number>(
@@ -146,7 +160,7 @@ fn feed_of<T: Number>(
     Ok(feed)
 }
 
-/// With its input tensors made once.
+/// With its input and output tensors made once.
 pub fn onnxruntime<T: Number>(
     course: &Course,
     batches: &[Vec<T>],
@@ -155,9 +169,15 @@ pub fn onnxruntime<T: Number>(
     for (name, mut session) in sessions(course).unwrap() {
         let feeds = batches.iter().map(|batch| feed_of(course, &session, batch));
         let feeds = feeds.collect::<TractResult<Vec<_>>>()?;
-        check_onnxruntime(course, &mut session, &feeds[0]).unwrap();
-        let score =
-            move |batch: usize| drop(black_box(session.run(feeds[batch].as_slice()).unwrap()));
+        let outputs = check_onnxruntime(course, &mut session, &feeds[0]).unwrap();
+        let options = RunOptions::new().unwrap().with_outputs(outputs);
+        let score = move |batch: usize| {
+            black_box(
+                session
+                    .run_with_options(feeds[batch].as_slice(), &options)
+                    .unwrap(),
+            );
+        };
         contestants.push((name, Box::new(score)));
     }
     Ok(contestants)
