@@ -1,5 +1,6 @@
 """The sweep's models for text, ids, grouped layers, shorter precisions and derivatives."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -35,15 +36,26 @@ def categories(count: int) -> list[str]:
     return [f"{stems[index % 3]}{index}" for index in range(count)]
 
 
-def with_text(columns: int, count: int) -> onnx.ModelProto:
+def addresses(count: int) -> list[str]:
+    """Of 33 to 81 bytes, alike at both ends."""
+    return [
+        f"https://shop.example/{'outdoor/' * (index % 6)}{index * 7919}/index.html"
+        for index in range(count)
+    ]
+
+
+Texts = Callable[[int], list[str]]
+
+
+def with_text(columns: int, count: int, texts: Texts) -> onnx.ModelProto:
     """A few categories are one-hot, and many are embedded."""
     graph, parts, is_few = Graph(), [], count < 100
     for column in range(columns):
         text = graph.input(f"x{column}", 1, TensorProto.STRING)
         if is_few:
-            code = graph.add("OneHotEncoder", text, cats_strings=categories(count))
+            code = graph.add("OneHotEncoder", text, cats_strings=texts(count))
         else:
-            pairs = {"keys_strings": categories(count), "values_int64s": range(1, count + 1)}
+            pairs = {"keys_strings": texts(count), "values_int64s": range(1, count + 1)}
             code = graph.add("LabelEncoder", text, **pairs, default_int64=0)
         graph.nodes[-1].domain = "ai.onnx.ml"
         parts.append(graph.add("Flatten", code) if is_few else embedded(graph, code, count + 1))
@@ -56,15 +68,16 @@ def distinct_texts(count: int) -> int:
     return count + 1 + count // 100
 
 
-def text_table(columns: int, count: int) -> pl.DataFrame:
-    random, known = np.random.default_rng(4), pl.Series(categories(distinct_texts(count)))
+def text_table(columns: int, count: int, texts: Texts) -> pl.DataFrame:
+    random, known = np.random.default_rng(4), pl.Series(texts(distinct_texts(count)))
     cells = [known.gather(random.integers(len(known), size=TABLE_ROWS)) for _ in range(columns)]
     cells += map(pl.Series, random.standard_normal((NUMBERS, TABLE_ROWS), np.float32))
     return pl.DataFrame({f"x{index}": column for index, column in enumerate(cells)})
 
 
-def text_model(name: str, columns: int, count: int) -> Model:
-    build, table = partial(with_text, columns, count), partial(text_table, columns, count)
+def text_model(name: str, columns: int, count: int, texts: Texts = categories) -> Model:
+    build = partial(with_text, columns, count, texts)
+    table = partial(text_table, columns, count, texts)
 
     def with_positions(x: Array) -> None:
         """For the C timing program, which looks each category's text up."""
@@ -125,6 +138,7 @@ FEATURES = {
     for model in (
         text_model("text-10", 7, 10),
         text_model("text-100000", 2, 100_000),
+        text_model("text-long", 3, 30_000, addresses),
         # OpenVINO computes int64 remainders in 32 bits.
         Model("ids", len(ID_BUCKETS), hashed, with_ids, suits_openvino=lambda _: False, kind="<i8"),
         Model("grouped", 60, deep_set, many=20_000),

@@ -12,7 +12,8 @@
 #include "base/hash.h"
 #include "kernels/dense.h"
 
-/* Keys, hashed, each with its position or an encoder's value. An empty slot has "not found"'s. */
+/* Keys, hashed, each with its position or an encoder's value. An empty slot holds the result for an
+ * unknown key. */
 typedef struct {
     uint64_t key;
     float result;
