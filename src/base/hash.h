@@ -17,8 +17,7 @@ static inline uint64_t ffnn_mix(uint64_t x)
 /* One multiplication mixes two words, as long as a seed makes both look random. */
 static inline uint64_t ffnn_mix_pair(uint64_t a, uint64_t b)
 {
-    __extension__ const unsigned __int128 product = (unsigned __int128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    return a * b ^ (uint64_t)(__extension__((unsigned __int128)a * b) >> 64);
 }
 
 /* A table's address varies from process to process, so a file cannot choose keys that collide. */

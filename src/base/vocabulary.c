@@ -63,8 +63,9 @@ hash_of(const ffnn_vocabulary *vocabulary, const char *text, const fingerprint *
 {
     const uint64_t *seeds = vocabulary->seeds, *words = own->words;
     uint64_t start = ffnn_mix_pair(words[0] ^ seeds[0], words[1] ^ seeds[1]) + own->length;
-    for (size_t at = WHOLE_BYTES / 2; at + WHOLE_BYTES / 2 < own->length; at += 8)
-        start = ffnn_mix_pair(start, bytes_at(text + at, 8) ^ seeds[1]);
+    for (size_t at = WHOLE_BYTES / 2; at + WHOLE_BYTES / 2 < own->length; at += 16)
+        start =
+            ffnn_mix_pair(start ^ bytes_at(text + at, 8), bytes_at(text + at + 8, 8) ^ seeds[1]);
     return (uint32_t)ffnn_mix_pair(start, ffnn_mix_pair(words[2] ^ seeds[2], words[3] ^ seeds[3]));
 }
 
@@ -194,9 +195,13 @@ void ffnn_vocabulary_codes(const ffnn_vocabulary *vocabulary, const ffnn_text *t
             __builtin_prefetch(&likely->code);
         }
     }
-    for (size_t i = 0; longest > WHOLE_BYTES && i < count; i++)
-        if (category_in(vocabulary, slots[i]))
-            __builtin_prefetch(category_in(vocabulary, slots[i])->text);
+    for (size_t i = 0; longest > WHOLE_BYTES && i < count; i++) {
+        const category *likely = category_in(vocabulary, slots[i]);
+        if (likely) {
+            __builtin_prefetch(likely->text);
+            __builtin_prefetch(likely->text + likely->length);
+        }
+    }
     for (size_t i = 0; i < count; i++)
         codes[i] = code_of(vocabulary, texts[i].start, &own[i], hashes[i], slots[i]);
 }

@@ -111,6 +111,7 @@ static inline const char *string_at(const ffnn_field *field, size_t index, ffnn_
 
 static const char *read_strings(const ffnn_field *shared, size_t first, size_t count, double *out)
 {
+    enum { BYTES_AHEAD = 2048 };
     const ffnn_field field = *shared; /* so that it stays in registers across the look-ups */
     const ffnn_vocabulary *vocabulary = field.model->plan->columns[field.column].vocabulary;
     for (size_t i = 0; i < count;) {
@@ -123,6 +124,8 @@ static const char *read_strings(const ffnn_field *shared, size_t first, size_t c
             const char *fault = string_at(&field, first + i, &texts[found]);
             if (fault)
                 return fault;
+            /* Strings lie in order, but a tile takes too few for the CPU to see that in time. */
+            __builtin_prefetch((const void *)((uintptr_t)texts[found].start + BYTES_AHEAD));
             rows[found++] = i;
         }
         ffnn_vocabulary_codes(vocabulary, texts, found, codes);
