@@ -144,8 +144,10 @@ INLINE void one_row(const marked_rows *m, const panel *p, int vecs, bool goes_do
 }
 
 /* Distant weights are fetched a word ahead, a few lines before each row. With few rows that would
- * come in bursts, so they are fetched with each term, which pays only if they are in memory. */
-enum { FEW_ROWS = 48, LINES_A_TERM = 2 };
+ * come in bursts, so they are fetched with each term, which pays only if they are in memory. The
+ * lines that too few terms leave still go with the rows, if those need most of the weights;
+ * integer weights lose by that. */
+enum { FEW_ROWS = 48, LINES_A_TERM = 2, ROWS_THAT_NEED_MOST = 4 };
 enum { ROWS_AHEAD = 2 };
 
 INLINE void prefetch_word(const float *x, bool is_for_later)
@@ -188,7 +190,7 @@ INLINE void step_rows(cursor *c, turn *t, int rows, int vecs, int prefetches)
             t->bits[ROWS_AHEAD + r] = mark_word(ahead, t->inputs_to_mark);
     }
 
-    for (size_t i = 0; !prefetches && i < rows * t->lines_a_row; i++)
+    for (size_t i = 0; i < rows * t->lines_a_row; i++)
         prefetch_weights(c, vecs, CACHE_LINE);
 
     const uint64_t shared = rows == 2 ? t->bits[0] & t->bits[1] : 0;
@@ -217,8 +219,9 @@ INLINE void step_rows(cursor *c, turn *t, int rows, int vecs, int prefetches)
 INLINE void many_rows(const marked_rows *m, const panel *p, int vecs, int prefetches)
 {
     const size_t block = WORD_BITS * p->stride; /* in each strip */
+    const size_t lines = block * sizeof(float) / CACHE_LINE;
     const size_t lines_a_row = m->layer->weights_are != FFNN_NEAR && m->rows >= FEW_ROWS
-                                   ? ffnn_divide_up(block * sizeof(float) / CACHE_LINE, m->rows)
+                                   ? ffnn_divide_up(lines, m->rows)
                                    : 0;
     const bool marks = p->column == 0;
     for (size_t word = 0; word < m->words; word++) {
@@ -249,6 +252,8 @@ INLINE void many_rows(const marked_rows *m, const panel *p, int vecs, int prefet
                 terms += (size_t)__builtin_popcountll(t.bits[r]);
             c.prefetch_step =
                 ffnn_min(CACHE_LINE, block * sizeof(float) / (terms * prefetches) + 1);
+            if (!IS_SHORT && terms * prefetches < lines && m->rows >= ROWS_THAT_NEED_MOST)
+                t.lines_a_row = ffnn_divide_up(lines - terms * prefetches, m->rows);
         }
         /* Sharing reorders a row's terms. */
         while (2 * vecs <= ACCUMULATORS && t.rows_left >= 2 && !m->in_order)
