@@ -91,6 +91,15 @@ INLINE void embed_one(float index, const float *table, size_t count, size_t size
     EACH_VECTOR(size, copy_or_nan, entry < 0 ? NULL : table + (size_t)entry * size, out);
 }
 
+INLINE void embed_rows(const ffnn_tile *t, size_t indices, const float *table, size_t count,
+                       size_t size)
+{
+    for (size_t row = 0; row < t->rows; row++)
+        for (size_t j = 0; j < indices; j++)
+            embed_one(t->in[0].data[row * t->in[0].stride + j], table, count, size,
+                      t->out + row * t->out_stride + j * size);
+}
+
 static __attribute__((noinline)) void embed_all(const ffnn_tile *tile, const float *table,
                                                 size_t count)
 {
@@ -99,10 +108,10 @@ static __attribute__((noinline)) void embed_all(const ffnn_tile *tile, const flo
     enum { NEAR_FLOATS = 128 * 1024 };
     if (count * size > NEAR_FLOATS && t.rows > 1)
         prefetch_entries(&t, table, count, size);
-    for (size_t row = 0; row < t.rows; row++)
-        for (size_t j = 0; j < t.in[0].width; j++)
-            embed_one(t.in[0].data[row * t.in[0].stride + j], table, count, size,
-                      t.out + row * t.out_stride + j * size);
+    if (t.in[0].width == 1 && size < VEC_LANES) /* the commonest, compiled apart */
+        embed_rows(&t, 1, table, count, size);
+    else
+        embed_rows(&t, t.in[0].width, table, count, size);
 }
 
 void KERNEL(embed)(const ffnn_tile *tile, const ffnn_parameters *parameters)

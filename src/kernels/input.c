@@ -195,9 +195,34 @@ INLINE bool read_indices(const ffnn_tile *t, const ffnn_input *input, ffnn_eleme
     return all_are;
 }
 
+INLINE void read_index_vector(size_t column, size_t left, const float *from, float *out,
+                              vec *misfits)
+{
+    const vec x = vec_load_up_to(from + column, left);
+    const vec bounded = vec_min(vec_abs(x), vec_splat(FFNN_FLOAT_INTEGERS));
+    const vec whole = __builtin_convertvector(__builtin_convertvector(bounded, ivec), vec);
+    *misfits = vec_select(vec_equal(x, whole), *misfits, vec_splat(1.0f));
+    vec_store_up_to(out + column, whole, left);
+}
+
+/* The same for floats that lie side by side. */
+static bool read_index_rows(const ffnn_tile *tile, const ffnn_input *input, size_t start)
+{
+    const ffnn_tile t = *tile;
+    const float *from = (const float *)input->data + start;
+    vec misfits = vec_zero();
+    for (size_t row = 0, stride = input->stride; row < t.rows; row++)
+        EACH_VECTOR(t.width, read_index_vector, from + row * stride, t.out + row * t.out_stride,
+                    &misfits);
+    return !vec_nonzero_bits(misfits);
+}
+
 static __attribute__((noinline)) bool
 read_if_indices(const ffnn_tile *tile, const ffnn_input *input, const ffnn_preprocessing *steps)
 {
+    /* A lone row's indices are read back at once, which a partial store would hold up. */
+    if (input->type == FFNN_FLOAT32 && !steps->source && tile->rows > 1 && tile->width > 1)
+        return read_index_rows(tile, input, steps->start);
     if (input->type == FFNN_FLOAT32)
         return read_indices(tile, input, FFNN_FLOAT32, steps);
     return input->type == FFNN_FLOAT64 ? read_indices(tile, input, FFNN_FLOAT64, steps)
