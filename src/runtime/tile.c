@@ -65,9 +65,11 @@ static inline __attribute__((always_inline)) void run_row_by_row(ffnn_row_kernel
                                                                  ffnn_operand to)
 {
     const ffnn_epilogue *epilogue = &layer->epilogue;
-    float *const out = (float *)to.data;
-    if (rows == 1 && !epilogue->activation) {
-        kernel(layer, x.data, out, layer->room); /* without the loop's spills */
+    float *out = (float *)to.data;
+    if (!epilogue->activation) { /* apart, for fewer spills */
+        for (; rows > 1; rows--, x.data += x.stride, out += to.stride)
+            kernel(layer, x.data, out, layer->room);
+        kernel(layer, x.data, out, layer->room);
         return;
     }
     /* Whole vectors on the stack reach the activation sooner than a partial store would. */
@@ -76,8 +78,6 @@ static inline __attribute__((always_inline)) void run_row_by_row(ffnn_row_kernel
         kernel(layer, x.data, product, FFNN_COUNT(product));
     for (size_t row = 0; rows > 1 && row < rows; row++)
         kernel(layer, x.data + row * x.stride, out + row * to.stride, layer->room);
-    if (!epilogue->activation)
-        return;
     ffnn_tile tile;
     tile.rows = rows;
     tile.in[0] = rows == 1 ? (ffnn_operand){product, to.width, to.width} : to;
