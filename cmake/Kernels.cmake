@@ -71,6 +71,9 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
         PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 
+# Its loops are short and often entered. One that straddles a third cache line is a tenth slower.
+set_source_files_properties(src/kernels/zero_skipping.c PROPERTIES COMPILE_OPTIONS -falign-loops=64)
+
 # These are plain loops, which the compiler vectorises where they say "omp simd". No OpenMP runtime
 # is involved, and a run masks all traps.
 set_source_files_properties(src/kernels/convert.c src/kernels/doubles.c src/kernels/integers.c
