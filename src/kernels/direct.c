@@ -71,9 +71,10 @@ INLINE void block(slice *s, size_t row, int rows, int vecs, int chains, prefetch
     }
     const char *prefetch = s->prefetch;
     const size_t prefetch_step = s->prefetch_step;
+    /* A lone row in two strips gains nothing from the longest distance, and loses in cache. */
+    const size_t from_memory = MEMORY_STREAM_DISTANCE / (rows == 1 && second ? 2 : 1);
     const size_t ahead =
-        (s->layer->weights_are == FFNN_FAR ? FAR_STREAM_DISTANCE : MEMORY_STREAM_DISTANCE) /
-        (second ? 2 : 1);
+        (s->layer->weights_are == FFNN_FAR ? FAR_STREAM_DISTANCE : from_memory) / (second ? 2 : 1);
     for (; k < end; k++, weights += stride, more += second) {
         if (prefetches == STREAM)
             prefetch_stream(weights, more, vecs, ahead);
