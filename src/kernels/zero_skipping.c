@@ -37,7 +37,7 @@ bool DENSE(is_sparse)(const ffnn_operand *x, size_t rows, size_t percent)
     for (size_t i = 0; i < count; i++) {
         /* Nearly empty words soon settle it, whatever the rest hold. */
         const size_t unseen = (count - i) * WORD_BITS;
-        if (4 * i == count && (nonzeros + unseen) * 100 < percent * (counted + unseen))
+        if (4 * i >= count && (nonzeros + unseen) * 100 < percent * (counted + unseen))
             return true;
         const size_t column = (i * words >> shift) * WORD_BITS;
         const float *word = x->data + (i * rows >> shift) * x->stride + column;
