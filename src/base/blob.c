@@ -47,11 +47,11 @@ static size_t page_size(void)
 
 /* A mapping of its own goes back to the system when released, and can have huge pages, which spare
  * page faults at load and TLB misses in a run. The last one is huge only if it wastes little. */
-static void *map_blob(size_t bytes, bool may_be_huge)
+static void *map_blob(size_t bytes, size_t busy_bytes)
 {
     const size_t page = page_size();
-    const size_t most_waste = ffnn_min(bytes / 16, HUGE_PAGE / 2);
-    const size_t huge_bytes = may_be_huge ? (bytes + most_waste) / HUGE_PAGE * HUGE_PAGE : 0;
+    const size_t most_waste = ffnn_min(busy_bytes / 16, HUGE_PAGE / 2);
+    const size_t huge_bytes = (busy_bytes + most_waste) / HUGE_PAGE * HUGE_PAGE;
     const size_t kept = page + ffnn_max(huge_bytes, ffnn_round_up(bytes, page));
     const size_t slack = huge_bytes ? HUGE_PAGE : 0;
     char *block =
@@ -74,7 +74,7 @@ void *ffnn_blob_new(size_t count, size_t size)
     if (!ffnn_multiply_fits(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
     if (bytes >= MAPPING_THRESHOLD)
-        return map_blob(bytes, true);
+        return map_blob(bytes, bytes);
     void *block = NULL;
     if (posix_memalign(&block, CACHE_LINE, CACHE_LINE + bytes) != 0)
         return NULL;
@@ -89,11 +89,11 @@ void *ffnn_blob_zeroed(size_t count, size_t size)
     return blob;
 }
 
-void *ffnn_blob_sparse(size_t bytes)
+void *ffnn_blob_sparse(size_t bytes, size_t busy_bytes)
 {
     /* Zeroing would touch every page, so a mapping pays from a smaller size. */
-    return bytes >= MAPPING_THRESHOLD / 8 && bytes <= SIZE_MAX / 2 ? map_blob(bytes, false)
-                                                                   : ffnn_blob_zeroed(bytes, 1);
+    const bool pays = bytes - busy_bytes >= MAPPING_THRESHOLD / 8 && bytes <= SIZE_MAX / 2;
+    return pays ? map_blob(bytes, busy_bytes) : ffnn_blob_zeroed(bytes, 1);
 }
 
 void *ffnn_blob_copy(const void *data, size_t count, size_t size)

@@ -21,8 +21,9 @@
  * NULL if count * size overflows or memory runs out. None of these sets the error message. */
 void *ffnn_blob_new(size_t count, size_t size);
 void *ffnn_blob_zeroed(size_t count, size_t size);
-/* Zeroed. Of a large one, only the small pages that are touched become resident. */
-void *ffnn_blob_sparse(size_t bytes);
+/* Zeroed. If much follows the first `busy_bytes`, only the small pages of it that are touched
+ * become resident. */
+void *ffnn_blob_sparse(size_t bytes, size_t busy_bytes);
 void *ffnn_blob_copy(const void *data, size_t count, size_t size);
 char *ffnn_blob_string(const char *text);
 

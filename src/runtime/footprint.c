@@ -102,7 +102,6 @@ static void add_session(tally *t, const ffnn_session *session)
     add_blob(t, session->reason);
     for (size_t i = 0; i < session->threads; i++) {
         add_blob(t, session->scratch[i].origins);
-        add_blob(t, session->scratch[i].dense.scratch);
         t->bytes += session->scratch[i].blas.bytes;
     }
 }

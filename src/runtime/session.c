@@ -99,16 +99,15 @@ static ffnn_status create_scratch(const ffnn_session *session, scratch_needs all
     size_t routes_at = slots_at;
     for (size_t i = 0; i < plan->slot_count; i++)
         routes_at += page_end_margin(session) + slot_bytes(session, i);
-    const size_t bytes = routes_at + ffnn_round_up(plan->layer_count + 1, line);
-    /* Many runs touch little of the rest, so it stays off the slots' huge pages. */
-    const size_t converted_at = ffnn_round_up(all.scratch_bytes, line);
-    const size_t rest_bytes = converted_at + ffnn_round_up(converted_floats * sizeof(float), line);
-    char *block = ffnn_blob_zeroed(bytes, 1), *rest = ffnn_blob_sparse(rest_bytes);
+    /* Many runs touch little from here on. The kernels' scratch comes last, as prefetching runs
+     * many rows past the end of a tile, and would slow any thread that was writing there. */
+    const size_t converted_at = routes_at + ffnn_round_up(plan->layer_count + 1, line);
+    const size_t dense_at = converted_at + ffnn_round_up(converted_floats * sizeof(float), line);
+    const size_t bytes = dense_at + ffnn_round_up(all.scratch_bytes, line);
+    char *block = ffnn_blob_sparse(bytes, converted_at);
     scratch->origins = (ffnn_origin *)block;
-    scratch->dense.scratch = rest;
-    if (!block || !rest)
-        return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu bytes of scratch",
-                         bytes + rest_bytes);
+    if (!block)
+        return ffnn_fail(FFNN_ERR_MEMORY, "out of memory for %zu bytes of scratch", bytes);
     for (size_t i = 0, at = slots_at; i < plan->slot_count; at += slot_bytes(session, i++)) {
         const size_t to_page_end = -(uintptr_t)(block + at) % SMALLEST_PAGE;
         at += to_page_end <= page_end_margin(session) ? to_page_end : 0;
@@ -116,9 +115,9 @@ static ffnn_status create_scratch(const ffnn_session *session, scratch_needs all
     }
     scratch->routes = (uint8_t *)block + routes_at;
     scratch->dense =
-        (ffnn_dense_context){rest, &scratch->blas, all.route == FFNN_ROUTE_REPRODUCIBLE,
+        (ffnn_dense_context){block + dense_at, &scratch->blas, all.route == FFNN_ROUTE_REPRODUCIBLE,
                              all.route == FFNN_ROUTE_BLAS ? NULL : plan->kernels->dense.direct};
-    scratch->converted = (float *)(rest + converted_at);
+    scratch->converted = (float *)(block + converted_at);
     return all.calls_blas ? ffnn_blas_workspace_create(&scratch->blas, all.needs_blas_buffer)
                           : FFNN_OK;
 }
@@ -146,7 +145,6 @@ static void destroy(ffnn_session *session)
     ffnn_pool_free(session->pool);
     for (size_t i = 0; i < session->threads; i++) {
         ffnn_blob_release(session->scratch[i].origins);
-        ffnn_blob_release(session->scratch[i].dense.scratch);
         ffnn_blas_workspace_destroy(&session->scratch[i].blas);
     }
     ffnn_model_free(session->model);

@@ -14,8 +14,8 @@ typedef struct {
     size_t stride;
 } ffnn_origin;
 
-/* What one thread writes during a run. `origins` is a blob that holds the slots and `routes` too,
- * and `dense.scratch` one that holds `converted`. */
+/* What one thread writes during a run. `origins` is a blob that also holds the slots, `routes`,
+ * `converted` and `dense.scratch`. */
 typedef struct {
     char gap[64];         /* from what another thread writes */
     ffnn_origin *origins; /* for each ffnn_space */
