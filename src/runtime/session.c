@@ -88,6 +88,14 @@ static size_t page_end_margin(const ffnn_session *session)
     return session->tile_rows > 1 ? MARGIN_BYTES : 0;
 }
 
+/* Prefetching, ours and the CPU's, runs many rows past the end of a tile. A thread that is writing
+ * there goes up to a third slower, so each one's scratch ends in bytes that none uses. */
+static size_t thread_margin(const ffnn_session *session, size_t busy_bytes)
+{
+    enum { MOST_BYTES = 128 * 1024 };
+    return session->threads > 1 ? ffnn_min(busy_bytes, MOST_BYTES) : 0;
+}
+
 static ffnn_status create_scratch(const ffnn_session *session, scratch_needs all,
                                   ffnn_scratch *scratch)
 {
@@ -99,11 +107,11 @@ static ffnn_status create_scratch(const ffnn_session *session, scratch_needs all
     size_t routes_at = slots_at;
     for (size_t i = 0; i < plan->slot_count; i++)
         routes_at += page_end_margin(session) + slot_bytes(session, i);
-    /* Many runs touch little from here on. The kernels' scratch comes last, as prefetching runs
-     * many rows past the end of a tile, and would slow any thread that was writing there. */
+    /* Many runs touch little from here on, so it also parts the slots from other sessions'. */
     const size_t converted_at = routes_at + ffnn_round_up(plan->layer_count + 1, line);
     const size_t dense_at = converted_at + ffnn_round_up(converted_floats * sizeof(float), line);
-    const size_t bytes = dense_at + ffnn_round_up(all.scratch_bytes, line);
+    const size_t bytes =
+        dense_at + ffnn_round_up(all.scratch_bytes, line) + thread_margin(session, converted_at);
     char *block = ffnn_blob_sparse(bytes, converted_at);
     scratch->origins = (ffnn_origin *)block;
     if (!block)
