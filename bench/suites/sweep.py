@@ -219,15 +219,18 @@ def running_script(threads: int) -> Script:
 
 def through_rust(model: Model, options: Options) -> Iterator[Result]:
     files, seconds = (model.file(), model.inputs()), 0.2 * options.scale
+    refused_by_tract: set[str] = set()
     for rows in options.row_counts(1, min(model.many, 8000)):
         for threads in options.thread_counts(*THREADS):
             results = []
             for peer_file in dict.fromkeys((model.peer_file(), fastest_peer_file(model))):
                 cell = race_in_rust(*files, rows, threads, seconds, peer_file, model.tolerance)
                 if "tract" not in cell.times:
-                    report.note(f"tract cannot run {peer_file.name}, which leaves the ort crate.")
+                    refused_by_tract.add(peer_file.name)
                 results.append(result_of(cell, rows, threads, ours(threads)))
             yield min(results, key=lambda result: result.ratio)
+    for name in sorted(refused_by_tract):
+        report.note(f"tract cannot run {name}, which leaves the ort crate.")
 
 
 INTERFACES: dict[str, Callable[[Model, Options], Iterator[Result]]] = {
