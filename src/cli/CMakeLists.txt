@@ -48,14 +48,13 @@ ffnn_link_decompressor(ZSTD zstd zstd.h libzstd-dev)
 
 add_executable(ffnn_cli main.c start.c)
 target_link_libraries(ffnn_cli PRIVATE ffnn_cli_objects ffnn ffnn_warnings)
-set(programs ffnn_cli)
 
 # The same command, for pip's launcher to load and lend pyarrow to.
-if(SKBUILD OR (FFNN_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING))
-    add_library(ffnn_command MODULE start.c)
-    target_link_libraries(ffnn_command PRIVATE ffnn_cli_objects ffnn ffnn_warnings)
-    set_target_properties(ffnn_command PROPERTIES PREFIX "" OUTPUT_NAME command)
-    list(APPEND programs ffnn_command)
+add_library(ffnn_command MODULE start.c)
+target_link_libraries(ffnn_command PRIVATE ffnn_cli_objects ffnn ffnn_warnings)
+set_target_properties(ffnn_command PROPERTIES PREFIX "" OUTPUT_NAME command)
+if(NOT (SKBUILD OR (FFNN_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING)))
+    set_target_properties(ffnn_command PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -65,7 +64,7 @@ else()
     set(origin $ORIGIN)
     # Only std::to_chars comes from the C++ library, and older systems' copies lack it.
     if(NOT CMAKE_C_FLAGS MATCHES -fsanitize)
-        set_property(TARGET ${programs} APPEND PROPERTY LINK_OPTIONS
+        set_property(TARGET ffnn_cli ffnn_command APPEND PROPERTY LINK_OPTIONS
             -static-libstdc++ -static-libgcc LINKER:--gc-sections LINKER:--exclude-libs,ALL)
     endif()
 endif()
