@@ -24,8 +24,7 @@ import ffnn
 import ffnn.spark
 
 # A job's time moves by a fifth from one run to the next, so short ones get more rounds.
-FEWEST_ROUNDS, SECONDS = 4, 8
-RUNS_A_TURN = 2
+FEWEST_ROUNDS, RUNS_A_TURN = 4, 2
 TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(string)": object}
 
 
@@ -71,9 +70,18 @@ def with_onnxruntime(frame: Any, model: bytes, names: list[str], has_classes: bo
 
 
 def race(
-    spark: Any, model: str, peer_model: str, work: str, tolerance: float, others: list[str]
+    spark: Any,
+    model: str,
+    peer_model: str,
+    work: str,
+    tolerance: float,
+    seconds: float,
+    others: list[str],
 ) -> dict[str, Any]:
-    """`work` has a folder "input". `others` may name "nothing", a job that makes up its scores."""
+    """`work` has a folder "input". `others` may name "nothing", a job that makes up its scores.
+
+    Rounds go on until ffnn's timed jobs have taken `seconds`.
+    """
     frame, loaded = spark.read.parquet(f"{work}/input"), ffnn.load(model)
     names, width = frame.columns[1:], loaded.output_width
     has_classes = getattr(loaded, "classes_", None) is not None
@@ -101,13 +109,13 @@ def race(
         for name in list(jobs)[:: -1 if number % 2 else 1]:
             run(name)  # Workers drop a model when another job runs, and this loads it again.
             times[name] += [run(name) for _ in range(RUNS_A_TURN if number else 0)]
-        if number >= FEWEST_ROUNDS and number % 2 == 0 and sum(times["ffnn"]) > SECONDS:
+        if number >= FEWEST_ROUNDS and number % 2 == 0 and sum(times["ffnn"]) > seconds:
             break
 
     tables = (pq.read_table(f"{work}/{name}").sort_by("id") for name in ("ffnn", "onnxruntime"))
     ours, theirs = (table["scores"].combine_chunks() for table in tables)
     np.testing.assert_allclose(ours.flatten(), theirs.flatten(), atol=tolerance)
-    return {name: {"times": seconds} for name, seconds in times.items()}
+    return {name: {"times": each} for name, each in times.items()}
 
 
 def main(executors: int, jobs: list[dict[str, Any]]) -> None:

@@ -71,7 +71,9 @@ class SparkJob:
     tolerance: float = 1e-4
 
 
-def race_on_spark(jobs: Sequence[SparkJob], executors: int, *others: str) -> list[Cell]:
+def race_on_spark(
+    jobs: Sequence[SparkJob], executors: int, seconds: float, *others: str
+) -> list[Cell]:
     """`others` are more of spark_job.py's contestants."""
     with tempfile.TemporaryDirectory(dir=CACHE) as work:
         arguments = []
@@ -82,7 +84,8 @@ def race_on_spark(jobs: Sequence[SparkJob], executors: int, *others: str) -> lis
             for number, part in enumerate(parts):
                 part.write_parquet(folder / "input" / f"{number}.parquet", compression="snappy")
             files = {"model": job.model, "peer_model": job.peer_model, "work": folder}
-            arguments.append(files | {"tolerance": job.tolerance, "others": others})
+            settings = {"tolerance": job.tolerance, "seconds": seconds, "others": others}
+            arguments.append(files | settings)
         program = [sys.executable, ROOT / "bench" / "spark_job.py"]
         output = run([*program, executors, json.dumps(arguments, default=str)])
     return list(map(Cell.from_json, json.loads(output.splitlines()[-1])))
@@ -93,7 +96,7 @@ def spark(options: Options) -> None:
     for rows in options.row_counts(1_000_000):
         table = frame_of(np.resize(np.load(network.inputs()), (rows, network.widths[0])))
         job = SparkJob(network.model(), network.model(), table)
-        (cell,) = race_on_spark([job], 2, "nothing")
+        (cell,) = race_on_spark([job], 2, 8 * options.scale, "nothing")
         titles = {"ffnn": "ffnn", "onnxruntime": "ONNX Runtime", "nothing": "No model"}
         report.heading(f"On Spark: tabular, {rows:,} rows of Parquet, two executors of one core")
         report.table(

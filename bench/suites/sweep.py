@@ -47,6 +47,9 @@ from .turns import Contestant, batches, check_agreement, take_turns
 
 THREADS = (1, 2)
 SPARK_ROWS = (200_000, 2000)
+# For each race. A model that outgrows the core's cache can run three times as slowly for a few
+# rounds, when other machines on the host are busy, so the median needs many more than that.
+SECONDS, SPARK_SECONDS = 1.5, 16
 
 Scorer = Callable[[Any], Any]
 
@@ -84,7 +87,7 @@ def fastest_peer_file(model: Model) -> Path:
 
 
 def through_c(model: Model, options: Options) -> Iterator[Result]:
-    threads, seconds = options.thread_counts(*THREADS), 0.2 * options.scale
+    threads, seconds = options.thread_counts(*THREADS), SECONDS * options.scale
     entrants = [name for name in field_of(threads, model.is_chain) if not name.startswith("ffnn")]
     files = ["-p", model.peer_file()]
     if model.precision == "int8":
@@ -156,7 +159,7 @@ def through_python(
             peers = python_peers(model, rows, count, on_tables)
             lanes |= {peer: (score, inputs) for peer, score in peers.items()}
             lanes[name] = loaded.with_threads(count), inputs
-        cell = take_turns(lanes, 0.2 * options.scale, tolerance=model.tolerance)
+        cell = take_turns(lanes, SECONDS * options.scale, tolerance=model.tolerance)
         yield from (result_of(cell, rows, count, name) for count, name in own.items())
 
 
@@ -218,7 +221,7 @@ def running_script(threads: int) -> Script:
 
 
 def through_rust(model: Model, options: Options) -> Iterator[Result]:
-    files, seconds = (model.file(), model.inputs()), 0.2 * options.scale
+    files, seconds = (model.file(), model.inputs()), SECONDS * options.scale
     refused_by_tract: set[str] = set()
     for rows in options.row_counts(1, min(model.many, 8000)):
         for threads in options.thread_counts(*THREADS):
@@ -268,7 +271,8 @@ def through_spark(models: list[Model], options: Options) -> Iterator[tuple[str, 
             for m in models
         ]
         for executors in options.thread_counts(*THREADS):
-            for model, cell in zip(models, race_on_spark(jobs, executors), strict=True):
+            cells = race_on_spark(jobs, executors, SPARK_SECONDS * options.scale)
+            for model, cell in zip(models, cells, strict=True):
                 yield model.name, result_of(cell, rows, executors)
 
 
