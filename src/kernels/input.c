@@ -199,7 +199,8 @@ INLINE void read_index_vector(size_t column, size_t left, const float *from, flo
                               vec *misfits)
 {
     const vec x = vec_load_up_to(from + column, left);
-    const vec bounded = vec_min(vec_abs(x), vec_splat(FFNN_FLOAT_INTEGERS));
+    const mask fits = vec_less_equal(vec_abs(x), vec_splat(FFNN_FLOAT_INTEGERS));
+    const vec bounded = vec_select(fits, vec_abs(x), vec_zero()); /* no NaN may be converted */
     const vec whole = __builtin_convertvector(__builtin_convertvector(bounded, ivec), vec);
     *misfits = vec_select(vec_equal(x, whole), *misfits, vec_splat(1.0f));
     vec_store_up_to(out + column, whole, left);
