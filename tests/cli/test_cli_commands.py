@@ -62,7 +62,7 @@ def test_inspect_tells_the_memory_of_a_model_and_a_session(named):
     facts = json.loads(ffnn("inspect", named, "--json").text)
     assert 4 * facts["parameters"] < facts["model_bytes"] < 100 * facts["parameters"]
     assert facts["session_bytes"] > 128 * (16 + 8) * 4
-    line = f"{facts['model_bytes']:,} bytes, and {facts['session_bytes']:,} for each thread"
+    line = f"{facts['model_bytes']:,} bytes, and {facts['session_bytes']:,} for a session on one"
     assert line in ffnn("inspect", named).text
 
 

@@ -247,7 +247,7 @@ static void describe(inspection *self)
     describe_metadata(self);
     describe_ports(self);
     buffer_printf(out, "Parameters  %s\n", with_commas(ffnn_model_parameter_count(model)).text);
-    buffer_printf(out, "Memory      %s bytes, and %s for each thread\nSteps       ",
+    buffer_printf(out, "Memory      %s bytes, and %s for a session on one thread\nSteps       ",
                   with_commas(self->model_bytes).text, with_commas(self->session_bytes).text);
     append_steps(self);
     buffer_printf(out, "\nPrecision   %s\nKernels     %s\n", precision_name(model),
