@@ -394,3 +394,19 @@ def test_arrow_memory_is_given_back():
         assert ECHO(x)[-1].tolist() == [4999, 4999]
     del table, x
     assert pa.total_allocated_bytes() <= before
+
+
+@pytest.mark.parametrize("rows", [1, 3000])
+def test_arrow_columns_may_be_cut_in_different_places(rows):
+    a, b = np.arange(rows), np.arange(rows) + 0.5
+    # A boolean column has no tensor, so even one row is read as Arrow.
+    for first in (a, a % 2 == 0):
+        cut_a = pa.chunked_array([first[:0], first[: rows // 3], first[rows // 3 :]])
+        cut_b = pa.chunked_array([b[: rows // 2], b[rows // 2 :], b[:0]])
+        assert_close(ECHO(pa.table({"b": cut_b, "a": cut_a})), np.column_stack([first, b]))
+
+
+def test_arrow_tables_that_take_turns_keep_their_own_order():
+    straight, swapped = pa.table({"a": [1.0], "b": [2.0]}), pa.table({"b": [2.0], "a": [1.0]})
+    for table in (straight, straight, swapped, swapped, straight, swapped):
+        assert ECHO(table).tolist() == [[1, 2]]

@@ -91,12 +91,15 @@ def is_flat_list(schema: CData) -> bool:
 
 
 class Stream:
-    """The chunks of anything that has Arrow's PyCapsule interface. They can be read once."""
+    """The chunks of anything that has Arrow's PyCapsule interface. They can be read once.
 
-    def __init__(self, source: Any) -> None:
+    A source that `is_one_batch` is exported as an array, in less than half of a stream's time.
+    """
+
+    def __init__(self, source: Any, is_one_batch: bool = False) -> None:
         self._stream = None
         try:
-            if hasattr(source, "__arrow_c_stream__"):
+            if not is_one_batch and hasattr(source, "__arrow_c_stream__"):
                 self._capsules = source.__arrow_c_stream__()
                 self._stream = _open(self._capsules, _STREAM, b"arrow_array_stream")
             else:

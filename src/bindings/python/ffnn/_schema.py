@@ -77,6 +77,7 @@ class Binder:
             self._find = partial(lib.ffnn_model_bind_input, handle, input_index)
         self.has_names = bool(lib.ffnn_model_column_name(handle, 0))
         self._bindings: dict[Header, list[int] | None] = {}
+        self._latest: tuple[Header | None, list[int] | None] = (None, None)
 
     def bind(self, header: Header) -> list[int] | None:
         """Where each of the columns is in a header; None if the header is just those."""
@@ -89,10 +90,18 @@ class Binder:
                 )
             warn_of_unused(header)
             return None
+        # A reader gives the same tuple while its names last, and a wide one is slow to hash.
+        latest, binding = self._latest
+        if header is latest:
+            return binding
         try:
-            return self._bindings[header]
+            binding = self._bindings[header]
         except KeyError:
-            pass
+            binding = self._bind_anew(header)
+        self._latest = (header, binding)
+        return binding
+
+    def _bind_anew(self, header: Header) -> list[int] | None:
         found = ffi.new("size_t[]", self.width)
         check(self._find(c_strings(header), len(header), found))
         positions = list(found)

@@ -216,6 +216,7 @@ class ArrowReader(Reader):
 
     def header(self, table: Any) -> Header:
         # The names are new strings each time, and comparing those is quicker than hashing them.
+        # Schema.equals() takes four times as long on a schema that it has not met.
         names = table.schema.names
         known, header = self._latest
         if names != known:
@@ -233,7 +234,8 @@ class ArrowReader(Reader):
         if schema.integers:  # The tensor would hold them as floats.
             return None
         try:
-            (batch,) = table.to_batches() if isinstance(table, self._pyarrow.Table) else [table]
+            # A Table's own to_tensor() first asks each column for its device, which is slower.
+            (batch,) = self._batches(table)
             matrix: Array = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         except (TypeError, ValueError, NotImplementedError, AttributeError):
             return None
@@ -241,10 +243,14 @@ class ArrowReader(Reader):
         return None if matrix.dtype.char == "e" else matrix
 
     def _slabs(self, table: Any, rows: int, order: Order, schema: Schema) -> Slabs | None:
-        is_chunked = isinstance(table, self._pyarrow.Table)
-        if is_chunked and (table.column(0).num_chunks - 1) * self._FEWEST_BATCH_ROWS > rows:
-            table = table.combine_chunks()
-        return rows, Stream(table).chunks(order)
+        if rows > 1 and isinstance(table, self._pyarrow.Table):
+            is_fragmented = (table.column(0).num_chunks - 1) * self._FEWEST_BATCH_ROWS > rows
+            table = table.combine_chunks() if is_fragmented else table
+        streams = (Stream(batch, is_one_batch=True) for batch in self._batches(table))
+        return rows, (chunk for stream in streams for chunk in stream.chunks(order))
+
+    def _batches(self, table: Any) -> list[Any]:
+        return table.to_batches() if isinstance(table, self._pyarrow.Table) else [table]
 
     def _wrap(self, table: Any) -> Any:
         return super()._wrap(self._pyarrow.table(table))

@@ -75,6 +75,7 @@ def score(
             results += [] if scores is None else [_pack(outputs, is_bad)]
             yield pa.RecordBatch.from_arrays([*batch.columns, *results], names=aliases)
 
+    # An Arrow UDF would send only the input columns, but is slower unless most others are dropped.
     plain = _renamed(dataframe, aliases[: len(dataframe.columns)])
     fields = [
         types.StructField(alias, field.dataType, field.nullable, field.metadata)
