@@ -43,13 +43,14 @@ from .race import Cell, field_of, judge_worst, load_figures, ours, race
 from .report import Options, duration
 from .sweep_features import FEATURES
 from .sweep_models import MODELS, Model
-from .turns import Contestant, batches, check_agreement, take_turns
+from .turns import Contestant, Prepare, batches, check_agreement, take_turns
 
 THREADS = (1, 2)
 SPARK_ROWS = (200_000, 2000)
 # For each race. A model that outgrows the core's cache can run three times as slowly for a few
 # rounds, when other machines on the host are busy, so the median needs many more than that.
 SECONDS, SPARK_SECONDS = 1.5, 16
+CLOSE_RATIO, CLOSE_SECONDS = 1.1, 8
 
 Scorer = Callable[[Any], Any]
 
@@ -65,6 +66,19 @@ class Result:
 
 def result_of(cell: Cell, rows: int, threads: int, entrant: str = "ffnn") -> Result:
     return Result(rows, threads, cell.time(entrant), cell.peer(entrant), cell.ratio(entrant))
+
+
+def settled(
+    race_for: Callable[[float], Cell], own: dict[int, str], rows: int, options: Options
+) -> list[Result]:
+    """A race that is close or lost is run again for longer, and that result stands, come what may.
+
+    `own` has our entrant for each thread count.
+    """
+    cell = race_for(SECONDS * options.scale)
+    if min(map(cell.ratio, own.values())) < CLOSE_RATIO:
+        cell = race_for(CLOSE_SECONDS * options.scale)
+    return [result_of(cell, rows, threads, name) for threads, name in own.items()]
 
 
 def entrants_for(model: Model, rows: int, entrants: list[str]) -> list[str]:
@@ -87,17 +101,20 @@ def fastest_peer_file(model: Model) -> Path:
 
 
 def through_c(model: Model, options: Options) -> Iterator[Result]:
-    threads, seconds = options.thread_counts(*THREADS), SECONDS * options.scale
+    threads = options.thread_counts(*THREADS)
     entrants = [name for name in field_of(threads, model.is_chain) if not name.startswith("ffnn")]
     files = ["-p", model.peer_file()]
     if model.precision == "int8":
         entrants = [name for name in everybody(max(threads)) if not name.startswith("ffnn")]
         files += ["-q", fastest_peer_file(model)]
     own = {count: ours(count, model.precision) for count in threads}
-    for rows in options.row_counts(1, 100, model.many):
+
+    def race_for(rows: int, seconds: float) -> Cell:
         field = [*entrants_for(model, rows, entrants), *own.values()]
-        cell = race(model.file(), model.inputs(), [rows], field, seconds, *files)[rows]
-        yield from (result_of(cell, rows, count, name) for count, name in own.items())
+        return race(model.file(), model.inputs(), [rows], field, seconds, *files)[rows]
+
+    for rows in options.row_counts(1, 100, model.many):
+        yield from settled(partial(race_for, rows), own, rows, options)
 
 
 @cache
@@ -115,7 +132,7 @@ in_onnxruntime = cache(session_for)
 
 
 def as_matrix(table: Any) -> Any:
-    if isinstance(table, pa.Table):
+    if isinstance(table, pa.Table):  # Its own to_tensor() is slower on a table's first use.
         return table.to_batches()[0].to_tensor().to_numpy()
     return table.to_numpy()
 
@@ -148,7 +165,11 @@ def python_peers(model: Model, rows: int, threads: int, on_tables: bool) -> dict
 
 
 def through_python(
-    model: Model, options: Options, on_tables: bool, inputs_for: Callable[[int], list[Any]]
+    model: Model,
+    options: Options,
+    on_tables: bool,
+    inputs_for: Callable[[int], list[Any]],
+    prepare: Prepare | None = None,
 ) -> Iterator[Result]:
     loaded = ffnn.load(named_file(model) if on_tables else model.file())
     own = {count: ours(count, model.precision) for count in options.thread_counts(*THREADS)}
@@ -159,8 +180,8 @@ def through_python(
             peers = python_peers(model, rows, count, on_tables)
             lanes |= {peer: (score, inputs) for peer, score in peers.items()}
             lanes[name] = loaded.with_threads(count), inputs
-        cell = take_turns(lanes, SECONDS * options.scale, tolerance=model.tolerance)
-        yield from (result_of(cell, rows, count, name) for count, name in own.items())
+        race_for = partial(take_turns, lanes, tolerance=model.tolerance, prepare=prepare)
+        yield from settled(race_for, own, rows, options)
 
 
 def on_arrays(kind: type | None, model: Model, options: Options) -> Iterator[Result]:
@@ -170,6 +191,11 @@ def on_arrays(kind: type | None, model: Model, options: Options) -> Iterator[Res
 
 def on_tables(convert: Scorer, model: Model, options: Options) -> Iterator[Result]:
     return through_python(model, options, True, lambda n: list(map(convert, tables_for(model, n))))
+
+
+def on_arrow_tables(model: Model, options: Options) -> Iterator[Result]:
+    """Each is new, since pyarrow caches checks on a table, which flatters its second use."""
+    return through_python(model, options, True, partial(tables_for, model), pl.DataFrame.to_arrow)
 
 
 start_up_for = cache(script_start_up)
@@ -246,7 +272,7 @@ INTERFACES: dict[str, Callable[[Model, Options], Iterator[Result]]] = {
     "python-float64": partial(on_arrays, np.float64),
     "python-pandas": partial(on_tables, pl.DataFrame.to_pandas),
     "python-polars": partial(on_tables, pl.DataFrame.clone),
-    "python-pyarrow": partial(on_tables, pl.DataFrame.to_arrow),
+    "python-pyarrow": on_arrow_tables,
     "rust": through_rust,
 }
 # A model's features decide nothing in how a file is read, so a few stand for the rest there.

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ TURN, THREADED_TURN, LONG_CALL = 1e-3, 8e-3, 30e-3
 
 # A function, and the arguments that it takes in rotation, one a call.
 Contestant = tuple[Callable[[Any], Any], Sequence[Any]]
+Prepare = Callable[[Any], Any]
 
 
 def batches(pool: Array, rows: int) -> list[Array]:
@@ -40,19 +41,25 @@ def is_running(task: Path) -> bool:
 
 
 class Lane:
-    def __init__(self, name: str, contestant: Contestant) -> None:
-        self.function, self.arguments = contestant[0], cycle(contestant[1])
+    def __init__(self, name: str, contestant: Contestant, prepare: Prepare | None) -> None:
+        self.function = contestant[0]
+        self.arguments: Iterator[Any] = cycle(contestant[1])
+        if prepare:
+            self.arguments = map(prepare, self.arguments)
+        self.preparing = 0.0  # Seconds so far.
         self.threaded = threads_of(name) > 1
         self.best = math.inf
         self.times: list[float] = []
 
     def run_for(self, seconds: float) -> float:
         function = self.function
+        before = time.perf_counter()
         arguments = list(islice(self.arguments, int(seconds / self.best) + 1))
         start = time.perf_counter()
         for argument in arguments:
             function(argument)
         each = (time.perf_counter() - start) / len(arguments)
+        self.preparing += start - before
         self.best = min(self.best, each)
         return each
 
@@ -72,16 +79,19 @@ def take_turns(
     agree: bool = True,
     writes: Mapping[str, Path] | None = None,
     tolerance: float = 1e-4,
+    prepare: Prepare | None = None,
 ) -> Cell:
     """With `agree`, each contestant's first answer must be the first contestant's.
 
     The file that a contestant `writes` is removed before its turn: replacing one is slower.
+    `prepare` makes each call's argument anew from the one given, while the clocks are stopped.
     """
-    lanes = {name: Lane(name, contestant) for name, contestant in contestants.items()}
+    lanes = {name: Lane(name, contestant, prepare) for name, contestant in contestants.items()}
     expected = None
     for name, lane in lanes.items():
+        argument = next(lane.arguments)
         start = time.perf_counter()
-        answer = lane.function(next(lane.arguments))
+        answer = lane.function(argument)
         lane.best = time.perf_counter() - start
         wait_for_workers()
         if agree:
@@ -90,7 +100,8 @@ def take_turns(
             check_agreement(name, answer, expected, tolerance)
     order, end = list(lanes), time.monotonic() + seconds
     for number in range(MAX_ROUNDS):
-        if number >= MIN_ROUNDS and time.monotonic() > end:
+        preparing = sum(lane.preparing for lane in lanes.values())
+        if number >= MIN_ROUNDS and time.monotonic() > end + preparing:
             break
         for name in order:
             if writes and name in writes:
