@@ -410,3 +410,9 @@ def test_arrow_tables_that_take_turns_keep_their_own_order():
     straight, swapped = pa.table({"a": [1.0], "b": [2.0]}), pa.table({"b": [2.0], "a": [1.0]})
     for table in (straight, straight, swapped, swapped, straight, swapped):
         assert ECHO(table).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("make", [pa.table, pa.record_batch])
+def test_arrow_data_without_rows_may_have_any_types(make):
+    empty = make({"a": pa.array([], pa.string()), "b": pa.array([], pa.float32())})
+    assert ECHO(empty).shape == (0, 2)

@@ -90,7 +90,7 @@ class Binder:
                 )
             warn_of_unused(header)
             return None
-        # A reader gives the same tuple while its names last, and a wide one is slow to hash.
+        # Some readers give the same tuple while its names last, and a wide one is slow to hash.
         latest, binding = self._latest
         if header is latest:
             return binding

@@ -216,7 +216,7 @@ class ArrowReader(Reader):
 
     def header(self, table: Any) -> Header:
         # The names are new strings each time, and comparing those is quicker than hashing them.
-        # Schema.equals() takes four times as long on a schema that it has not met.
+        # Schema.equals() is slower on a schema that it has not met.
         names = table.schema.names
         known, header = self._latest
         if names != known:
@@ -246,7 +246,7 @@ class ArrowReader(Reader):
         if rows > 1 and isinstance(table, self._pyarrow.Table):
             is_fragmented = (table.column(0).num_chunks - 1) * self._FEWEST_BATCH_ROWS > rows
             table = table.combine_chunks() if is_fragmented else table
-        streams = (Stream(batch, is_one_batch=True) for batch in self._batches(table))
+        streams = (Stream(batch, is_one_batch=True) for batch in self._batches(table) if rows)
         return rows, (chunk for stream in streams for chunk in stream.chunks(order))
 
     def _batches(self, table: Any) -> list[Any]:
