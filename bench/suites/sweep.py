@@ -50,7 +50,7 @@ SPARK_ROWS = (200_000, 2000)
 # For each race. A model that outgrows the core's cache can run three times as slowly for a few
 # rounds, when other machines on the host are busy, so the median needs many more than that.
 SECONDS, SPARK_SECONDS = 1.5, 16
-CLOSE_RATIO, CLOSE_SECONDS = 1.1, 8
+CLOSE_RATIO, CLOSE_SECONDS = 1.3, 8
 
 Scorer = Callable[[Any], Any]
 
@@ -71,7 +71,7 @@ def result_of(cell: Cell, rows: int, threads: int, entrant: str = "ffnn") -> Res
 def settled(
     race_for: Callable[[float], Cell], own: dict[int, str], rows: int, options: Options
 ) -> list[Result]:
-    """A race that is close or lost is run again for longer, and that result stands, come what may.
+    """A race that is close or lost is run again for longer. That result stands, even if worse.
 
     `own` has our entrant for each thread count.
     """
