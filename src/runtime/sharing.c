@@ -1,4 +1,6 @@
 /* How a session's threads share a run: by rows, by the columns of large layers, or not at all. */
+#include <unistd.h>
+
 #include "runtime/session.h"
 
 /* In the plan's units of cost, of which a core does several thousand a microsecond. */
@@ -28,14 +30,14 @@ static size_t words_of(const ffnn_plan *plan, const ffnn_dense *layer)
 }
 
 /* The columns for each thread, or 0 if the layer is too small or would split too unevenly. */
-static size_t columns_a_thread(const ffnn_plan *plan, const ffnn_dense *layer, size_t threads)
+static size_t columns_a_thread(const ffnn_plan *plan, const ffnn_dense *layer, size_t threads,
+                               ffnn_distance weights_are)
 {
     /* Weights that one core's cache holds are quick enough there, and passing a sum from core to
      * core takes as long as fetching so many of them. */
     enum { WORDS_A_SUM = 32 };
-    const size_t least = layer->weights_are == FFNN_NEAR
-                             ? 2 * SPLIT_LAYER + WORDS_A_SUM * layer->outputs
-                             : SPLIT_LAYER;
+    const size_t least =
+        weights_are == FFNN_NEAR ? 2 * SPLIT_LAYER + WORDS_A_SUM * layer->outputs : SPLIT_LAYER;
     const size_t share = ffnn_round_up(ffnn_divide_up(layer->outputs, threads), FFNN_STRIP_WIDTH);
     return layer->packed[FFNN_IN_STRIPS] && words_of(plan, layer) >= least &&
                    3 * share <= 2 * layer->outputs
@@ -68,30 +70,54 @@ bool ffnn_threads_split_loop(const ffnn_session *session, const ffnn_step *first
 }
 
 /* With few rows, the time goes to fetching large weights, so threads split those. If that is
- * uneven, rows do better as soon as there are a few for each thread. */
-void ffnn_prepare_sharing(ffnn_session *session)
+ * uneven, rows do better as soon as there are a few for each thread. Returns the number of
+ * rows from which they do, or 0 if no split pays. */
+static size_t split_layers(ffnn_session *session, ffnn_distance weights_are)
 {
     const ffnn_plan *plan = session->plan;
     ffnn_dense_dispatch *dispatch = session->dispatches;
     const size_t wide = 4 * plan->kernels->dense.panel_width;
     size_t all = 0, split = 0, in_wide_layers = 0;
     for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        if (ffnn_threads_split_loop(session, step))
-            session->rows_by_columns = ROWS_OVER_COLUMNS * session->threads;
         if (step->kind != FFNN_STEP_DENSE)
             continue;
         const size_t weights = step->groups.count * words_of(plan, &step->dense);
         const size_t share = dispatch++->columns_a_thread =
-            step->groups.count > 1 ? 0 : columns_a_thread(plan, &step->dense, session->threads);
+            step->groups.count > 1
+                ? 0
+                : columns_a_thread(plan, &step->dense, session->threads, weights_are);
         all += weights;
         split += share ? weights : 0;
         in_wide_layers += share && step->dense.outputs >= wide ? weights : 0;
     }
-    const size_t rows_a_thread = 4 * in_wide_layers < 3 * all          ? ROWS_OVER_COLUMNS
-                                 : plan->weights_are == FFNN_IN_MEMORY ? ROWS_OVER_COLUMNS_IN_MEMORY
-                                                                       : ROWS_OVER_WIDE_COLUMNS;
-    if (split >= SPLIT_MODEL / 2 && all >= SPLIT_MODEL)
-        session->rows_by_columns = rows_a_thread * session->threads;
+    const size_t rows_a_thread = 4 * in_wide_layers < 3 * all    ? ROWS_OVER_COLUMNS
+                                 : weights_are == FFNN_IN_MEMORY ? ROWS_OVER_COLUMNS_IN_MEMORY
+                                                                 : ROWS_OVER_WIDE_COLUMNS;
+    return split >= SPLIT_MODEL / 2 && all >= SPLIT_MODEL ? rows_a_thread * session->threads : 0;
+}
+
+/* The plan counts on a second-level cache of 1 MiB, but many cores have less. */
+static bool outgrows_small_cache(const ffnn_plan *plan)
+{
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#else
+    const long bytes = 0;
+#endif
+    return plan->weights_are == FFNN_NEAR && bytes > 0 &&
+           plan->weight_floats > (size_t)bytes / sizeof(float);
+}
+
+void ffnn_prepare_sharing(ffnn_session *session)
+{
+    const ffnn_plan *plan = session->plan;
+    session->rows_by_columns = split_layers(session, plan->weights_are);
+    for (const ffnn_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        if (!session->rows_by_columns && ffnn_threads_split_loop(session, step))
+            session->rows_by_columns = ROWS_OVER_COLUMNS * session->threads;
+    /* A lone row then gains from a second core's cache. Two rows do better with a core each. */
+    if (!session->rows_by_columns && outgrows_small_cache(plan) && split_layers(session, FFNN_FAR))
+        session->rows_by_columns = 2;
     /* All cores share the last-level cache. */
     session->shared_weights_are = plan->weights_are == FFNN_IN_MEMORY
                                       ? FFNN_IN_MEMORY
