@@ -96,7 +96,39 @@ def quantized(build, kind, folder):
     return path.read_bytes(), x
 
 
+# Where each integer product has its weights, their zero point and the rows' zero point.
+PRODUCTS = {
+    "MatMulInteger": (1, 3, 2),
+    "ConvInteger": (1, 3, 2),
+    "MatMulIntegerToFloat": (1, 5, 4),
+    "DynamicQuantizeMatMul": (1, 3, None),
+    **dict.fromkeys(["QLinearMatMul", "QLinearConv", "QGemm"], (3, 5, 2)),
+}
+
+
+def with_unsigned_weights(data):
+    """The same function, with 128 added to signed weights and to their zero points.
+
+    On x86 without VNNI, ONNX Runtime's sums of unsigned times signed bytes saturate at 16 bits.
+    """
+    model = onnx.load_from_string(data)
+    graph = model.graph
+    signed = {t.name: t for t in graph.initializer if t.data_type == TensorProto.INT8}
+    for number, node in enumerate(graph.node):
+        if node.op_type not in PRODUCTS:
+            continue
+        weights, zero, rows_zero = PRODUCTS[node.op_type]
+        if node.input[weights] not in signed or (rows_zero and node.input[rows_zero] in signed):
+            continue
+        for at in weights, zero:
+            shifted = numpy_helper.to_array(signed[node.input[at]]).astype(int) + 128
+            node.input[at] = name = f"unsigned_{number}_{at}"
+            graph.initializer.append(numpy_helper.from_array(np.array(shifted, np.uint8), name))
+    return model.SerializeToString()
+
+
 def row_by_row(data, x):
+    data = with_unsigned_weights(data)
     return np.array([run_in_onnx_runtime(data, row[None])[0].ravel() for row in x])
 
 
