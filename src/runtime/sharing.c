@@ -147,9 +147,11 @@ static size_t cost_of_a_row(const ffnn_session *session, size_t rows, const ffnn
 ffnn_sharing ffnn_choose_sharing(const ffnn_session *session, size_t rows, size_t task_cost,
                                  const ffnn_input *matrix)
 {
-    const bool shares_columns = rows < session->rows_by_columns;
-    const size_t a_row =
-        (shares_columns ? session->row_cost : cost_of_a_row(session, rows, matrix)) + task_cost;
+    const size_t in_model = cost_of_a_row(session, rows, matrix), a_row = in_model + task_cost;
+    /* A sparse row meets few of the first layer's weights, which may leave too little to split. */
+    const bool shares_columns =
+        rows < session->rows_by_columns &&
+        (in_model == session->row_cost || in_model >= SPLIT_MODEL / session->plan->kernels->lanes);
     size_t cost = 0;
     if (!ffnn_multiply_fits(rows, a_row, &cost))
         cost = SIZE_MAX;
