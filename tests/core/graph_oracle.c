@@ -10,27 +10,45 @@
 
 double reference_binary(ffnn_binary function, double a, double b)
 {
-    const bool has_nan = isnan(a) || isnan(b);
-    const double results[FFNN_BINARY_COUNT] = {[FFNN_BINARY_ADD] = a + b,
-                                               [FFNN_BINARY_SUB] = a - b,
-                                               [FFNN_BINARY_MUL] = a * b,
-                                               [FFNN_BINARY_DIV] = a / b,
-                                               [FFNN_BINARY_MIN] = has_nan ? NAN : fmin(a, b),
-                                               [FFNN_BINARY_MAX] = has_nan ? NAN : fmax(a, b),
-                                               [FFNN_BINARY_PRELU] = a < 0 ? a * b : a,
-                                               [FFNN_BINARY_EQUAL] = a == b,
-                                               [FFNN_BINARY_LESS] = (a < b),
-                                               [FFNN_BINARY_LESS_EQUAL] = a <= b,
-                                               [FFNN_BINARY_GREATER] = (a > b),
-                                               [FFNN_BINARY_GREATER_EQUAL] = a >= b,
-                                               [FFNN_BINARY_FILL_NAN] = isnan(a) ? b : a};
-    if (function == FFNN_BINARY_MUL_OR_ZERO)
+    switch (function) {
+    case FFNN_BINARY_ADD:
+        return a + b;
+    case FFNN_BINARY_SUB:
+        return a - b;
+    case FFNN_BINARY_MUL:
+        return a * b;
+    case FFNN_BINARY_DIV:
+        return a / b;
+    case FFNN_BINARY_MIN:
+        return isnan(a) || isnan(b) ? NAN : fmin(a, b);
+    case FFNN_BINARY_MAX:
+        return isnan(a) || isnan(b) ? NAN : fmax(a, b);
+    case FFNN_BINARY_PRELU:
+        return a < 0 ? a * b : a;
+    case FFNN_BINARY_EQUAL:
+        return a == b;
+    case FFNN_BINARY_LESS:
+        return a < b;
+    case FFNN_BINARY_LESS_EQUAL:
+        return a <= b;
+    case FFNN_BINARY_GREATER:
+        return a > b;
+    case FFNN_BINARY_GREATER_EQUAL:
+        return a >= b;
+    case FFNN_BINARY_FILL_NAN:
+        return isnan(a) ? b : a;
+    case FFNN_BINARY_MUL_OR_ZERO:
         return a == 0 || b == 0 ? 0 : a * b;
-    if (function == FFNN_BINARY_FMOD)
+    case FFNN_BINARY_FMOD:
         return fmod(a, b);
-    if (function == FFNN_BINARY_MOD)
+    case FFNN_BINARY_MOD:
         return fmod(a, b) * b < 0 ? fmod(a, b) + b : fmod(a, b);
-    return function == FFNN_BINARY_POW ? pow(a, b) : results[function];
+    case FFNN_BINARY_POW:
+        return pow(a, b);
+    default:
+        fail_msg("no reference for the binary function %d", (int)function);
+        return NAN;
+    }
 }
 
 static double first_best(const double *x, size_t width, double sign)
@@ -77,15 +95,20 @@ static double one_hot(const ffnn_node *node, double x, size_t j)
     return isnan(x) || (node->unmatched_is_nan && !known) ? NAN : (double)(node->numbers[j] == x);
 }
 
-static double dense_sum(const ffnn_node *node, const double *x, size_t inputs, size_t j)
+static void dense_sums(const ffnn_node *node, const double *x, size_t inputs, double *y)
 {
-    const size_t outputs = node->width / ffnn_groups(node), group = j / outputs, i = j % outputs;
-    const size_t part = group * ffnn_weights_parts(node->weights) / ffnn_groups(node);
-    const float *weights = ffnn_weights_part(node->weights, part)->floats;
-    double sum = 0;
-    for (size_t k = 0; k < inputs; k++)
-        sum += x[group * inputs + k] * weights[node->layout ? i * inputs + k : k * outputs + i];
-    return sum;
+    const size_t outputs = node->width / ffnn_groups(node);
+    const size_t input_step = node->layout ? 1 : outputs, output_step = node->layout ? inputs : 1;
+    for (size_t group = 0; group < ffnn_groups(node); group++, x += inputs) {
+        const size_t part = group * ffnn_weights_parts(node->weights) / ffnn_groups(node);
+        const float *weights = ffnn_weights_part(node->weights, part)->floats;
+        for (size_t j = 0; j < outputs; j++) {
+            double sum = 0;
+            for (size_t k = 0; k < inputs; k++)
+                sum += x[k] * weights[k * input_step + j * output_step];
+            *y++ = sum;
+        }
+    }
 }
 
 static double product_sum(const ffnn_graph *graph, const ffnn_node *node, double *const *values,
@@ -100,46 +123,67 @@ static double product_sum(const ffnn_graph *graph, const ffnn_node *node, double
     return sum;
 }
 
-static double column_of(const ffnn_graph *graph, const ffnn_node *node, double *const *values,
-                        const double *row, size_t j)
+/* A narrower operand repeats. */
+static double operand_at(const ffnn_graph *graph, const ffnn_node *node, double *const *values,
+                         size_t operand, size_t j)
 {
-    if (node->op == FFNN_OP_INPUT)
-        return row[node->start + j];
-    if (node->op == FFNN_OP_CONSTANT)
-        return node->numbers[j];
-    double at[3] = {0};
-    for (size_t i = 0; i < node->operand_count && i < 3; i++)
-        at[i] = values[node->operands[i]][j % ffnn_graph_width(graph, node->operands[i])];
-    const double *x = values[node->operands[0]];
-    const size_t inputs = ffnn_graph_width(graph, node->operands[0]) / ffnn_groups(node);
-    const ffnn_value *part = node->operands;
+    const size_t width = ffnn_graph_width(graph, node->operands[operand]);
+    return values[node->operands[operand]][j < width ? j : j % width];
+}
+
+#define EACH_COLUMN(formula)                                                                       \
+    for (size_t j = 0; j < node->width; j++)                                                       \
+        y[j] = (formula);                                                                          \
+    return
+#define OPERAND(operand) operand_at(graph, node, values, operand, j)
+
+static void compute_node(const ffnn_graph *graph, const ffnn_node *node, double *const *values,
+                         const double *row, double *y)
+{
+    const bool has_operand = node->operand_count > 0;
+    const double *x = has_operand ? values[node->operands[0]] : row;
+    const size_t inputs =
+        has_operand ? ffnn_graph_width(graph, node->operands[0]) / ffnn_groups(node) : 1;
     switch (node->op) {
+    case FFNN_OP_INPUT:
+        EACH_COLUMN(row[node->start + j]);
+    case FFNN_OP_CONSTANT:
+        EACH_COLUMN(node->numbers[j]);
     case FFNN_OP_DENSE:
-        return dense_sum(node, x, inputs, j);
+        dense_sums(node, x, inputs, y);
+        return;
     case FFNN_OP_PRODUCT:
-        return product_sum(graph, node, values, j);
-    case FFNN_OP_UNARY:
-        return reference_unary(ffnn_node_operation(node))(x[j], node->alpha, node->beta);
+        EACH_COLUMN(product_sum(graph, node, values, j));
+    case FFNN_OP_UNARY: {
+        reference_function *function = reference_unary(ffnn_node_operation(node));
+        EACH_COLUMN(function(x[j], node->alpha, node->beta));
+    }
     case FFNN_OP_BINARY:
-        return reference_binary(node->function, at[0], at[1]);
+        EACH_COLUMN(reference_binary(node->function, OPERAND(0), OPERAND(1)));
     case FFNN_OP_CHOOSE:
-        return at[0] != 0 ? at[1] : at[2];
+        EACH_COLUMN(OPERAND(0) != 0 ? OPERAND(1) : OPERAND(2));
     case FFNN_OP_CAST:
-        return node->type == FFNN_BOOL ? (double)(x[j] != 0) : x[j];
+        EACH_COLUMN(node->type == FFNN_BOOL ? (double)(x[j] != 0) : x[j]);
     case FFNN_OP_REDUCE:
-        return reduce_row(node->function, x + j * inputs, inputs);
+        EACH_COLUMN(reduce_row(node->function, x + j * inputs, inputs));
     case FFNN_OP_PICK:
-        return x[node->columns ? node->columns[j] : node->start + j];
-    case FFNN_OP_CONCATENATE:
-        for (; j >= ffnn_graph_width(graph, *part); part++)
-            j -= ffnn_graph_width(graph, *part);
-        return values[*part][j];
+        EACH_COLUMN(x[node->columns ? node->columns[j] : node->start + j]);
     case FFNN_OP_EMBED:
-        return embedded(node, x, inputs, j);
+        EACH_COLUMN(embedded(node, x, inputs, j));
     case FFNN_OP_ONE_HOT:
-        return one_hot(node, x[0], j);
+        EACH_COLUMN(one_hot(node, x[0], j));
+    case FFNN_OP_CONCATENATE:
+        for (size_t i = 0; i < node->operand_count; i++)
+            for (size_t j = 0; j < ffnn_graph_width(graph, node->operands[i]); j++)
+                *y++ = values[node->operands[i]][j];
+        return;
+    case FFNN_OP_NORMALIZE:
+        memcpy(y, x, node->width * sizeof *y);
+        for (size_t j = 0; j < node->width; j += inputs)
+            reference_normalize(ffnn_node_operation(node), y + j, inputs, node->alpha);
+        return;
     default:
-        return x[j]; /* normalised once the row is whole */
+        fail_msg("no reference for %s", ffnn_node_operation(node));
     }
 }
 
@@ -150,14 +194,9 @@ double *graph_reference(const ffnn_graph *graph, const double *input, size_t row
     for (size_t v = 0; v < graph->node_count; v++)
         values[v] = allocate(graph->nodes[v].width, sizeof **values);
     for (size_t row = 0; row < rows; row++) {
-        for (size_t v = 0; v < graph->node_count; v++) {
-            const ffnn_node *node = &graph->nodes[v];
-            for (size_t j = 0; j < node->width; j++)
-                values[v][j] = column_of(graph, node, values, input + row * graph->input_width, j);
-            const size_t size = node->width / ffnn_groups(node);
-            for (size_t j = 0; node->op == FFNN_OP_NORMALIZE && j < node->width; j += size)
-                reference_normalize(ffnn_node_operation(node), values[v] + j, size, node->alpha);
-        }
+        for (size_t v = 0; v < graph->node_count; v++)
+            compute_node(graph, &graph->nodes[v], values, input + row * graph->input_width,
+                         values[v]);
         for (size_t i = 0; i < graph->output_count; i++)
             for (size_t j = 0; j < ffnn_graph_width(graph, graph->outputs[i].value); j++)
                 *next++ = values[graph->outputs[i].value][j]; /* NOLINT(clang-analyzer-core.*) */

@@ -97,34 +97,47 @@ reference_function *reference_unary(const char *name)
     return exact_identity;
 }
 
+static void take_softmax(double *row, size_t width, bool as_logarithm)
+{
+    double top = -INFINITY, exponentials = 0;
+    for (size_t j = 0; j < width; j++)
+        top = fmax(top, row[j]);
+    for (size_t j = 0; j < width; j++)
+        exponentials += exp(row[j] - top);
+    for (size_t j = 0; j < width; j++)
+        row[j] = as_logarithm ? row[j] - top - log(exponentials) : exp(row[j] - top) / exponentials;
+}
+
+static double mean_of(const double *row, size_t width)
+{
+    double mean = 0;
+    for (size_t j = 0; j < width; j++)
+        mean += row[j] / (double)width;
+    return mean;
+}
+
 bool reference_normalize(const char *name, double *row, size_t width, double epsilon)
 {
-    double top = -INFINITY, mean = 0, sizes = 0, squares = 0, variance = 0, exponentials = 0;
+    if (strcmp(name, "softmax") == 0 || strcmp(name, "log_softmax") == 0) {
+        take_softmax(row, width, name[0] == 'l');
+        return true;
+    }
+    const bool is_centred = strcmp(name, "layer_norm") == 0;
+    const double centre = is_centred ? mean_of(row, width) : 0;
+    double sizes = 0, squares = 0, divisor = 0;
     for (size_t j = 0; j < width; j++) {
-        top = fmax(top, row[j]);
-        mean += row[j] / (double)width;
         sizes += fabs(row[j]);
-        squares += row[j] * row[j];
+        squares += (row[j] - centre) * (row[j] - centre);
     }
-    for (size_t j = 0; j < width; j++) {
-        variance += (row[j] - mean) * (row[j] - mean) / (double)width;
-        exponentials += exp(row[j] - top);
-    }
-    for (size_t j = 0; j < width; j++) {
-        if (strcmp(name, "softmax") == 0)
-            row[j] = exp(row[j] - top) / exponentials;
-        else if (strcmp(name, "log_softmax") == 0)
-            row[j] = row[j] - top - log(exponentials);
-        else if (strcmp(name, "layer_norm") == 0)
-            row[j] = (row[j] - mean) / sqrt(variance + epsilon);
-        else if (strcmp(name, "rms_norm") == 0)
-            row[j] /= sqrt(squares / (double)width + epsilon);
-        else if (strcmp(name, "l1_norm") == 0)
-            row[j] /= sizes == 0 ? 1 : clamp(sizes, epsilon, INFINITY);
-        else if (strcmp(name, "l2_norm") == 0)
-            row[j] /= squares == 0 ? 1 : clamp(sqrt(squares), epsilon, INFINITY);
-        else
-            return false;
-    }
+    if (is_centred || strcmp(name, "rms_norm") == 0)
+        divisor = sqrt(squares / (double)width + epsilon);
+    else if (strcmp(name, "l1_norm") == 0)
+        divisor = sizes == 0 ? 1 : clamp(sizes, epsilon, INFINITY);
+    else if (strcmp(name, "l2_norm") == 0)
+        divisor = squares == 0 ? 1 : clamp(sqrt(squares), epsilon, INFINITY);
+    else
+        return false;
+    for (size_t j = 0; j < width; j++)
+        row[j] = (row[j] - centre) / divisor;
     return true;
 }
