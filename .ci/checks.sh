@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154 # the package lists are in setup.sh
 # The steps of ./dev check. Each can run alone; those that name the same preset share its build.
 
-# Steps start in this order: the long ones first, and gcc before those that reuse its objects.
-default_steps=(test gcc frameworks asan clang packages aarch64 clang-tidy tsan bindgen shared-blas
-    newest-gcc newest-blas safety clippy 16-lanes oldest-sklearn newest-sklearn go mypy fuzz-replay
-    abi clang-format shellcheck ruff rustfmt locks)
+# Steps start in this order: the long ones first, and none while it would wait for another's build.
+default_steps=(test asan frameworks aarch64 clang packages clang-tidy tsan newest-gcc bindgen clippy
+    shared-blas newest-blas safety 16-lanes oldest-sklearn newest-sklearn abi gcc go mypy
+    fuzz-replay clang-format shellcheck ruff rustfmt locks)
 optional_steps=(newest-packages fuzz coverage abi-refresh bindgen-refresh)
 SKIPPED=77
 
@@ -81,9 +81,19 @@ step_bindgen-refresh() {
     printf '%s\n' "$declarations" >"$crate/src/sys.rs"
 }
 
+# For presets with the release's very flags, whose objects and warnings the compiler's cache
+# replays. With -Werror, everything would be compiled a second time.
+build_without_warnings() {
+    build release
+    say "Building in build/$1"
+    configure "$1"
+    cmake --build "build/$1" --clean-first --parallel "$(nproc)" | tee "build/$1/build.log"
+    if grep -E 'warning:| \[-W' "build/$1/build.log"; then fail "the build gave those warnings"; fi
+}
+
 step_gcc() {
     need "${test_packages[@]}"
-    build gcc
+    build_without_warnings gcc
 }
 
 step_clang() {
@@ -95,6 +105,7 @@ step_clang() {
 step_clang-tidy() {
     need "${test_packages[@]}" clang clang-tidy
     build clang # for the generated headers
+    export GLIBC_TUNABLES=glibc.malloc.hugetlb=1 # the analyser's large heap is quicker on huge pages
     # formulas.c holds only tables, whose nested initialisers take clang-tidy exponential time.
     run-clang-tidy -quiet -p build/clang "^$PWD/(?!src/graph/formulas.c)(src|tests|docs|bench)/" 2>&1 |
         sed -E '/^clang-tidy|warnings? generated/d'
@@ -105,18 +116,20 @@ step_clang-tidy() {
 
 describe_abi() {
     need "${test_packages[@]}" abigail-tools
-    build gcc
+    configure abi
+    cmake --build build/abi --target ffnn --parallel "$(nproc)"
     abidw --headers-dir include --drop-private-types --exported-interfaces-only \
         --drop-undefined-syms --no-architecture --no-corpus-path --no-comp-dir-path --no-elf-needed \
-        --no-show-locs --short-locs --type-id-style hash --out-file "$1" build/gcc/lib/libffnn.so
+        --no-show-locs --short-locs --type-id-style hash --out-file "$1" build/abi/lib/libffnn.so
     grep -q "var-decl name='threads'" "$1" || fail "abidw left out the public structs"
 }
 
 # Any difference fails, even an addition, so that the baseline always guards the whole API.
 step_abi() {
-    describe_abi build/gcc/libffnn.abi
-    run_ctest gcc --tests-regex '^abi_'
-    abidiff tests/abi/libffnn.abi build/gcc/libffnn.abi ||
+    describe_abi build/abi/libffnn.abi
+    build release
+    run_ctest release --tests-regex '^abi_'
+    abidiff tests/abi/libffnn.abi build/abi/libffnn.abi ||
         fail "the ABI changed; if docs/guarantees.md allows that, run ./dev check abi-refresh"
 }
 
@@ -202,7 +215,7 @@ step_fuzz() {
 
 step_shared-blas() {
     need "${test_packages[@]}"
-    build shared-blas
+    build_without_warnings shared-blas
     run_ctest shared-blas --label-exclude 'package|installed'
 }
 
@@ -225,7 +238,7 @@ install_with_conda() {
 step_newest-blas() {
     from_conda_forge build/conda-openblas lib/libopenblas.a 'openblas=*=pthreads*'
     need "${test_packages[@]}" locales
-    build newest-blas
+    build_without_warnings newest-blas
     run_ctest newest-blas --label-exclude 'package|installed'
 }
 
@@ -239,7 +252,7 @@ step_newest-gcc() {
 
 step_16-lanes() {
     need "${test_packages[@]}"
-    build 16-lanes
+    build_without_warnings 16-lanes
     run_ctest 16-lanes --tests-regex '^test_'
 }
 
@@ -332,13 +345,12 @@ step_coverage() {
     say "The unreached lines are listed in $build/unreached.txt"
 }
 
-# Many builds compile the same sources with the same flags. CMake keeps the launcher it is given.
 use_compiler_cache() {
     [[ ${CMAKE_C_COMPILER_LAUNCHER:-} ]] && return
     need ccache
     command -v ccache >/dev/null || return 0
-    export CMAKE_C_COMPILER_LAUNCHER="env;CCACHE_DIR=$PWD/build/ccache;CCACHE_NOHASHDIR=1;ccache"
-    export CMAKE_CXX_COMPILER_LAUNCHER=$CMAKE_C_COMPILER_LAUNCHER
+    # shellcheck disable=SC2034 # configure() reads it
+    compiler_cache="env;CCACHE_DIR=$PWD/build/ccache;CCACHE_NOHASHDIR=1;ccache"
 }
 
 # Its last line is the step's row in the summary.

@@ -128,11 +128,18 @@ install_into_venv() {
 use_test_python() {
     [[ ${FFNN_VENV:-} ]] || make_venv build/venv tests/requirements.{lock,txt}
     PATH=${FFNN_VENV:-$PWD/build/venv}/bin:$PATH
+    # The tests start Python hundreds of times, and each would compile all that it imports.
+    unset PYTHONDONTWRITEBYTECODE
+    export PYTHONPYCACHEPREFIX=$PWD/build/pycache
 }
 
 # configure PRESET [CMAKE-ARGUMENT...]: CMake's chatter is shown only if it fails.
 configure() {
     mkdir -p "build/$1"
+    # Only these share their flags. A cache would just slow the others.
+    if [[ ${compiler_cache:-} && $1 =~ ^(release|gcc|shared-blas|newest-blas|16-lanes)$ ]]; then
+        set -- "$@" -DCMAKE_{C,CXX}_COMPILER_LAUNCHER="$compiler_cache"
+    fi
     cmake --preset "$@" >"build/$1/configure.log" || {
         cat "build/$1/configure.log"
         return 1

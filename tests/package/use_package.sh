@@ -124,7 +124,9 @@ embed() {
 
 # With no shared library installed, the archive serves those who do not ask for it too.
 install_static_alone() {
-    cmake -G Ninja -S "$source_dir" -B static -DBUILD_SHARED_LIBS=OFF
+    cmake -G Ninja -S "$source_dir" -B static -DBUILD_SHARED_LIBS=OFF \
+        -DCMAKE_C_COMPILER_LAUNCHER="$(from_cache CMAKE_C_COMPILER_LAUNCHER)" \
+        -DCMAKE_CXX_COMPILER_LAUNCHER="$(from_cache CMAKE_CXX_COMPILER_LAUNCHER)"
     cmake --build static --parallel "$(nproc)"
     cmake --install static --prefix "$work/prefix"
     [[ ! $(find static prefix -name 'libffnn.so*') ]] || fail "there is a shared library"
