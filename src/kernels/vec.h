@@ -30,7 +30,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Sanitizer builds define FFNN_NO_UNROLLING, as they would take minutes to compile otherwise. */
+/* Some test builds define FFNN_NO_UNROLLING, as they would take minutes to compile otherwise. */
 #if defined(FFNN_NO_UNROLLING)
 #define INLINE static inline __attribute__((unused))
 #define UNROLLED

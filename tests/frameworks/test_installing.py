@@ -1,4 +1,4 @@
-"""The wheel and the crate, built from a copy of the repository and used outside it."""
+"""The wheel and the crate, built as a user would and used outside the repository."""
 
 import json
 import os
@@ -41,11 +41,36 @@ def repository(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def wheel(repository, tmp_path_factory):
-    """pip installs a git URL by building this wheel, so one build tests both."""
+def quick_build(tmp_path_factory):
+    """An environment in which CMake optimises little, and compiles one instruction set."""
+    toolchain = tmp_path_factory.mktemp("toolchain") / "quick.cmake"
+    toolchain.write_text(
+        'set(FFNN_BASELINE_ONLY ON CACHE BOOL "")\n'
+        'set(CMAKE_C_FLAGS_RELEASE "-O0 -DFFNN_NO_UNROLLING" CACHE STRING "")\n'
+    )
+    return OUTSIDE | {"CMAKE_TOOLCHAIN_FILE": str(toolchain), "CCACHE_DISABLE": "1"}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """From the checkout itself, whose objects the compiler's cache may hold. pip installs a folder
+    by building this wheel, so one build tests both."""
     folder = tmp_path_factory.mktemp("wheel")
-    url = f"git+{repository.as_uri()}"
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-cache-dir", "-w", folder, url)
+    before = run("git", "status", "--porcelain", cwd=ROOT)
+    compilers = {"CC": "cc", "CXX": "c++"} | OUTSIDE  # CMake's own choice, which pip would rename
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        ".",
+        "--no-deps",
+        "-w",
+        folder,
+        cwd=ROOT,
+        env=compilers,
+    )
+    assert run("git", "status", "--porcelain", cwd=ROOT) == before
     (path,) = folder.glob("ffnn-*-abi3-*.whl")
     return path
 
@@ -105,18 +130,15 @@ def test_the_command_runs_and_passes_its_exit_code_on(installed):
     assert "pip install --upgrade pyarrow" in failure.value.stderr
 
 
-def test_a_folder_installs_and_is_then_not_needed(repository, tmp_path):
-    clone, folder = tmp_path / "a clone", tmp_path / "environment"
-    run("git", "clone", "-q", repository, clone)
+def test_a_git_url_installs_and_runs_the_readmes_example(repository, quick_build, tmp_path):
+    folder = tmp_path / "environment"
     run(sys.executable, "-m", "venv", folder)
     python = folder / "bin" / "python"
-    # The other instruction sets are most of the build, and the wheel above has them.
-    settings = OUTSIDE | {"CMAKE_ARGS": "-DFFNN_BASELINE_ONLY=ON"}
-    run(python, "-m", "pip", "install", ".[sklearn,parquet]", "pandas", cwd=clone, env=settings)
-    assert run("git", "status", "--porcelain", cwd=clone) == ""
+    # An old pip wants a host in the URL.
+    package = "ffnn[sklearn,parquet] @ git+" + repository.as_uri().replace("//", "//localhost", 1)
+    run(python, "-m", "pip", "install", "--no-compile", package, "pandas", env=quick_build)
     (example,) = code_blocks("README.md", "python")
-    assert "yes" in run(python, "-c", example, cwd=clone)
-    shutil.rmtree(clone)
+    assert "yes" in run(python, "-c", example, cwd=repository)
     assert "yes" in run(python, "-c", example, cwd=tmp_path)
     assert "yes" in run(
         folder / "bin" / "ffnn", "score", "churn.onnx", "people.parquet", cwd=tmp_path
@@ -138,7 +160,9 @@ def test_a_missing_build_dependency_is_named(repository, installed):
     assert "libopenblas-pthread-dev" in caught.value.stdout
 
 
-def test_a_crate_builds_the_library_from_a_git_url_and_needs_no_shared_copy(repository, tmp_path):
+def test_a_crate_builds_the_library_from_a_git_url_and_needs_no_shared_copy(
+    repository, quick_build, tmp_path
+):
     crate = tmp_path / "user"
     run("cargo", "new", "--vcs", "none", crate)
     run("cargo", "add", "ffnn", "--git", repository.as_uri(), "--features", "vendored", cwd=crate)
@@ -151,10 +175,7 @@ def test_a_crate_builds_the_library_from_a_git_url_and_needs_no_shared_copy(repo
         '    print!("{}", std::fs::read_dir("/proc/self/task").unwrap().count());Ok(())',
     )
     (crate / "src" / "main.rs").write_text(example)
-    # As for the folder above, the other instruction sets are left out.
-    toolchain = tmp_path / "baseline.cmake"
-    toolchain.write_text('set(FFNN_BASELINE_ONLY ON CACHE BOOL "")')
-    run("cargo", "build", cwd=crate, env=OUTSIDE | {"CMAKE_TOOLCHAIN_FILE": str(toolchain)})
+    run("cargo", "build", cwd=crate, env=quick_build)
 
     program = crate / "target" / "debug" / "user"
     assert run(program, cwd=ROOT) == "1"

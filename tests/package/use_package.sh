@@ -124,9 +124,7 @@ embed() {
 
 # With no shared library installed, the archive serves those who do not ask for it too.
 install_static_alone() {
-    cmake -G Ninja -S "$source_dir" -B static -DBUILD_SHARED_LIBS=OFF \
-        -DCMAKE_C_COMPILER_LAUNCHER="$(from_cache CMAKE_C_COMPILER_LAUNCHER)" \
-        -DCMAKE_CXX_COMPILER_LAUNCHER="$(from_cache CMAKE_CXX_COMPILER_LAUNCHER)"
+    cmake -G Ninja -S "$source_dir" -B static -DBUILD_SHARED_LIBS=OFF
     cmake --build static --parallel "$(nproc)"
     cmake --install static --prefix "$work/prefix"
     [[ ! $(find static prefix -name 'libffnn.so*') ]] || fail "there is a shared library"
@@ -142,6 +140,7 @@ pack() {
 }
 
 build_with_fast_math() {
+    export CCACHE_DISABLE=1 # no other build has these flags
     cmake -G Ninja -S "$source_dir/tests/package/fast_math" -B fast -DFFNN_SOURCE="$source_dir" \
         -DCMAKE_C_COMPILER="$(from_cache CMAKE_C_COMPILER)" "$@"
     cmake --build fast --parallel "$(nproc)"

@@ -24,5 +24,6 @@ target_compile_options(host_options INTERFACE "SHELL:${text}")
 target_link_options(host_options INTERFACE "SHELL:${text}")
 link_libraries($<BUILD_INTERFACE:host_options>)
 
+add_compile_definitions(FFNN_NO_UNROLLING) # the same arithmetic, compiled in half the time
 set(FFNN_BUILD_CLI ON CACHE BOOL "")
 add_subdirectory(${FFNN_SOURCE} ffnn)
