@@ -2,9 +2,9 @@
 # The steps of ./dev check. Each can run alone; those that name the same preset share its build.
 
 # Steps start in this order: the long ones first, and none while it would wait for another's build.
-default_steps=(test asan frameworks aarch64 clang packages clang-tidy tsan newest-gcc bindgen clippy
-    shared-blas newest-blas safety 16-lanes oldest-sklearn newest-sklearn abi gcc go mypy
-    fuzz-replay clang-format shellcheck ruff rustfmt locks)
+default_steps=(test asan frameworks aarch64 clang packages clang-tidy tsan newest-gcc-blas clippy
+    bindgen shared-blas safety 16-lanes oldest-sklearn newest-sklearn abi gcc go mypy fuzz-replay
+    clang-format shellcheck ruff rustfmt locks)
 optional_steps=(newest-packages fuzz coverage abi-refresh bindgen-refresh)
 SKIPPED=77
 
@@ -62,7 +62,8 @@ step_clippy() {
 print_rust_declarations() {
     need clang
     need_rust_linters
-    cargo install bindgen-cli --version 0.71.1 --locked --debug --quiet --root build/bindgen
+    cargo install bindgen-cli --version 0.71.1 --locked --debug --quiet --root build/bindgen \
+        --no-default-features --features runtime
     build/bindgen/bin/bindgen include/ffnn.h --rust-target 1.75 --allowlist-item '(ffnn|FFNN)_.*' \
         --blocklist-item 'FFNN_VERSION_.*' --no-prepend-enum-name --ctypes-prefix std::ffi \
         --merge-extern-blocks --no-doc-comments --no-layout-tests \
@@ -235,19 +236,13 @@ install_with_conda() {
     "$conda" create --quiet --yes --prefix "$PWD/$1" --override-channels --channel conda-forge "$3"
 }
 
-step_newest-blas() {
+# GCC's release is pinned, since the next one may bring new warnings.
+step_newest-gcc-blas() {
+    from_conda_forge build/conda-gcc bin/g++ 'gxx=16'
     from_conda_forge build/conda-openblas lib/libopenblas.a 'openblas=*=pthreads*'
     need "${test_packages[@]}" locales
-    build_without_warnings newest-blas
-    run_ctest newest-blas --label-exclude 'package|installed'
-}
-
-# The release is pinned, since the next one may bring new warnings.
-step_newest-gcc() {
-    from_conda_forge build/conda-gcc bin/g++ 'gxx=16'
-    need "${test_packages[@]}" locales
-    build newest-gcc
-    run_ctest newest-gcc --label-exclude 'package|installed'
+    build newest-gcc-blas
+    run_ctest newest-gcc-blas --label-exclude 'package|installed'
 }
 
 step_16-lanes() {
@@ -265,8 +260,12 @@ step_aarch64() {
     unpack_arm64_packages build/aarch64-libraries libopenblas-pthread-dev libprotobuf-c-dev \
         libjansson-dev libfast-float-dev libcmocka-dev libcmocka0 zlib1g-dev libzstd-dev
     build aarch64
-    # Failing each allocation in turn is slow under emulation, and no different on Arm.
-    QEMU_CPU=cortex-a76 run_ctest aarch64 --exclude-regex safety_out_of_memory
+    # Emulation is slow. Two safety tests are no different on Arm, and the longest of the others
+    # leave the portable kernels, which no Arm CPU chooses, to the native builds.
+    local longest='test_(dense|short|random_graphs)$'
+    export QEMU_CPU=cortex-a76
+    FFNN_TEST_SKIPS_BASELINE=1 run_ctest aarch64 --tests-regex "$longest"
+    run_ctest aarch64 --exclude-regex "$longest|safety_(out_of_memory|tile_heights)"
     say "Again on a CPU without integer dot products"
     QEMU_CPU=cortex-a72 run_ctest aarch64 --tests-regex '^(instruction_set|test_precision)'
 }
@@ -345,12 +344,13 @@ step_coverage() {
     say "The unreached lines are listed in $build/unreached.txt"
 }
 
+# Many builds compile the same sources with the same flags. CMake keeps the launcher it is given.
 use_compiler_cache() {
     [[ ${CMAKE_C_COMPILER_LAUNCHER:-} ]] && return
     need ccache
     command -v ccache >/dev/null || return 0
-    # shellcheck disable=SC2034 # configure() reads it
-    compiler_cache="env;CCACHE_DIR=$PWD/build/ccache;CCACHE_NOHASHDIR=1;ccache"
+    export CMAKE_C_COMPILER_LAUNCHER="env;CCACHE_DIR=$PWD/build/ccache;CCACHE_NOHASHDIR=1;ccache"
+    export CMAKE_CXX_COMPILER_LAUNCHER=$CMAKE_C_COMPILER_LAUNCHER
 }
 
 # Its last line is the step's row in the summary.

@@ -131,15 +131,13 @@ use_test_python() {
     # The tests start Python hundreds of times, and each would compile all that it imports.
     unset PYTHONDONTWRITEBYTECODE
     export PYTHONPYCACHEPREFIX=$PWD/build/pycache
+    # NumPy's and PyTorch's idle threads would spin, and take the cores from other steps.
+    export OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
 }
 
 # configure PRESET [CMAKE-ARGUMENT...]: CMake's chatter is shown only if it fails.
 configure() {
     mkdir -p "build/$1"
-    # Only these share their flags. A cache would just slow the others.
-    if [[ ${compiler_cache:-} && $1 =~ ^(release|gcc|shared-blas|newest-blas|16-lanes)$ ]]; then
-        set -- "$@" -DCMAKE_{C,CXX}_COMPILER_LAUNCHER="$compiler_cache"
-    fi
     cmake --preset "$@" >"build/$1/configure.log" || {
         cat "build/$1/configure.log"
         return 1
@@ -152,6 +150,8 @@ build() {
 
 configure_and_build() {
     say "Building in build/$1"
+    # No other build has the flags of these, so a cache would only slow them.
+    [[ $1 == release ]] || local -x CCACHE_DISABLE=1
     configure "$@"
     cmake --build "build/$1" --parallel "$(nproc)"
 }

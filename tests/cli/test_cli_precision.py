@@ -13,6 +13,7 @@ import pytest
 from cli_support import (
     BAD_DATA,
     ROOT,
+    SANITIZER,
     USAGE,
     Network,
     assert_close,
@@ -127,6 +128,7 @@ def test_bench_finds_what_scoring_changes(with_names, kind):
         assert [case["rows"] for case in each["cases"]] == [1, 16, 256, 4096]
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="instrumented kernels take too long on these layers")
 def test_bench_covers_rows_that_are_scored_alone(tmp_path, monkeypatch):
     """Without dot products, only a lone row through large weights is worth rounding to int8."""
     monkeypatch.setenv("FFNN_ISA", "baseline")

@@ -61,18 +61,21 @@ static bool next_set(int *set, bool with_variants)
     while (sets[*set].name) {
         const int index = (*set)++;
         const char *name = sets[index].name;
-        const bool is_allowed = !is_past_cap;
+        const char *objection = is_past_cap               ? "FFNN_ISA rules it out"
+                                : !sets[index].is_present ? "this CPU lacks it"
+                                : index == 0 && getenv("FFNN_TEST_SKIPS_BASELINE")
+                                    ? "FFNN_TEST_SKIPS_BASELINE is set"
+                                    : NULL;
         is_past_cap |= strcmp(callers, name) == 0;
         if (!with_variants && strchr(name, '-'))
             continue;
-        if (sets[index].is_present && is_allowed) {
+        if (!objection) {
             setenv("FFNN_ISA", name, 1);
             assert_memory_equal(ffnn_instruction_set(), name, strcspn(name, "-"));
             return true;
         }
         if (!is_reported[index])
-            print_message("[  SKIPPED ] %s: %s\n", name,
-                          is_allowed ? "this CPU lacks it" : "FFNN_ISA rules it out");
+            print_message("[  SKIPPED ] %s: %s\n", name, objection);
         is_reported[index] = true;
     }
     setenv("FFNN_ISA", callers, 1);
