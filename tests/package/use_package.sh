@@ -105,13 +105,11 @@ use_tree() {
     "$source_dir/docs/examples/digits/demo.sh" "$prefix/bin/ffnn"
 }
 
-# Both ways put ffnn's objects in the same place, so it is compiled once. The other instruction
-# sets are most of a build, and the fast-math host embeds those.
+# Both ways put ffnn's objects in the same place, so it is compiled once.
 embed() {
     local way built=consumer-build/_deps/ffnn-build
     for way in FetchContent add_subdirectory; do
-        with_cmake shared -G Ninja -DFFNN_FROM=$way -DFFNN_SOURCE="$source_dir" -UBUILD_SHARED_LIBS \
-            -DFFNN_BASELINE_ONLY=ON
+        with_cmake shared -G Ninja -DFFNN_FROM=$way -DFFNN_SOURCE="$source_dir" -UBUILD_SHARED_LIBS
         [[ ! -e $built/tests ]] || fail "$way brought in ffnn's tests"
         [[ ! -e consumer-build/CPackConfig.cmake ]] || fail "$way took over CPack"
         [[ ! -e $built/libffnn.a ]] || fail "$way built an archive that nobody asked for"
@@ -148,11 +146,10 @@ build_with_fast_math() {
 
 # Everything that the library in folder $1 and the command $2 compute.
 print_results() {
-    local isa models=("$source_dir"/tests/models/{keras,sklearn,torch}-*/model.onnx)
-    for isa in baseline ""; do
-        env ${isa:+FFNN_ISA=$isa} LD_LIBRARY_PATH="$1" ./print_bits "${models[@]}" \
-            identity cos sin exp log erf tanh gelu softplus mish softmax log_softmax
-    done
+    local models=("$source_dir"/tests/models/{keras,sklearn,torch}-*/model.onnx)
+    local -x FFNN_ISA=baseline
+    LD_LIBRARY_PATH=$1 ./print_bits "${models[@]}" \
+        identity cos sin exp log erf tanh gelu softplus mish softmax log_softmax
     printf '%s\n' 0.1,1e-42,NA,3 1e39,1,2,3 1,inf,2,3 |
         "$2" score "$source_dir/tests/models/sklearn-dataframe-columns/model.onnx" - \
             --no-header --on-bad-row blank --rejects rejects.csv

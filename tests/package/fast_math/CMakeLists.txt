@@ -24,6 +24,7 @@ target_compile_options(host_options INTERFACE "SHELL:${text}")
 target_link_options(host_options INTERFACE "SHELL:${text}")
 link_libraries($<BUILD_INTERFACE:host_options>)
 
-add_compile_definitions(FFNN_NO_UNROLLING) # the same arithmetic, compiled in half the time
+# The other instruction sets are most of a build, and get their flags in the same way.
+set(FFNN_BASELINE_ONLY ON CACHE BOOL "")
 set(FFNN_BUILD_CLI ON CACHE BOOL "")
 add_subdirectory(${FFNN_SOURCE} ffnn)
