@@ -277,7 +277,7 @@ step_frameworks() {
     use_test_python
     stage_python_package release
     [[ ${FFNN_FRAMEWORKS_VENV:-} ]] ||
-        make_venv build/venv-frameworks tests/frameworks/requirements.{lock,txt} tests/requirements.txt
+        uv=$(command -v uv) make_venv build/venv-frameworks tests/frameworks/requirements.{lock,txt} tests/requirements.txt
     PATH=${FFNN_FRAMEWORKS_VENV:-$PWD/build/venv-frameworks}/bin:$PATH
     python -m pytest -q -rs tests/frameworks
 }
@@ -297,7 +297,8 @@ run_sklearn_tests() {
     build release
     use_test_python
     stage_python_package release # The extension module suits every Python from 3.10 on.
-    base_python=$interpreter make_venv "build/venv-$name" "tests/python/requirements-$name".{lock,txt}
+    uv=$(command -v uv) base_python=$interpreter make_venv "build/venv-$name" \
+        "tests/python/requirements-$name".{lock,txt}
     "build/venv-$name/bin/python" -c 'import sklearn; print("scikit-learn", sklearn.__version__)'
     "build/venv-$name/bin/python" -m pytest -q -rs tests/python/test_sklearn*.py
 }
@@ -408,5 +409,6 @@ run_check() {
             fail "no step is named $step; choose from: ${default_steps[*]} ${optional_steps[*]}"
     done
     use_compiler_cache
+    export CARGO_PROFILE_DEV_DEBUG=line-tables-only CARGO_INCREMENTAL=0 # quicker from cold
     if (($# == 1)); then run_step "$1"; else run_steps "$@"; fi
 }

@@ -107,7 +107,7 @@ need_rust_linters() {
 }
 
 # make_venv DIRECTORY LOCK REQUIREMENTS...: installs those lists at the versions in LOCK, unless they
-# are there already. The venv is made from $base_python, if that is set.
+# are there already. The venv is made from $base_python and filled by $uv, if those are set.
 make_venv() {
     once "$1" install_into_venv "$@"
 }
@@ -120,8 +120,13 @@ install_into_venv() {
     say "Installing ${*:2} into $venv"
     for file in "${@:2}"; do arguments+=(--requirement "$file"); done
     "${base_python:-python3}" -m venv "$venv"
-    # Most modules are never imported, so compiling them all would be wasted time.
-    "$venv/bin/python" -m pip install --quiet --no-compile "${arguments[@]}"
+    if [[ ${uv:-} ]]; then # twice as quick as pip, but deaf to pip's settings
+        UV_HTTP_TIMEOUT=180 "$uv" pip install --quiet --system-certs --cache-dir build/uv \
+            --python "$venv" "${arguments[@]}"
+    else
+        # Most modules are never imported, so compiling them all would be wasted time.
+        "$venv/bin/python" -m pip install --quiet --no-compile "${arguments[@]}"
+    fi
     cat "$@" >"$venv/installed.txt"
 }
 
