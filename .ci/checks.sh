@@ -2,10 +2,10 @@
 # The steps of ./dev check. Each can run alone; those that name the same preset share its build.
 
 # Steps start in this order: the long ones first, and none while it would wait for another's build.
-default_steps=(test asan frameworks aarch64 clang packages clang-tidy tsan newest-gcc-blas clippy
-    bindgen shared-blas safety 16-lanes oldest-sklearn newest-sklearn abi gcc go mypy fuzz-replay
+default_steps=(test asan frameworks aarch64 clang packages clang-tidy tsan clippy bindgen
+    newest-blas shared-blas safety 16-lanes oldest-sklearn newest-sklearn abi gcc go mypy fuzz-replay
     clang-format shellcheck ruff rustfmt locks)
-optional_steps=(newest-packages fuzz coverage abi-refresh bindgen-refresh)
+optional_steps=(newest-packages newest-gcc fuzz coverage abi-refresh bindgen-refresh)
 SKIPPED=77
 
 # Files of the project that match the patterns, committed or not, each ended by a NUL.
@@ -236,13 +236,19 @@ install_with_conda() {
     "$conda" create --quiet --yes --prefix "$PWD/$1" --override-channels --channel conda-forge "$3"
 }
 
-# GCC's release is pinned, since the next one may bring new warnings.
-step_newest-gcc-blas() {
-    from_conda_forge build/conda-gcc bin/g++ 'gxx=16'
+step_newest-blas() {
     from_conda_forge build/conda-openblas lib/libopenblas.a 'openblas=*=pthreads*'
     need "${test_packages[@]}" locales
-    build newest-gcc-blas
-    run_ctest newest-gcc-blas --label-exclude 'package|installed'
+    build_without_warnings newest-blas
+    run_ctest newest-blas --label-exclude 'package|installed'
+}
+
+# The release is pinned, since the next one may bring new warnings.
+step_newest-gcc() {
+    from_conda_forge build/conda-gcc bin/g++ 'gxx=16'
+    need "${test_packages[@]}" locales
+    build newest-gcc
+    run_ctest newest-gcc --label-exclude 'package|installed'
 }
 
 step_16-lanes() {
@@ -277,7 +283,8 @@ step_frameworks() {
     use_test_python
     stage_python_package release
     [[ ${FFNN_FRAMEWORKS_VENV:-} ]] ||
-        uv=$(command -v uv) make_venv build/venv-frameworks tests/frameworks/requirements.{lock,txt} tests/requirements.txt
+        uv=$(command -v uv) make_venv build/venv-frameworks \
+            tests/frameworks/requirements.{lock,txt} tests/requirements.txt
     PATH=${FFNN_FRAMEWORKS_VENV:-$PWD/build/venv-frameworks}/bin:$PATH
     python -m pytest -q -rs tests/frameworks
 }

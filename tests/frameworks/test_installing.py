@@ -57,19 +57,10 @@ def wheel(tmp_path_factory):
     by building this wheel, so one build tests both."""
     folder = tmp_path_factory.mktemp("wheel")
     before = run("git", "status", "--porcelain", cwd=ROOT)
-    compilers = {"CC": "cc", "CXX": "c++"} | OUTSIDE  # CMake's own choice, which pip would rename
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "wheel",
-        ".",
-        "--no-deps",
-        "-w",
-        folder,
-        cwd=ROOT,
-        env=compilers,
-    )
+    # The cache knows the compilers by these names, and the backend would choose others.
+    compilers = {"CC": "cc", "CXX": "c++"} | OUTSIDE
+    command = (sys.executable, "-m", "pip", "wheel", ".", "--no-deps", "-w", folder)
+    run(*command, cwd=ROOT, env=compilers)
     assert run("git", "status", "--porcelain", cwd=ROOT) == before
     (path,) = folder.glob("ffnn-*-abi3-*.whl")
     return path
