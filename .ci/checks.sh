@@ -117,8 +117,7 @@ step_clang-tidy() {
 
 describe_abi() {
     need "${test_packages[@]}" abigail-tools
-    configure abi
-    cmake --build build/abi --target ffnn --parallel "$(nproc)"
+    build abi
     abidw --headers-dir include --drop-private-types --exported-interfaces-only \
         --drop-undefined-syms --no-architecture --no-corpus-path --no-comp-dir-path --no-elf-needed \
         --no-show-locs --short-locs --type-id-style hash --out-file "$1" build/abi/lib/libffnn.so
